@@ -1,0 +1,177 @@
+/* jitsym: describe JIT-compiled code once, for debuggers and profilers.
+ *
+ *     jitsym_builder *b = jitsym_begin("fib");
+ *     jitsym_line(b, 0, "fib.js", 1, 0);
+ *     jitsym_cfa(b, 1, JITSYM_X86_64_RSP, 16);         after `push rbx`
+ *     jitsym_saved(b, 1, JITSYM_X86_64_RBX, -16);
+ *     ...
+ *     jitsym_status status = jitsym_commit(b, code, size);
+ *
+ * These hold for every call unless its comment says otherwise.
+ *
+ * Setup      There is none. The first call reads the JITSYM variable: see jitsym_configure.
+ * Ownership  Strings are copied. Your code stays yours.
+ * Threads    Any thread may make any call at any time, but a builder belongs to one thread at a
+ *            time. No call is a cancellation point. A forked child keeps every function.
+ * Signals    No call is async-signal-safe.
+ * Errors     A call that fails changes nothing. The library never aborts, and prints only to say,
+ *            once, that an output is unknown or has failed.
+ */
+#ifndef JITSYM_H
+#define JITSYM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define JITSYM_VERSION_MAJOR 0
+#define JITSYM_VERSION_MINOR 1
+#define JITSYM_VERSION_PATCH 0
+
+#define JITSYM_API __attribute__((visibility("default")))
+
+/* Limits. Input past one is refused with the status named beside it. */
+#define JITSYM_MAX_NAME_LENGTH 65536    /* bytes; JITSYM_ERROR_NAME_TOO_LONG */
+#define JITSYM_MAX_FILE_LENGTH 4096     /* bytes; JITSYM_ERROR_FILE_TOO_LONG */
+#define JITSYM_MAX_FILES 4096           /* in one function; JITSYM_ERROR_TOO_MANY_FILES */
+#define JITSYM_MAX_ROWS 4194304         /* lines, and rules, in one; JITSYM_ERROR_TOO_MANY_ROWS */
+#define JITSYM_MAX_LINE 2147483647      /* JITSYM_ERROR_LINE_TOO_LARGE */
+#define JITSYM_MAX_CODE_SIZE 4294967295 /* bytes; JITSYM_ERROR_CODE_TOO_LARGE */
+
+/* Later releases may add values. */
+typedef enum jitsym_status {
+    JITSYM_OK = 0,
+    JITSYM_ERROR_NO_MEMORY = 1,
+    JITSYM_ERROR_NO_NAME = 2,
+    JITSYM_ERROR_NAME_TOO_LONG = 3,
+    JITSYM_ERROR_NO_FILE = 4,
+    JITSYM_ERROR_FILE_TOO_LONG = 5,
+    JITSYM_ERROR_TOO_MANY_FILES = 6,
+    JITSYM_ERROR_TOO_MANY_ROWS = 7,
+    JITSYM_ERROR_LINE_TOO_LARGE = 8,
+    JITSYM_ERROR_NULL_ADDRESS = 9,
+    JITSYM_ERROR_ZERO_SIZE = 10,
+    JITSYM_ERROR_CODE_TOO_LARGE = 11,
+    JITSYM_ERROR_RANGE_WRAPS = 12,
+    JITSYM_ERROR_OFFSET_PAST_END = 13,
+    JITSYM_ERROR_UNKNOWN_REGISTER = 14,
+    JITSYM_ERROR_UNKNOWN_ADDRESS = 15,
+    JITSYM_ERROR_UNKNOWN_OUTPUT = 16,
+    JITSYM_ERROR_OUTPUT_FAILED = 17,
+    JITSYM_ERROR_INVALID_ARGUMENT = 18,
+    JITSYM_ERROR_UNKNOWN_LISTENER = 19,
+    JITSYM_ERROR_IN_CALLBACK = 20
+} jitsym_status;
+
+/* A static English phrase for `status`; never NULL. Async-signal-safe. */
+JITSYM_API const char *jitsym_strerror(jitsym_status status);
+
+/* Functions ------------------------------------------------------------------------------------ */
+
+/* Registers `size` bytes at `code` under `name`, with no lines and no unwind rules, so debuggers
+ * guess its callers. In all else it is jitsym_begin followed by jitsym_commit. */
+JITSYM_API jitsym_status jitsym_add(const char *name, const void *code, size_t size);
+
+/* Forgets the function that starts at `code`. Call it before the memory is reused or unmapped: a
+ * debugger takes its breakpoints out during the call. It never fails for lack of memory. */
+JITSYM_API jitsym_status jitsym_remove(const void *code);
+
+/* Forgets every function with a byte in the range, as jitsym_remove does. A range with no
+ * function in it is no error, and (NULL, SIZE_MAX) forgets them all. */
+JITSYM_API jitsym_status jitsym_remove_range(const void *start, size_t size);
+
+/* The function that started at `from` now starts at `to`. Call it after you have copied the code,
+ * before the copy runs and before the old memory is reused. The two places may overlap. Other
+ * functions under the new place are forgotten. If the copy picked up a debugger's breakpoint
+ * instruction, the call puts the original back. */
+JITSYM_API jitsym_status jitsym_move(const void *from, const void *to);
+
+/* Chooses the outputs: a list such as "gdb-reader", separated by commas, in any letter case, with
+ * any white space. NULL or an empty list means the default. docs/api.md lists the words.
+ *
+ * An output that is turned on learns of the functions that are already registered. If the JITSYM
+ * environment variable holds a list, that list wins and this call only checks its argument.
+ *
+ * With "off", as long as there is no listener and no function left, nothing is recorded: calls
+ * check their name and range, and otherwise return JITSYM_OK at once. */
+JITSYM_API jitsym_status jitsym_configure(const char *outputs);
+
+/* The builder ---------------------------------------------------------------------------------- *
+ *
+ * Call it while you emit code. Offsets count from the function's first byte, and a line or rule
+ * holds from its offset on. Calls may come in any order; of two that set the same thing at one
+ * offset, the later wins. An offset equal to the function's size is allowed and has no effect.
+ *
+ * The first error sticks and jitsym_commit returns it, so check only there. */
+
+typedef struct jitsym_builder jitsym_builder;
+
+/* Starts a description, which jitsym_commit or jitsym_discard must end. Names need not be unique.
+ * Returns NULL when memory has run out; every builder call accepts that NULL. */
+JITSYM_API jitsym_builder *jitsym_begin(const char *name);
+
+/* Where the function's definition begins. This is also the line of any code before the first
+ * jitsym_line row. */
+JITSYM_API void jitsym_declared_at(jitsym_builder *b, const char *file, uint32_t line);
+
+/* The code from `offset` on comes from this place. Lines and columns count from 1. Column 0 means
+ * "unknown". Line 0 means "no source here", and `file` is then ignored. A relative path counts
+ * from the working directory at the time that the file is first named in a commit. */
+JITSYM_API void jitsym_line(jitsym_builder *b, uint32_t offset, const char *file, uint32_t line,
+                            uint32_t column);
+
+/* Unwind rules. The CFA is the value that the stack pointer had just before the call into this
+ * function. A rule's offset is the end of the instruction that made it true. Before the first rule
+ * the state is that of a function just called: on x86-64, CFA = rsp + 8, the return address is at
+ * CFA - 8, and every other register holds its caller's value. Rules follow addresses, not jumps:
+ * code after an early epilogue must state its frame again. */
+
+/* CFA = `reg` + `distance`. */
+JITSYM_API void jitsym_cfa(jitsym_builder *b, uint32_t offset, unsigned reg, int32_t distance);
+
+/* The caller's value of `reg` is in memory at CFA + `from_cfa`. */
+JITSYM_API void jitsym_saved(jitsym_builder *b, uint32_t offset, unsigned reg, int32_t from_cfa);
+
+/* The rule for `reg` is again the one that held at the function's entry. */
+JITSYM_API void jitsym_restored(jitsym_builder *b, uint32_t offset, unsigned reg);
+
+/* Registers the function and ends the builder, whatever the status. Call it when the code is in
+ * place at the address where it will run, and before it first runs. Functions that it overlaps are
+ * forgotten. */
+JITSYM_API jitsym_status jitsym_commit(jitsym_builder *b, const void *code, size_t size);
+
+/* Ends the builder and registers nothing. */
+JITSYM_API void jitsym_discard(jitsym_builder *b);
+
+/* Registers go by their DWARF numbers. The CFA may be based on any general register. Any register
+ * here but the stack pointer may be saved. */
+enum {
+    JITSYM_X86_64_RAX = 0,
+    JITSYM_X86_64_RDX = 1,
+    JITSYM_X86_64_RCX = 2,
+    JITSYM_X86_64_RBX = 3,
+    JITSYM_X86_64_RSI = 4,
+    JITSYM_X86_64_RDI = 5,
+    JITSYM_X86_64_RBP = 6,
+    JITSYM_X86_64_RSP = 7,
+    JITSYM_X86_64_R8 = 8,
+    JITSYM_X86_64_R9 = 9,
+    JITSYM_X86_64_R10 = 10,
+    JITSYM_X86_64_R11 = 11,
+    JITSYM_X86_64_R12 = 12,
+    JITSYM_X86_64_R13 = 13,
+    JITSYM_X86_64_R14 = 14,
+    JITSYM_X86_64_R15 = 15,
+    JITSYM_X86_64_RETURN_ADDRESS = 16,
+    JITSYM_X86_64_XMM0 = 17, /* xmmN is JITSYM_X86_64_XMM0 + N */
+    JITSYM_X86_64_XMM15 = 32
+};
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
