@@ -1,0 +1,25 @@
+/* Turns one function's syntax tree into machine code, and describes that code to jitsym. */
+#ifndef TINY_COMPILER_H
+#define TINY_COMPILER_H
+
+#include "code_arena.h"
+#include "program.h"
+
+struct compiler {
+    struct code_arena arena;
+    struct emitter *emitter; /* for the function being compiled */
+    uintptr_t compile_stub;
+    uintptr_t stack_limit;
+};
+
+/* Generated code reports an overflow when the stack pointer falls below `stack_limit`. */
+void compiler_start(struct compiler *compiler, const struct program *program,
+                    uintptr_t stack_limit);
+
+/* Sets function->entry. */
+void compile_function(struct compiler *compiler, struct function *function);
+
+/* Frees all the code. */
+void compiler_stop(struct compiler *compiler);
+
+#endif

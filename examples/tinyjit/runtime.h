@@ -1,0 +1,16 @@
+/* Runs a program, and compiles each function when it is first needed. */
+#ifndef TINY_RUNTIME_H
+#define TINY_RUNTIME_H
+
+#include "program.h"
+
+/* Calls the program's main, then frees its code. */
+void runtime_run(struct program *program);
+
+/* The address of the function's code, which is compiled now if it has none. */
+uintptr_t runtime_entry(struct function *function);
+
+/* Generated code calls this when it cannot go on. */
+_Noreturn void runtime_fail(const struct position *position, const char *cause);
+
+#endif
