@@ -1,0 +1,32 @@
+/* What the rest of jitsym knows about an architecture. Registers are DWARF numbers. */
+#ifndef JSYM_ARCH_H
+#define JSYM_ARCH_H
+
+#include <stdint.h>
+
+enum { JSYM_MAX_REGISTERS = 64 };
+
+struct jsym_arch {
+    uint16_t elf_machine;
+    uint8_t stack_pointer;
+    uint8_t program_counter; /* as GDB's reader interface numbers it */
+    uint8_t return_column;   /* the register whose rule gives the return address */
+    uint8_t flags_register;
+    uint64_t general_registers; /* one bit each: 8 bytes wide, and fit to base the CFA on */
+    uint64_t savable_registers; /* one bit each */
+    int8_t entry_cfa_distance;  /* from the stack pointer, in a function just called */
+    int8_t entry_return_slot;   /* where the call left the return address, from the CFA */
+    uint8_t trap_byte;          /* the instruction that a debugger plants as a breakpoint */
+};
+
+extern const struct jsym_arch *const jsym_host_arch;
+
+/* NULL if jitsym does not know the machine. */
+const struct jsym_arch *jsym_arch_for_machine(unsigned elf_machine);
+
+static inline int jsym_register_in(uint64_t set, unsigned reg)
+{
+    return reg < JSYM_MAX_REGISTERS && (set >> reg & 1);
+}
+
+#endif
