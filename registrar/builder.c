@@ -1,0 +1,236 @@
+#include "registrar/builder.h"
+
+#include "registrar/core/hash.h"
+#include "registrar/entry.h"
+
+#include <stdlib.h>
+
+enum { FILES_WITHOUT_INDEX = 16, FILE_INDEX_SLOTS = 2 * JITSYM_MAX_FILES };
+
+/* Handed out when there is nothing to record. Being closed, they are never written to. */
+static jitsym_builder idle_builder = {.closed = true};
+static jitsym_builder nameless_builder = {.status = JITSYM_ERROR_NO_NAME, .closed = true};
+static jitsym_builder overlong_builder = {.status = JITSYM_ERROR_NAME_TOO_LONG, .closed = true};
+
+static bool fail(jitsym_builder *b, jitsym_status status)
+{
+    b->status = status;
+    b->closed = true;
+    return false;
+}
+
+static bool is_inside(const jitsym_builder *b, const void *items)
+{
+    return (uintptr_t)items - (uintptr_t)b < sizeof *b;
+}
+
+static bool grow(jitsym_builder *b, struct jsym_array *array, size_t item_size, size_t more)
+{
+    size_t capacity = 2 * (size_t)array->capacity + more - 1;
+    bool inside = is_inside(b, array->items);
+    void *items = realloc(inside ? NULL : array->items, capacity * item_size);
+
+    if (!items)
+        return fail(b, JITSYM_ERROR_NO_MEMORY);
+    if (inside)
+        memcpy(items, array->items, array->count * item_size);
+    array->items = items;
+    array->capacity = (uint32_t)capacity;
+    return true;
+}
+
+/* Row arrays double from a power of two, so one at the limit is full. */
+static bool grow_rows(jitsym_builder *b, struct jsym_array *rows, size_t row_size)
+{
+    return rows->count < JITSYM_MAX_ROWS ? grow(b, rows, row_size, 1)
+                                         : fail(b, JITSYM_ERROR_TOO_MANY_ROWS);
+}
+
+static bool add_text(jitsym_builder *b, const char *text, size_t size)
+{
+    if (size > b->text.capacity - b->text.count && !grow(b, &b->text, 1, size))
+        return false;
+    memcpy((char *)b->text.items + b->text.count, text, size);
+    b->text.count += (uint32_t)size;
+    return true;
+}
+
+jitsym_builder *jitsym_begin(const char *name)
+{
+    size_t length = name ? strnlen(name, JITSYM_MAX_NAME_LENGTH + 1) : 0;
+
+    if (!length)
+        return &nameless_builder;
+    if (length > JITSYM_MAX_NAME_LENGTH)
+        return &overlong_builder;
+    if (jsym_is_dormant())
+        return &idle_builder;
+
+    jitsym_builder *b = malloc(sizeof *b);
+    if (!b)
+        return NULL;
+    memset(b, 0, offsetof(jitsym_builder, text));
+    b->name_length = (uint32_t)length;
+    b->file_index = NULL;
+#define START_IN(storage) (struct jsym_array){storage, 0, sizeof(storage) / sizeof *(storage)}
+    b->text = START_IN(b->first_text);
+    b->files = START_IN(b->first_files);
+    b->lines = START_IN(b->first_lines);
+    b->rules = START_IN(b->first_rules);
+#undef START_IN
+    add_text(b, name, length + 1);
+    return b;
+}
+
+void jitsym_discard(jitsym_builder *b)
+{
+    if (!b || !b->name_length) /* only the static builders have no name */
+        return;
+    void *arrays[] = {b->text.items, b->files.items, b->lines.items, b->rules.items};
+    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
+        if (!is_inside(b, arrays[i]))
+            free(arrays[i]);
+    if (b->file_index)
+        free(b->file_index);
+    free(b);
+}
+
+/* Files ---------------------------------------------------------------------------------------- */
+
+static bool is_file(const jitsym_builder *b, uint32_t file, const char *path)
+{
+    size_t size;
+    return strcmp(jsym_builder_path(b, file, &size), path) == 0;
+}
+
+/* The slot that holds the file's number plus one, or the empty one where it belongs. */
+static uint16_t *index_slot(const jitsym_builder *b, const char *path, size_t size)
+{
+    uint32_t at = jsym_hash_bytes(path, size) % FILE_INDEX_SLOTS;
+    while (b->file_index[at] && !is_file(b, b->file_index[at] - 1u, path))
+        at = (at + 1) % FILE_INDEX_SLOTS;
+    return &b->file_index[at];
+}
+
+static void index_file(jitsym_builder *b, uint32_t file)
+{
+    size_t size;
+    const char *path = jsym_builder_path(b, file, &size);
+    *index_slot(b, path, size) = (uint16_t)(file + 1);
+}
+
+/* Returns the count of files if the path is new. */
+static uint32_t find_file(const jitsym_builder *b, const char *path, size_t size)
+{
+    uint32_t file = 0;
+
+    if (b->file_index) {
+        file = *index_slot(b, path, size);
+        return file ? file - 1 : b->files.count;
+    }
+    while (file < b->files.count && !is_file(b, file, path))
+        file++;
+    return file;
+}
+
+static bool add_file(jitsym_builder *b, const char *path, size_t size)
+{
+    struct jsym_path entry = {b->text.count, (uint32_t)size};
+
+    if (b->files.count == JITSYM_MAX_FILES)
+        return fail(b, JITSYM_ERROR_TOO_MANY_FILES);
+    if (b->files.count == b->files.capacity && !grow(b, &b->files, sizeof entry, 1))
+        return false;
+    if (!add_text(b, path, size))
+        return false;
+    ((struct jsym_path *)b->files.items)[b->files.count++] = entry;
+
+    if (b->files.count == FILES_WITHOUT_INDEX) {
+        b->file_index = calloc(FILE_INDEX_SLOTS, sizeof *b->file_index);
+        if (!b->file_index)
+            return fail(b, JITSYM_ERROR_NO_MEMORY);
+        for (uint32_t file = 0; file < b->files.count; file++)
+            index_file(b, file);
+    } else if (b->file_index) {
+        index_file(b, b->files.count - 1);
+    }
+    return true;
+}
+
+/* Checks a source position and makes its file the latest. */
+static bool take_position(jitsym_builder *b, const char *path, uint32_t line)
+{
+    if (line > JITSYM_MAX_LINE)
+        return fail(b, JITSYM_ERROR_LINE_TOO_LARGE);
+    if (!line || (path && b->files.count && is_file(b, b->latest_file, path)))
+        return true;
+
+    size_t length = path ? strnlen(path, JITSYM_MAX_FILE_LENGTH + 1) : 0;
+    if (!length)
+        return fail(b, JITSYM_ERROR_NO_FILE);
+    if (length > JITSYM_MAX_FILE_LENGTH)
+        return fail(b, JITSYM_ERROR_FILE_TOO_LONG);
+    b->latest_file = find_file(b, path, length + 1);
+    return b->latest_file < b->files.count || add_file(b, path, length + 1);
+}
+
+/* Rows ----------------------------------------------------------------------------------------- */
+
+void jitsym_declared_at(jitsym_builder *b, const char *file, uint32_t line)
+{
+    if (!b || b->closed || !take_position(b, file, line))
+        return;
+    b->declared_line = line;
+    b->declared_file = b->latest_file;
+}
+
+void jitsym_line(jitsym_builder *b, uint32_t offset, const char *file, uint32_t line,
+                 uint32_t column)
+{
+    if (!b || b->closed || !take_position(b, file, line))
+        return;
+    if (b->lines.count == b->lines.capacity && !grow_rows(b, &b->lines, sizeof(struct jsym_line)))
+        return;
+    if (offset < b->highest_line_offset)
+        b->lines_unsorted = true;
+    else
+        b->highest_line_offset = offset;
+    ((struct jsym_line *)b->lines.items)[b->lines.count++] =
+        (struct jsym_line){offset, line, line ? column : 0, b->latest_file};
+}
+
+static inline void add_rule(jitsym_builder *b, uint32_t offset, enum jsym_rule_kind kind,
+                            unsigned reg, int32_t value)
+{
+    if (!b || b->closed)
+        return;
+    const struct jsym_arch *arch = jsym_host_arch;
+    if (!jsym_register_in(kind == JSYM_RULE_CFA ? arch->general_registers : arch->savable_registers,
+                          reg)) {
+        fail(b, JITSYM_ERROR_UNKNOWN_REGISTER);
+        return;
+    }
+    if (b->rules.count == b->rules.capacity && !grow_rows(b, &b->rules, sizeof(struct jsym_rule)))
+        return;
+    if (offset < b->highest_rule_offset)
+        b->rules_unsorted = true;
+    else
+        b->highest_rule_offset = offset;
+    ((struct jsym_rule *)b->rules.items)[b->rules.count++] =
+        (struct jsym_rule){offset, value, (uint8_t)kind, (uint8_t)reg};
+}
+
+void jitsym_cfa(jitsym_builder *b, uint32_t offset, unsigned reg, int32_t distance)
+{
+    add_rule(b, offset, JSYM_RULE_CFA, reg, distance);
+}
+
+void jitsym_saved(jitsym_builder *b, uint32_t offset, unsigned reg, int32_t from_cfa)
+{
+    add_rule(b, offset, JSYM_RULE_SAVED, reg, from_cfa);
+}
+
+void jitsym_restored(jitsym_builder *b, uint32_t offset, unsigned reg)
+{
+    add_rule(b, offset, JSYM_RULE_RESTORED, reg, 0);
+}

@@ -1,0 +1,53 @@
+/* The builder's state: builder.c fills it, and commit.c turns it into a record. */
+#ifndef JSYM_BUILDER_H
+#define JSYM_BUILDER_H
+
+#include "format/lines.h"
+#include "format/rules.h"
+
+#include <jitsym.h>
+
+/* An array that starts in storage inside the builder, so that most functions cost one malloc. */
+struct jsym_array {
+    void *items;
+    uint32_t count;
+    uint32_t capacity;
+};
+
+/* A path in the builder's text. */
+struct jsym_path {
+    uint32_t offset;
+    uint32_t size; /* with the NUL */
+};
+
+struct jitsym_builder {
+    jitsym_status status;
+    bool closed; /* takes no more rows: it has failed, or the library is dormant */
+    bool lines_unsorted;
+    bool rules_unsorted;
+    uint32_t name_length;
+    uint32_t declared_line;
+    uint32_t declared_file;
+    uint32_t latest_file;
+    uint32_t highest_line_offset;
+    uint32_t highest_rule_offset;
+    struct jsym_array text; /* the name, then the paths */
+    struct jsym_array files;
+    struct jsym_array lines;
+    struct jsym_array rules;
+    uint16_t *file_index; /* a hash table, once there are many files */
+
+    char first_text[192];
+    struct jsym_path first_files[4];
+    struct jsym_line first_lines[16];
+    struct jsym_rule first_rules[32];
+};
+
+static inline const char *jsym_builder_path(const jitsym_builder *b, uint32_t file, size_t *size)
+{
+    const struct jsym_path *path = (const struct jsym_path *)b->files.items + file;
+    *size = path->size;
+    return (const char *)b->text.items + path->offset;
+}
+
+#endif

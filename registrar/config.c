@@ -1,0 +1,162 @@
+#include "registrar/config.h"
+
+#include "registrar/core/listeners.h"
+#include "registrar/core/lock.h"
+#include "registrar/debugger/outputs.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The first is the default. */
+static const struct jsym_output *const outputs[] = {
+    &jsym_gdb_output,
+    &jsym_gdb_reader_output,
+};
+
+enum { OUTPUT_COUNT = sizeof outputs / sizeof *outputs, DEFAULT_SET = 1, LONGEST_QUOTE = 64 };
+
+static struct {
+    jitsym_listener_id id; /* 0: off */
+    void *context;
+} running[OUTPUT_COUNT];
+
+static bool started;
+static bool set_by_environment;
+
+struct choice {
+    unsigned set; /* one bit for each row of `outputs` */
+    bool has_known_word;
+    bool has_unknown_word;
+};
+
+/* Not strncasecmp: in a Turkish locale, "JITDUMP" would not match. */
+static bool is_word(const char *text, size_t length, const char *word)
+{
+    for (size_t i = 0; i < length; i++)
+        if ((text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]) != word[i])
+            return false;
+    return word[length] == '\0';
+}
+
+static void report_unknown(const char *word, size_t length)
+{
+    flockfile(stderr);
+    fprintf(stderr, "jitsym: JITSYM names an unknown output, \"%.*s\"; the choices are",
+            length < LONGEST_QUOTE ? (int)length : LONGEST_QUOTE, word);
+    for (unsigned i = 0; i < OUTPUT_COUNT; i++)
+        fprintf(stderr, " %s,", outputs[i]->word);
+    fputs(" off\n", stderr);
+    funlockfile(stderr);
+}
+
+static struct choice parse_list(const char *list, void (*on_unknown)(const char *, size_t))
+{
+    static const char separators[] = ", \t\r\n\v\f";
+    struct choice choice = {0};
+    bool off = false;
+
+    for (const char *word = list ? list : ""; *(word += strspn(word, separators));) {
+        size_t length = strcspn(word, separators);
+        unsigned row = 0;
+        while (row < OUTPUT_COUNT && !is_word(word, length, outputs[row]->word))
+            row++;
+        if (row < OUTPUT_COUNT) {
+            choice.set |= 1u << row;
+        } else if (is_word(word, length, "off")) {
+            off = true;
+        } else {
+            choice.has_unknown_word = true;
+            if (on_unknown)
+                on_unknown(word, length);
+        }
+        word += length;
+    }
+    choice.has_known_word = off || choice.set;
+    if (off || !choice.set)
+        choice.set = off ? 0 : DEFAULT_SET;
+    return choice;
+}
+
+static jitsym_status turn_on(unsigned row)
+{
+    jitsym_listener listener = {.struct_size = sizeof listener};
+    unsigned flags = JITSYM_REPLAY | (outputs[row]->never_cancels ? JSYM_NEVER_CANCELS : 0);
+    jitsym_status status = outputs[row]->open(&listener);
+
+    if (status)
+        return status;
+    running[row].context = listener.context;
+    status = jsym_listeners_add(&listener, flags, &running[row].id);
+    if (status)
+        outputs[row]->close(listener.context);
+    return status;
+}
+
+static void turn_off(unsigned set)
+{
+    for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
+        if (set >> row & 1 && running[row].id) {
+            jsym_listeners_remove(running[row].id);
+            running[row].id = 0;
+            outputs[row]->close(running[row].context);
+        }
+    }
+}
+
+/* Turns the new outputs on before the old ones go, so a debugger never lacks a function. */
+static jitsym_status switch_to(unsigned set)
+{
+    unsigned added = 0;
+
+    for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
+        if (!(set >> row & 1) || running[row].id)
+            continue;
+        jitsym_status status = turn_on(row);
+        /* The JIT is not to blame for its user's JITSYM, so its call goes on without that output.
+         */
+        if (status && !(status == JITSYM_ERROR_OUTPUT_FAILED && set_by_environment)) {
+            turn_off(added);
+            return status;
+        }
+        added |= 1u << row;
+    }
+    turn_off(~set);
+    started = true;
+    return JITSYM_OK;
+}
+
+static struct choice read_environment(void)
+{
+    static bool reported;
+    struct choice choice = parse_list(secure_getenv("JITSYM"), reported ? NULL : report_unknown);
+
+    reported = true;
+    set_by_environment = choice.has_known_word;
+    return choice;
+}
+
+jitsym_status jsym_config_start(void)
+{
+    if (started)
+        return JITSYM_OK;
+    jsym_hold_off_cancellation();
+    return switch_to(read_environment().set);
+}
+
+bool jsym_config_has_started(void)
+{
+    return started;
+}
+
+jitsym_status jsym_config_apply(const char *list)
+{
+    struct choice choice = parse_list(list, NULL);
+
+    if (choice.has_unknown_word)
+        return JITSYM_ERROR_UNKNOWN_OUTPUT;
+    jsym_hold_off_cancellation();
+    if (!started)
+        read_environment();
+    return set_by_environment ? jsym_config_start() : switch_to(choice.set);
+}

@@ -1,0 +1,15 @@
+/* Which outputs are on. Needs the library's lock. */
+#ifndef JSYM_CONFIG_H
+#define JSYM_CONFIG_H
+
+#include <jitsym.h>
+#include <stdbool.h>
+
+/* Starts the outputs that JITSYM names, or the default. After a success it does nothing. */
+jitsym_status jsym_config_start(void);
+
+bool jsym_config_has_started(void);
+
+jitsym_status jsym_config_apply(const char *list);
+
+#endif

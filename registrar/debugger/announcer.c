@@ -1,0 +1,223 @@
+/* The order of a round, and why:
+ *
+ * 1. Register what is new or changed. Other threads run between events and may hit a breakpoint,
+ *    and GDB disables a breakpoint whose function it cannot find, so no function may be missing.
+ * 2. Unregister what that replaces.
+ * 3. Register an ELF file. Only that makes GDB re-set its breakpoints, which takes them out of
+ * freed code and rids them of pointers into the symfiles of step 2. A newcomer serves, and failing
+ *    that an empty file. */
+#include "registrar/debugger/announcer.h"
+
+#include "registrar/debugger/deferral.h"
+
+#define FOR_EACH_QUEUED(symfile, announcer)                          \
+    for (struct jsym_symfile *symfile = (announcer)->queue; symfile; \
+         symfile = symfile->listing.next_queued)
+
+struct round {
+    struct jsym_announcer *announcer;
+    enum jsym_policy policy;
+    bool arrival_is_awaited;
+    bool needs_reset;
+};
+
+void jsym_announcer_queue(struct jsym_announcer *announcer, struct jsym_symfile *symfile)
+{
+    if (symfile->listing.queued)
+        return;
+    symfile->listing.queued = true;
+    symfile->listing.next_queued = announcer->queue;
+    announcer->queue = symfile;
+}
+
+void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile *symfile)
+{
+    if (announcer->newcomer == symfile)
+        announcer->newcomer = NULL;
+    if (symfile->listing.listed) {
+        symfile->listing.retired = true;
+        jsym_announcer_queue(announcer, symfile);
+        return;
+    }
+    struct jsym_symfile **link = &announcer->queue;
+    while (*link && *link != symfile)
+        link = &(*link)->listing.next_queued;
+    if (*link)
+        *link = symfile->listing.next_queued;
+    jsym_symfile_destroy(symfile);
+}
+
+void jsym_announcer_note_arrival(struct jsym_announcer *announcer, const jitsym_function *function)
+{
+    announcer->arrival = *function;
+    announcer->arrival_count++;
+}
+
+/* What the debugger is to know ----------------------------------------------------------------- */
+
+static bool is_known(const struct jsym_symfile *symfile)
+{
+    const struct jsym_listing *listing = &symfile->listing;
+    return listing->listed &&
+           !(listing->hidden_in_epoch && jsym_deferral_is_still_hidden(listing->hidden_in_epoch));
+}
+
+static bool succeeds_a_known_symfile(const struct round *round, const struct jsym_symfile *symfile)
+{
+    FOR_EACH_QUEUED (old, round->announcer) {
+        if (old->listing.retired && jsym_ranges_overlap(old->span, symfile->span) && is_known(old))
+            return true;
+    }
+    return false;
+}
+
+static bool must_be_known(const struct round *round, const struct jsym_symfile *symfile)
+{
+    if (round->policy == JSYM_POLICY_TELL_ALL || jsym_deferral_is_pinned(symfile->span))
+        return true;
+    if (round->arrival_is_awaited &&
+        jsym_ranges_overlap(symfile->span, jsym_function_range(&round->announcer->arrival)))
+        return true;
+    return round->policy == JSYM_POLICY_KEEP_KNOWN &&
+           (is_known(symfile) || succeeds_a_known_symfile(round, symfile));
+}
+
+/* LLDB ----------------------------------------------------------------------------------------- */
+
+static bool share_a_text_start(const struct jsym_image *a, const struct jsym_image *b)
+{
+    for (uint32_t i = 0; i < a->text_count; i++)
+        for (uint32_t j = 0; j < b->text_count; j++)
+            if (jsym_image_text(a, i).start == jsym_image_text(b, j).start)
+                return true;
+    return false;
+}
+
+static bool clashes_with_successor(const struct round *round, const struct jsym_symfile *old)
+{
+    if (!old->listing.retired)
+        return true;
+    FOR_EACH_QUEUED (symfile, round->announcer) {
+        if (!symfile->listing.retired && symfile != round->announcer->newcomer &&
+            jsym_ranges_overlap(symfile->span, old->span) &&
+            share_a_text_start(&symfile->image, &old->image))
+            return true;
+    }
+    return false;
+}
+
+static void link_empty_file(struct jsym_entry *entry, Elf64_Ehdr *file)
+{
+    jsym_put_elf_header(file);
+    *entry = (struct jsym_entry){.symfile = file, .size = sizeof *file};
+    jsym_descriptor_link(entry, NULL, true);
+}
+
+/* LLDB 14 files sections under their start address, and unloading one forgets whichever is filed
+ * there. So unlike GDB it must drop a symfile before it reads a successor with the same start. It
+ * knows a symfile by its bytes' address where GDB goes by the entry's, which lets each have its own
+ * order: an empty stand-in is registered, and then the two swap bytes as they are unregistered. */
+static void drop_early_in_lldb(struct jsym_symfile *symfile)
+{
+    struct jsym_entry *stand_in = &symfile->entries[symfile->listing.side][1];
+
+    link_empty_file(stand_in, &symfile->stand_in);
+    jsym_descriptor_unlink_as(stand_in, symfile->image.bytes);
+    symfile->listing.dropped_by_lldb = true;
+}
+
+/* The round ------------------------------------------------------------------------------------ */
+
+static void link_views(struct jsym_symfile *symfile, bool tell)
+{
+    const struct jsym_image *image = &symfile->image;
+    struct jsym_entry *entries = symfile->entries[symfile->listing.side];
+
+    /* In order on the list too: a debugger that walks it needs the names view last, as step 3. */
+    for (unsigned view = 0; view < image->format->view_count; view++) {
+        entries[view].symfile = image->bytes + view * image->view_size;
+        entries[view].size = image->size - view * image->view_size;
+        jsym_descriptor_link(&entries[view], view ? &entries[view - 1] : NULL, tell);
+    }
+}
+
+static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsigned side,
+                         bool tell)
+{
+    for (unsigned view = symfile->image.format->view_count; view--;) {
+        if (symfile->listing.dropped_by_lldb)
+            jsym_descriptor_unlink_as(&symfile->entries[side][view], &symfile->stand_in);
+        else
+            jsym_descriptor_unlink(&symfile->entries[side][view], tell);
+    }
+    symfile->listing.dropped_by_lldb = false;
+    round->needs_reset |= tell;
+}
+
+/* Returns whether the debugger was told. */
+static bool list_current_image(const struct round *round, struct jsym_symfile *symfile)
+{
+    struct jsym_listing *listing = &symfile->listing;
+    bool was_known = is_known(symfile);
+    bool tell = must_be_known(round, symfile);
+
+    if (listing->listed && !was_known && !tell)
+        return false;
+    listing->has_old_side = listing->listed;
+    listing->old_side_is_known = was_known;
+    listing->side ^= 1;
+    listing->listed = true;
+    listing->hidden_in_epoch = tell ? 0 : jsym_deferral_hide();
+    link_views(symfile, tell);
+    return tell;
+}
+
+static void force_breakpoint_reset(void)
+{
+    static struct jsym_entry entry;
+    static Elf64_Ehdr file;
+
+    link_empty_file(&entry, &file);
+    jsym_descriptor_unlink(&entry, true);
+}
+
+void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_functions)
+{
+    if (!announcer->queue)
+        return;
+    struct round round = {announcer, jsym_deferral_begin(live_functions), false, false};
+    if (announcer->arrival_count > 1)
+        round.policy = JSYM_POLICY_TELL_ALL;
+    if (announcer->arrival_count && round.policy != JSYM_POLICY_TELL_ALL)
+        round.arrival_is_awaited = jsym_deferral_is_awaited(&announcer->arrival);
+
+    FOR_EACH_QUEUED (symfile, announcer) {
+        /* LLDB has no use for a symfile with a second view, which is a compact one. */
+        if (is_known(symfile) && symfile->image.format->view_count == 1 &&
+            clashes_with_successor(&round, symfile))
+            drop_early_in_lldb(symfile);
+    }
+    FOR_EACH_QUEUED (symfile, announcer) {
+        if (!symfile->listing.retired && symfile != announcer->newcomer)
+            list_current_image(&round, symfile);
+    }
+    while (announcer->queue) {
+        struct jsym_symfile *symfile = announcer->queue;
+        struct jsym_listing *listing = &symfile->listing;
+        announcer->queue = listing->next_queued;
+        listing->queued = false;
+        if (listing->retired) {
+            unlink_views(&round, symfile, listing->side, is_known(symfile));
+            jsym_symfile_destroy(symfile);
+        } else if (listing->has_old_side) {
+            unlink_views(&round, symfile, listing->side ^ 1, listing->old_side_is_known);
+            listing->has_old_side = false;
+        }
+    }
+    bool was_reset = announcer->newcomer && list_current_image(&round, announcer->newcomer);
+    if (round.needs_reset && !was_reset)
+        force_breakpoint_reset();
+
+    *announcer = (struct jsym_announcer){0};
+    jsym_deferral_end();
+}

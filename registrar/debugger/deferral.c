@@ -1,0 +1,181 @@
+#include "registrar/debugger/deferral.h"
+
+enum {
+    CONTROL_PROTOCOL = 1,
+    MAX_PINS = 256,
+    WATCH_BYTES = 8192,
+    /* After each stop, this many rounds are told at once, and one more for so many live functions.
+     * Telling costs about as much as having GDB read that many functions again. */
+    FREE_ROUNDS = 16,
+    FUNCTIONS_PER_FREE_ROUND = 2000
+};
+
+/* The script reads and writes this while the process is stopped. Any change to the layout needs a
+ * new CONTROL_PROTOCOL. */
+struct control {
+    uint64_t protocol;
+    void (*consult)(void);
+    /* The script keeps a breakpoint here, so the word is nonzero just while its GDB is in charge.
+     * GDB takes breakpoints out when it detaches and in a forked child, which ends all hiding with
+     * no help from the script. A stub that keeps breakpoints out of memory never starts it. */
+    uint64_t armed;
+    uint64_t epoch;
+    uint64_t policy;
+    uint64_t rounds; /* since the last stop */
+    uint64_t anything_hidden;
+    uint64_t in_round;
+    uint64_t consult_after_round; /* a stop came in mid-round, when the list was in flux */
+    uint64_t pin_count;
+    uint64_t pins[MAX_PINS];
+    /* Breakpoint targets, each a 32-bit line, a word and a NUL; an empty word ends them. With line
+     * 0 the word is part of a function's name, and else it is a file's base name. */
+    uint8_t watches[WATCH_BYTES];
+};
+
+static struct control control;
+
+/* The script has a breakpoint here too. It answers by filling in the policy, pins and watches. */
+__attribute__((noinline)) static void consult_script(void)
+{
+    __asm__ volatile("" : : "r"(&control) : "memory");
+}
+
+/* The script may change the block between any two instructions. */
+#define LIVE(field) (*(volatile uint64_t *)&control.field)
+
+const void *jsym_deferral_control_address(void)
+{
+    /* Set here and not by an initializer, which would put the whole block in the file. */
+    if (!control.protocol) {
+        control.protocol = CONTROL_PROTOCOL;
+        control.consult = consult_script;
+        control.epoch = 1;
+    }
+    return &control;
+}
+
+enum jsym_policy jsym_deferral_begin(size_t live_functions)
+{
+    LIVE(in_round) = 1;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (!LIVE(armed))
+        return JSYM_POLICY_TELL_ALL;
+    if (LIVE(policy) == JSYM_POLICY_UNDECIDED &&
+        ++LIVE(rounds) > FREE_ROUNDS + live_functions / FUNCTIONS_PER_FREE_ROUND)
+        consult_script();
+    uint64_t policy = LIVE(policy);
+    return policy == JSYM_POLICY_UNDECIDED ? JSYM_POLICY_TELL_ALL : (enum jsym_policy)policy;
+}
+
+void jsym_deferral_end(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    LIVE(in_round) = 0;
+    if (LIVE(consult_after_round)) {
+        consult_script();
+        LIVE(consult_after_round) = 0;
+    }
+}
+
+uint64_t jsym_deferral_hide(void)
+{
+    LIVE(anything_hidden) = 1;
+    return LIVE(epoch);
+}
+
+bool jsym_deferral_is_still_hidden(uint64_t hidden_in_epoch)
+{
+    return hidden_in_epoch == LIVE(epoch) && LIVE(armed);
+}
+
+bool jsym_deferral_is_pinned(struct jsym_range range)
+{
+    for (uint64_t i = 0; i < control.pin_count && i < MAX_PINS; i++)
+        if (range.start <= control.pins[i] && control.pins[i] < range.end)
+            return true;
+    return false;
+}
+
+/* Matching ------------------------------------------------------------------------------------- */
+
+static bool is_word_character(char c)
+{
+    return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+/* GDB finds "f" in "ns::f(int)" and in a mangled name too, but not in "f2". */
+static bool name_matches(const char *name, const char *word, size_t length)
+{
+    bool may_be_mangled = name[0] == '_';
+
+    for (const char *at = name; (at = strstr(at, word)); at++)
+        if (may_be_mangled ||
+            ((at == name || !is_word_character(at[-1])) && !is_word_character(at[length])))
+            return true;
+    return false;
+}
+
+/* The lines that a function has in the files of one base name. */
+struct line_span {
+    const char *base_name;
+    const char *latest_path;
+    bool latest_matches;
+    uint32_t lowest;
+    uint32_t highest;
+};
+
+static void widen_span(void *context, const jitsym_line_row *row)
+{
+    struct line_span *span = context;
+
+    if (!row->line)
+        return;
+    if (row->file != span->latest_path) {
+        const char *slash = strrchr(row->file, '/');
+        span->latest_path = row->file;
+        span->latest_matches = strcmp(slash ? slash + 1 : row->file, span->base_name) == 0;
+    }
+    if (span->latest_matches && row->line < span->lowest)
+        span->lowest = row->line;
+    if (span->latest_matches && row->line > span->highest)
+        span->highest = row->line;
+}
+
+static bool line_matches(const jitsym_function *function, const char *base_name, uint32_t line)
+{
+    struct line_span span = {.base_name = base_name, .lowest = UINT32_MAX};
+    jitsym_line_row declaration = {0};
+
+    declaration.file = jitsym_function_declared_at(function, &declaration.line);
+    widen_span(&span, &declaration);
+    jitsym_function_lines(function, widen_span, &span);
+    return span.lowest <= line && line <= span.highest;
+}
+
+static bool matches_a_watch(const jitsym_function *function)
+{
+    struct jsym_cursor watches = jsym_cursor_over(control.watches, sizeof control.watches);
+    uint32_t line;
+
+    while (jsym_left(&watches) > sizeof line) {
+        memcpy(&line, jsym_get_span(&watches, sizeof line).at, sizeof line);
+        const char *word = jsym_get_string(&watches);
+        if (!*word)
+            break;
+        if (line ? line_matches(function, word, line)
+                 : name_matches(jitsym_function_name(function), word, strlen(word)))
+            return true;
+    }
+    return false;
+}
+
+bool jsym_deferral_is_awaited(const jitsym_function *function)
+{
+    if (!matches_a_watch(function))
+        return false;
+    if (control.pin_count < MAX_PINS)
+        control.pins[control.pin_count++] = function->start;
+    else if (LIVE(policy) == JSYM_POLICY_KEEP_PINNED)
+        LIVE(policy) = JSYM_POLICY_KEEP_KNOWN;
+    return true;
+}

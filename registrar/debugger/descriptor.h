@@ -1,0 +1,27 @@
+/* GDB's JIT interface: a list of symfiles, and a hook on which the debugger keeps a breakpoint.
+ *
+ * Another JIT in the process may share the list, so it can hold entries that are not ours. */
+#ifndef JSYM_DESCRIPTOR_H
+#define JSYM_DESCRIPTOR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct jsym_entry {
+    struct jsym_entry *next;
+    struct jsym_entry *previous;
+    const void *symfile;
+    uint64_t size;
+};
+
+const void *jsym_descriptor_address(void);
+
+/* Puts the entry on the list, behind `after` or else first. `tell` calls the hook. */
+void jsym_descriptor_link(struct jsym_entry *entry, struct jsym_entry *after, bool tell);
+
+void jsym_descriptor_unlink(struct jsym_entry *entry, bool tell);
+
+/* Unlinks the entry and calls the hook, with the entry pointing to `symfile` by then. */
+void jsym_descriptor_unlink_as(struct jsym_entry *entry, const void *symfile);
+
+#endif

@@ -1,0 +1,43 @@
+/* The policy of which functions share a symfile. docs/architecture.md gives the reasoning. */
+#ifndef JSYM_PARTITION_H
+#define JSYM_PARTITION_H
+
+#include "registrar/debugger/announcer.h"
+
+struct jsym_partition {
+    const struct jsym_format *format;
+    struct jsym_announcer announcer;
+
+    struct jsym_partition_slot {
+        uintptr_t end; /* of the symfile's span */
+        struct jsym_symfile *symfile;
+    } * slots; /* by rising address */
+    size_t count;
+    size_t capacity;
+
+    size_t weight;      /* of all live functions */
+    size_t weight_root; /* its square root */
+    uint64_t clock;     /* counts the JIT's calls */
+    uintptr_t unmerged; /* where a symfile was last added, unless its tiers have been seen to */
+
+    /* Between reserving and placing: the symfile that the function is to join, or its own. */
+    struct jsym_symfile *host;
+    struct jsym_symfile *own;
+};
+
+/* Rearranges and allocates so that jsym_partition_place cannot fail, provided that the functions
+ * which `function` overlaps are erased first. Returns false if memory has run out. */
+bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_function *function);
+
+void jsym_partition_place(struct jsym_partition *partition, const jitsym_function *function);
+
+/* Needs no memory. */
+void jsym_partition_erase(struct jsym_partition *partition, const jitsym_function *function);
+
+/* Ends the JIT's call: tidies as far as memory allows, and tells the debugger. */
+void jsym_partition_settle(struct jsym_partition *partition);
+
+/* Withdraws every symfile. */
+void jsym_partition_clear(struct jsym_partition *partition);
+
+#endif

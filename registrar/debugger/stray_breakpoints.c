@@ -1,0 +1,96 @@
+#include "registrar/debugger/stray_breakpoints.h"
+
+#include "format/arch.h"
+#include "registrar/core/lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* A snapshot's bytes are the code and the original, and then room for both again. */
+static bool read_both(const struct jsym_code_snapshot *snapshot, uint8_t *into)
+{
+    struct iovec local = {into, 2 * snapshot->size};
+    struct iovec remote[] = {{(void *)snapshot->code, snapshot->size},
+                             {(void *)snapshot->original, snapshot->size}};
+    int saved_errno = errno;
+    bool complete = process_vm_readv(getpid(), &local, 1, remote, 2, 0) == (ssize_t)local.iov_len;
+
+    errno = saved_errno;
+    return complete;
+}
+
+bool jsym_snapshot_code(struct jsym_code_snapshot *snapshot, uintptr_t code, uintptr_t original,
+                        size_t size)
+{
+    enum { LARGEST_CODE = 1 << 24 }; /* bounds the memory that a move takes */
+
+    *snapshot = (struct jsym_code_snapshot){code, original, size, NULL};
+    snapshot->bytes = size <= LARGEST_CODE ? malloc(4 * size) : NULL;
+    if (snapshot->bytes && read_both(snapshot, snapshot->bytes))
+        return true;
+    jsym_snapshot_free(snapshot);
+    return false;
+}
+
+bool jsym_snapshot_has_trap(const struct jsym_code_snapshot *snapshot)
+{
+    return memchr(snapshot->bytes, jsym_host_arch->trap_byte, snapshot->size) != NULL;
+}
+
+void jsym_snapshot_free(struct jsym_code_snapshot *snapshot)
+{
+    free(snapshot->bytes);
+    snapshot->bytes = NULL;
+}
+
+/* With no debugger, a difference can only be the JIT patching its own code, which must stand. */
+static bool is_traced(void)
+{
+    static const char field[] = "\nTracerPid:\t";
+    char status[1024] = "";
+    int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return false;
+    const char *tracer = read(fd, status, sizeof status - 1) > 0 ? strstr(status, field) : NULL;
+    close(fd);
+    return tracer && tracer[sizeof field - 1] != '0';
+}
+
+/* /proc/self/mem writes through page protections, as the debugger did. */
+static void write_right_bytes(const struct jsym_code_snapshot *snapshot)
+{
+    const uint8_t *code_before = snapshot->bytes;
+    const uint8_t *original_before = code_before + snapshot->size;
+    const uint8_t *code_after = original_before + snapshot->size;
+    const uint8_t *original_after = code_after + snapshot->size;
+    int fd = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return;
+    for (size_t i = 0; i < snapshot->size; i++) {
+        uint8_t right = code_before[i];
+        if (right == jsym_host_arch->trap_byte && original_after[i] != original_before[i])
+            right = original_after[i];
+        if (right != code_after[i] && pwrite(fd, &right, 1, (off_t)(snapshot->code + i)) != 1)
+            break;
+    }
+    close(fd);
+}
+
+void jsym_repair_code(const struct jsym_code_snapshot *snapshot)
+{
+    uint8_t *after = snapshot->bytes + 2 * snapshot->size;
+
+    if (!read_both(snapshot, after) || memcmp(snapshot->bytes, after, 2 * snapshot->size) == 0)
+        return;
+    int saved_errno = errno;
+    jsym_hold_off_cancellation();
+    if (is_traced())
+        write_right_bytes(snapshot);
+    errno = saved_errno;
+}

@@ -1,0 +1,34 @@
+/* Undoes what a debugger's breakpoints do to code that is copied or overwritten under them.
+ *
+ * A breakpoint replaces a byte of code with a trap, and the debugger writes that byte back later.
+ * So a copy of the code inherits a trap that nobody will take out, and code that overwrites it
+ * later gets a stale byte. Comparing the memory before and after the debugger lets go shows both.
+ *
+ * Memory is reached through system calls, since a JIT's code need be neither readable nor writable.
+ */
+#ifndef JSYM_STRAY_BREAKPOINTS_H
+#define JSYM_STRAY_BREAKPOINTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct jsym_code_snapshot {
+    uintptr_t code;
+    uintptr_t original; /* what the code is a copy of; the same as `code` if it is no copy */
+    size_t size;
+    uint8_t *bytes;
+};
+
+/* Returns false, and needs no repair call, if the memory cannot be read. */
+bool jsym_snapshot_code(struct jsym_code_snapshot *snapshot, uintptr_t code, uintptr_t original,
+                        size_t size);
+
+bool jsym_snapshot_has_trap(const struct jsym_code_snapshot *snapshot);
+
+/* Call it once the debugger has taken its breakpoints out of both places. */
+void jsym_repair_code(const struct jsym_code_snapshot *snapshot);
+
+void jsym_snapshot_free(struct jsym_code_snapshot *snapshot);
+
+#endif

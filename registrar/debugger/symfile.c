@@ -1,0 +1,143 @@
+/* Making a symfile, and above all choosing its text sections.
+ *
+ * Of two sections that overlap, GDB drops the higher, and the code there loses its name. So a
+ * section stops at a gap that could hold someone else's code: one with a whole page in it. But GDB
+ * also sorts all sections at each event, so in sparse code only the widest such gaps count, and
+ * those where a loaded object really lies. */
+#include "registrar/debugger/symfile.h"
+
+#include "registrar/debugger/deferral.h"
+
+#include <link.h>
+#include <stdlib.h>
+
+enum { SMALLEST_PAGE = 4096, WIDEST_GAPS = 7, MAX_CUTS = 1024 };
+
+/* A cut at `i` ends a section before function `i`. */
+struct cuts {
+    const jitsym_function *functions;
+    size_t function_count;
+    size_t count;
+    uint32_t at[MAX_CUTS];
+};
+
+static struct jsym_range gap_before(const jitsym_function *functions, size_t i)
+{
+    return (struct jsym_range){jsym_function_end(&functions[i - 1]), functions[i].start};
+}
+
+static size_t gap_width(const struct cuts *cuts, size_t i)
+{
+    struct jsym_range gap = gap_before(cuts->functions, i);
+    return gap.end - gap.start;
+}
+
+static bool holds_a_page(struct jsym_range gap)
+{
+    return gap.end / SMALLEST_PAGE > (gap.start - 1) / SMALLEST_PAGE + 1;
+}
+
+/* Returns false if some gap that holds a page was left uncut. */
+static bool cut_at_widest_gaps(struct cuts *cuts)
+{
+    bool all_cut = true;
+
+    for (size_t i = 1; i < cuts->function_count; i++) {
+        if (!holds_a_page(gap_before(cuts->functions, i)))
+            continue;
+        size_t place = cuts->count;
+        for (; place && gap_width(cuts, cuts->at[place - 1]) < gap_width(cuts, i); place--)
+            cuts->at[place] = cuts->at[place - 1];
+        cuts->at[place] = (uint32_t)i;
+        if (cuts->count < WIDEST_GAPS)
+            cuts->count++;
+        else
+            all_cut = false;
+    }
+    return all_cut;
+}
+
+static int cut_around_object(struct dl_phdr_info *object, size_t size, void *context)
+{
+    struct cuts *cuts = context;
+    const Elf64_Phdr *segment = object->dlpi_phdr;
+    const Elf64_Phdr *end = segment + object->dlpi_phnum;
+    size_t below = 0;
+
+    (void)size;
+    while (segment < end && segment->p_type != PT_LOAD)
+        segment++;
+    if (segment == end)
+        return 0;
+    uintptr_t address = object->dlpi_addr + segment->p_vaddr;
+    for (size_t count = cuts->function_count; count > 1; count -= count / 2)
+        below += cuts->functions[below + count / 2].start <= address ? count / 2 : 0;
+    if (cuts->functions[below].start <= address && below + 1 < cuts->function_count)
+        cuts->at[cuts->count++] = (uint32_t)below + 1;
+    return cuts->count == MAX_CUTS;
+}
+
+static int compare_cuts(const void *a, const void *b)
+{
+    return (*(const uint32_t *)a > *(const uint32_t *)b) -
+           (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+static bool create_image_of_group(struct jsym_image *image, const struct jsym_format *format,
+                                  struct jsym_image_contents contents)
+{
+    struct cuts cuts;
+
+    cuts.functions = contents.functions;
+    cuts.function_count = contents.count;
+    cuts.count = 0;
+    if (!cut_at_widest_gaps(&cuts))
+        dl_iterate_phdr(cut_around_object, &cuts);
+    qsort(cuts.at, cuts.count, sizeof *cuts.at, compare_cuts);
+
+    struct jsym_range texts[cuts.count + 1];
+    struct jsym_range *text = texts;
+    text->start = contents.functions[0].start;
+    for (size_t i = 0; i < cuts.count; i++) {
+        if (i && cuts.at[i] == cuts.at[i - 1])
+            continue;
+        struct jsym_range gap = gap_before(contents.functions, cuts.at[i]);
+        text++->end = gap.start;
+        text->start = gap.end;
+    }
+    text->end = jsym_function_end(&contents.functions[contents.count - 1]);
+    contents.texts = texts;
+    contents.text_count = (size_t)(text - texts) + 1;
+    return jsym_image_create(image, format, &contents);
+}
+
+struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
+                                         struct jsym_image_contents contents)
+{
+    struct jsym_symfile *symfile = malloc(sizeof *symfile);
+
+    if (!symfile)
+        return NULL;
+    symfile->span = (struct jsym_range){contents.functions[0].start,
+                                        jsym_function_end(&contents.functions[contents.count - 1])};
+    symfile->usage = (struct jsym_usage){.count = contents.count};
+    symfile->listing = (struct jsym_listing){0};
+    for (size_t i = 0; i < contents.count; i++)
+        symfile->usage.weight += jsym_weight(&contents.functions[i]);
+
+    contents.descriptor = jsym_descriptor_address();
+    contents.control = jsym_deferral_control_address();
+    contents.texts = &symfile->span;
+    contents.text_count = 1;
+    if (holds_a_page(symfile->span) ? create_image_of_group(&symfile->image, format, contents)
+                                    : jsym_image_create(&symfile->image, format, &contents))
+        return symfile;
+    free(symfile);
+    return NULL;
+}
+
+void jsym_symfile_destroy(struct jsym_symfile *symfile)
+{
+    jsym_image_destroy(&symfile->image);
+    free(symfile);
+}

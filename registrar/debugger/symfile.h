@@ -1,0 +1,59 @@
+/* A symfile: an image, with what the partition and the announcer each know about it. */
+#ifndef JSYM_SYMFILE_H
+#define JSYM_SYMFILE_H
+
+#include "registrar/debugger/descriptor.h"
+#include "registrar/symfile/image.h"
+
+struct jsym_symfile {
+    struct jsym_range span; /* fixed; no other symfile of the output has code in it */
+
+    struct jsym_usage {
+        size_t count;  /* of live functions */
+        size_t weight; /* theirs */
+        size_t erased_weight;
+        uint64_t touched_at; /* by the partition's clock; 0: not since it was written */
+        bool touched_twice;
+    } usage;
+
+    struct jsym_listing {
+        struct jsym_symfile *next_queued;
+        uint64_t hidden_in_epoch; /* 0: the debugger was told */
+        uint8_t side;             /* which set of entries is the current one */
+        bool listed;
+        bool queued;
+        bool retired;
+        bool has_old_side; /* the other set is on the list too */
+        bool old_side_is_known;
+        bool dropped_by_lldb;
+    } listing;
+    /* Two sets, so that a changed symfile can be registered again before it is unregistered. */
+    struct jsym_entry entries[2][JSYM_MAX_VIEWS];
+    Elf64_Ehdr stand_in;
+
+    struct jsym_image image;
+};
+
+/* Fills in the contents' text sections and addresses itself. Returns NULL if memory has run out. */
+struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
+                                         struct jsym_image_contents contents);
+
+void jsym_symfile_destroy(struct jsym_symfile *symfile);
+
+/* What a function costs to copy and for a debugger to read, in ordinary functions. */
+static inline size_t jsym_weight(const jitsym_function *function)
+{
+    return 1 + function->record_length / 128;
+}
+
+static inline bool jsym_ranges_overlap(struct jsym_range a, struct jsym_range b)
+{
+    return a.start < b.end && b.start < a.end;
+}
+
+static inline struct jsym_range jsym_function_range(const jitsym_function *function)
+{
+    return (struct jsym_range){function->start, jsym_function_end(function)};
+}
+
+#endif

@@ -1,0 +1,125 @@
+/* The public calls other than the builder's: argument checks and locking around the core. */
+#include "registrar/entry.h"
+
+#include "registrar/config.h"
+#include "registrar/core/listeners.h"
+#include "registrar/core/lock.h"
+#include "registrar/core/registry.h"
+#include "registrar/core/store.h"
+
+atomic_bool jsym_dormant;
+
+static void update_dormancy(void)
+{
+    jsym_listeners_sweep();
+    bool dormant = jsym_config_has_started() && !jsym_listeners_exist() && !jsym_store_count();
+    /* Other threads read this on every call, so leave its cache line alone if possible. */
+    if (dormant != jsym_is_dormant())
+        atomic_store_explicit(&jsym_dormant, dormant, memory_order_relaxed);
+}
+
+jitsym_status jsym_enter(void)
+{
+    if (!jsym_lock())
+        return JITSYM_ERROR_IN_CALLBACK;
+    if (jsym_config_has_started())
+        return JITSYM_OK;
+    jitsym_status status = jsym_config_start();
+    update_dormancy();
+    return status ? jsym_leave(status) : JITSYM_OK;
+}
+
+jitsym_status jsym_leave(jitsym_status status)
+{
+    update_dormancy();
+    jsym_unlock();
+    return status;
+}
+
+jitsym_status jitsym_configure(const char *outputs)
+{
+    return jsym_lock() ? jsym_leave(jsym_config_apply(outputs)) : JITSYM_ERROR_IN_CALLBACK;
+}
+
+jitsym_status jitsym_remove(const void *code)
+{
+    if (!code)
+        return JITSYM_ERROR_NULL_ADDRESS;
+    if (jsym_is_dormant())
+        return JITSYM_OK;
+    jitsym_status status = jsym_enter();
+    if (status)
+        return status;
+    return jsym_leave(jsym_is_dormant() ? JITSYM_OK : jsym_registry_remove((uintptr_t)code));
+}
+
+jitsym_status jitsym_remove_range(const void *start, size_t size)
+{
+    jitsym_status status = jsym_check_range(start, size);
+
+    if (status || jsym_is_dormant())
+        return status;
+    if (!jsym_lock())
+        return JITSYM_ERROR_IN_CALLBACK;
+    jsym_registry_remove_range((uintptr_t)start, (uintptr_t)start + size);
+    return jsym_leave(JITSYM_OK);
+}
+
+jitsym_status jitsym_move(const void *from, const void *to)
+{
+    if (!from || !to)
+        return JITSYM_ERROR_NULL_ADDRESS;
+    if (jsym_is_dormant())
+        return JITSYM_OK;
+    jitsym_status status = jsym_enter();
+    if (status)
+        return status;
+    return jsym_leave(jsym_is_dormant() ? JITSYM_OK
+                                        : jsym_registry_move((uintptr_t)from, (uintptr_t)to));
+}
+
+jitsym_status jitsym_for_each(const void *start, size_t size, jitsym_function_visitor *visit,
+                              void *context)
+{
+    jitsym_status status = visit ? jsym_check_range(start, size) : JITSYM_ERROR_INVALID_ARGUMENT;
+
+    if (status)
+        return status;
+    bool outermost = jsym_lock();
+    if (outermost)
+        jsym_hold_off_cancellation();
+    jsym_store_for_each((uintptr_t)start, (uintptr_t)start + size, visit, context);
+    return outermost ? jsym_leave(JITSYM_OK) : JITSYM_OK;
+}
+
+/* A caller built against a later header passes a longer structure. That is fine as long as it asks
+ * for nothing that this release lacks. */
+static bool is_understood(const jitsym_listener *listener)
+{
+    enum { LARGEST_PLAUSIBLE = 1024 };
+
+    if (listener->struct_size < sizeof *listener || listener->struct_size > LARGEST_PLAUSIBLE)
+        return false;
+    for (size_t i = sizeof *listener; i < listener->struct_size; i++)
+        if (((const char *)listener)[i])
+            return false;
+    return true;
+}
+
+jitsym_status jitsym_add_listener(const jitsym_listener *listener, unsigned flags,
+                                  jitsym_listener_id *id)
+{
+    if (id)
+        *id = 0;
+    if (!listener || !is_understood(listener) || flags & ~JITSYM_REPLAY)
+        return JITSYM_ERROR_INVALID_ARGUMENT;
+    jitsym_status status = jsym_enter();
+    return status ? status : jsym_leave(jsym_listeners_add(listener, flags, id));
+}
+
+jitsym_status jitsym_remove_listener(jitsym_listener_id id)
+{
+    bool outermost = jsym_lock();
+    jitsym_status status = jsym_listeners_remove(id);
+    return outermost ? jsym_leave(status) : status;
+}

@@ -1,0 +1,53 @@
+#include <jitsym.h>
+
+#define TEXT(number) #number
+#define LIMIT(macro) TEXT(macro)
+
+const char *jitsym_strerror(jitsym_status status)
+{
+    switch (status) {
+    case JITSYM_OK:
+        return "no error";
+    case JITSYM_ERROR_NO_MEMORY:
+        return "out of memory";
+    case JITSYM_ERROR_NO_NAME:
+        return "the function's name is null or empty";
+    case JITSYM_ERROR_NAME_TOO_LONG:
+        return "the function's name is too long: over " LIMIT(JITSYM_MAX_NAME_LENGTH) " bytes";
+    case JITSYM_ERROR_NO_FILE:
+        return "a source file's path is null or empty";
+    case JITSYM_ERROR_FILE_TOO_LONG:
+        return "a source file's path is too long: over " LIMIT(JITSYM_MAX_FILE_LENGTH) " bytes";
+    case JITSYM_ERROR_TOO_MANY_FILES:
+        return "too many source files in one function: over " LIMIT(JITSYM_MAX_FILES);
+    case JITSYM_ERROR_TOO_MANY_ROWS:
+        return "too many line rows or unwind rules in one function: over " LIMIT(JITSYM_MAX_ROWS);
+    case JITSYM_ERROR_LINE_TOO_LARGE:
+        return "a line number is too large: over " LIMIT(JITSYM_MAX_LINE);
+    case JITSYM_ERROR_NULL_ADDRESS:
+        return "the code's address is null";
+    case JITSYM_ERROR_ZERO_SIZE:
+        return "the size is zero";
+    case JITSYM_ERROR_CODE_TOO_LARGE:
+        return "the function's size is too large: over " LIMIT(JITSYM_MAX_CODE_SIZE) " bytes";
+    case JITSYM_ERROR_RANGE_WRAPS:
+        return "the range wraps around the end of the address space";
+    case JITSYM_ERROR_OFFSET_PAST_END:
+        return "the offset of a line or rule is past the end of the function";
+    case JITSYM_ERROR_UNKNOWN_REGISTER:
+        return "a rule names a register that is unknown or cannot play that part";
+    case JITSYM_ERROR_UNKNOWN_ADDRESS:
+        return "unknown address: no registered function starts there";
+    case JITSYM_ERROR_UNKNOWN_OUTPUT:
+        return "the list names an unknown output";
+    case JITSYM_ERROR_OUTPUT_FAILED:
+        return "an output could not be started";
+    case JITSYM_ERROR_INVALID_ARGUMENT:
+        return "a pointer is null, or a structure's size or a flag is unknown";
+    case JITSYM_ERROR_UNKNOWN_LISTENER:
+        return "no listener has that id";
+    case JITSYM_ERROR_IN_CALLBACK:
+        return "that call is not allowed from a callback";
+    }
+    return "unknown status";
+}

@@ -1,0 +1,314 @@
+/* The ELF + DWARF 4 format: how functions are grouped into compilation units, and .debug_info.
+ *
+ * A unit lists each function's exact range. GDB shows "??" for code that lies in a hole of another
+ * unit's range, and holes get filled, by this JIT or by another. */
+#include "registrar/core/shared.h"
+#include "registrar/symfile/dwarf_frame.h"
+#include "registrar/symfile/dwarf_line.h"
+#include "registrar/symfile/image.h"
+
+enum {
+    PART_ABBREV = JSYM_COMMON_PARTS,
+    PART_LINE,
+    PART_RANGES,
+    PART_FRAME,
+    PART_INFO,
+    PART_PLACES /* no section: a struct places for each function */
+};
+
+enum {
+    /* GDB reads a whole unit to answer for one function, but pays for each unit at each event. */
+    MAX_UNIT_FUNCTIONS = 256,
+    /* GDB searches a unit's files one by one. A single function may bring more. */
+    MAX_UNIT_FILES = 64,
+
+    UNIT_BYTES = 11 + 18 + 1, /* the header, the unit's entry without its strings, its end */
+    FUNCTION_ENTRY_BYTES = 17,
+    DECLARATION_BOUND = 2 + JSYM_MAX_LEB,
+    RANGE_BYTES = 16
+};
+
+/* Where a function's entries are, for erasing them. */
+struct places {
+    uint32_t entry;
+    uint32_t range;
+    uint32_t fde; /* 0: none */
+    uint32_t sequences;
+    uint32_t sequences_length;
+};
+
+enum { ABBREV_UNIT = 1, ABBREV_FUNCTION, ABBREV_DECLARED_FUNCTION, ABBREV_ERASED };
+
+/* clang-format off */
+#define FUNCTION_ATTRIBUTES                                                 \
+    DW_TAG_subprogram, DW_CHILDREN_no,                                      \
+    DW_AT_external, DW_FORM_flag_present, DW_AT_name, DW_FORM_strp,         \
+    DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4
+
+static const uint8_t abbreviations[] = {
+    ABBREV_UNIT, DW_TAG_compile_unit, DW_CHILDREN_yes,
+    DW_AT_language, DW_FORM_data1, DW_AT_low_pc, DW_FORM_addr,
+    DW_AT_ranges, DW_FORM_sec_offset, DW_AT_stmt_list, DW_FORM_sec_offset,
+    DW_AT_name, DW_FORM_string, DW_AT_comp_dir, DW_FORM_string, 0, 0,
+
+    ABBREV_FUNCTION, FUNCTION_ATTRIBUTES, 0, 0,
+
+    ABBREV_DECLARED_FUNCTION, FUNCTION_ATTRIBUTES,
+    DW_AT_decl_file, DW_FORM_udata, DW_AT_decl_line, DW_FORM_udata, 0, 0,
+
+    /* A nameless constant, which debuggers pass over. Its value is the rest of the old entry. */
+    ABBREV_ERASED, DW_TAG_constant, DW_CHILDREN_no, DW_AT_const_value, DW_FORM_block1, 0, 0,
+    0
+};
+/* clang-format on */
+#undef FUNCTION_ATTRIBUTES
+
+/* Units ---------------------------------------------------------------------------------------- */
+
+/* A file's number in the unit is its shared item's `visit_number`. */
+struct unit {
+    uint64_t visit;
+    uint32_t file_count;
+    const char *name;
+    const char *directory;
+    size_t file_bytes;
+    uint8_t *file_table; /* where the next file is written; NULL when only measuring */
+};
+
+static struct unit open_unit(uint8_t *file_table)
+{
+    return (struct unit){jsym_shared_new_visit(), 0, "<jit>", "", 0, file_table};
+}
+
+static void add_file(struct unit *unit, uint32_t id)
+{
+    struct jsym_source_file file = jsym_shared_file(id);
+
+    jsym_shared_item(id)->visit = unit->visit;
+    jsym_shared_item(id)->visit_number = ++unit->file_count;
+    if (unit->file_count == 1)
+        unit->name = file.path;
+    if (!*unit->directory)
+        unit->directory = file.directory;
+    /* A unit has one directory, so a file that counts from another gets its whole path. */
+    if (file.directory == unit->directory || strcmp(file.directory, unit->directory) == 0)
+        file.directory = "";
+    unit->file_bytes += jsym_shared_item(id)->key_length + JSYM_LINE_FILE_OVERHEAD +
+                        (*file.directory ? strlen(file.directory) : 0);
+    if (unit->file_table)
+        unit->file_table = jsym_put_line_file(unit->file_table, file.directory, file.path);
+}
+
+static inline void add_files(struct unit *unit, const struct jsym_record *record)
+{
+    for (struct jsym_cursor ids = record->file_ids; jsym_left(&ids);) {
+        uint32_t id = jsym_get_uleb(&ids);
+        if (jsym_shared_item(id)->visit != unit->visit)
+            add_file(unit, id);
+    }
+}
+
+static bool is_full(const struct unit *unit, size_t function_count)
+{
+    return function_count == MAX_UNIT_FUNCTIONS || unit->file_count >= MAX_UNIT_FILES;
+}
+
+/* Measures the unit that starts at `functions`, and returns how many it takes. */
+static size_t measure_unit(const jitsym_function *functions, size_t available,
+                           struct jsym_extent *extent)
+{
+    struct unit unit = open_unit(NULL);
+    size_t count = 0;
+
+    for (; count < available && !is_full(&unit, count); count++) {
+        struct jsym_record record = jsym_function_record(&functions[count]);
+        add_files(&unit, &record);
+        extent->bytes[JSYM_PART_STRINGS] += record.name_length + 1;
+        extent->bytes[PART_INFO] +=
+            FUNCTION_ENTRY_BYTES + (record.declared_line ? DECLARATION_BOUND : 0);
+        extent->bytes[PART_LINE] += jsym_sequences_bound(&functions[count], &record);
+        extent->bytes[PART_FRAME] += record.shape_id ? jsym_fde_bound(&record) : 0;
+    }
+    extent->bytes[PART_INFO] += UNIT_BYTES + strlen(unit.name) + 1 + strlen(unit.directory) + 1;
+    extent->bytes[PART_LINE] += JSYM_LINE_HEADER_BYTES + unit.file_bytes;
+    extent->bytes[PART_RANGES] += (count + 1) * RANGE_BYTES;
+    extent->bytes[PART_PLACES] += count * sizeof(struct places);
+    return count;
+}
+
+static void measure_units(const jitsym_function *functions, size_t count,
+                          struct jsym_extent *extent)
+{
+    for (size_t done = 0; done < count;)
+        done += measure_unit(functions + done, count - done, extent);
+}
+
+/* Writing -------------------------------------------------------------------------------------- */
+
+static void write_preamble(struct jsym_image *image)
+{
+    jsym_part_put(image, PART_ABBREV, abbreviations, sizeof abbreviations);
+    image->parts[PART_FRAME].at = jsym_put_cie(image->parts[PART_FRAME].at);
+}
+
+static uint8_t *put_unit_entry(uint8_t *out, const struct unit *unit, uint32_t ranges,
+                               uint32_t line_table)
+{
+    out += sizeof(uint32_t);    /* the length, filled in later */
+    out = jsym_put_u16(out, 4); /* version */
+    out = jsym_put_u32(out, 0); /* the abbreviations' offset */
+    *out++ = sizeof(uintptr_t);
+
+    *out++ = ABBREV_UNIT;
+    *out++ = DW_LANG_C99;
+    out = jsym_put_u64(out, 0); /* what the ranges count from */
+    out = jsym_put_u32(out, ranges);
+    out = jsym_put_u32(out, line_table);
+    out = jsym_put_bytes(out, unit->name, strlen(unit->name) + 1);
+    return jsym_put_bytes(out, unit->directory, strlen(unit->directory) + 1);
+}
+
+static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function,
+                                   const struct jsym_record *record, uint32_t name)
+{
+    *out++ = record->declared_line ? ABBREV_DECLARED_FUNCTION : ABBREV_FUNCTION;
+    out = jsym_put_u32(out, name);
+    out = jsym_put_u64(out, function->start);
+    out = jsym_put_u32(out, function->size);
+    if (!record->declared_line)
+        return out;
+    out = jsym_put_uleb(out, jsym_unit_file_number(record, record->declared_file));
+    return jsym_put_uleb(out, record->declared_line);
+}
+
+static void put_range(struct jsym_image *image, uintptr_t start, uintptr_t end)
+{
+    image->parts[PART_RANGES].at =
+        jsym_put_u64(jsym_put_u64(image->parts[PART_RANGES].at, start), end);
+}
+
+static void write_function(struct jsym_image *image, const jitsym_function *function)
+{
+    struct jsym_record record = jsym_function_record(function);
+    uint32_t name = jsym_part_used(image, JSYM_PART_STRINGS);
+    struct places places = {.entry = jsym_part_used(image, PART_INFO),
+                            .range = jsym_part_used(image, PART_RANGES),
+                            .fde = record.shape_id ? jsym_part_used(image, PART_FRAME) : 0,
+                            .sequences = jsym_part_used(image, PART_LINE)};
+
+    jsym_part_put(image, JSYM_PART_STRINGS, record.name, record.name_length + 1);
+    jsym_image_put_symbol(image, function, name);
+    image->parts[PART_INFO].at =
+        put_function_entry(image->parts[PART_INFO].at, function, &record, name);
+    put_range(image, function->start, jsym_function_end(function));
+    if (record.shape_id)
+        image->parts[PART_FRAME].at = jsym_put_fde(image->parts[PART_FRAME].at, function, &record);
+    image->parts[PART_LINE].at = jsym_put_sequences(image->parts[PART_LINE].at, function, &record);
+    places.sequences_length = jsym_part_used(image, PART_LINE) - places.sequences;
+    jsym_part_put(image, PART_PLACES, &places, sizeof places);
+}
+
+/* Writes the unit that starts at `functions`, and returns how many it took. */
+static size_t write_unit(struct jsym_image *image, const jitsym_function *functions,
+                         size_t available)
+{
+    uint8_t *line_table = image->parts[PART_LINE].at;
+    uint8_t *info = image->parts[PART_INFO].at;
+    struct unit unit = open_unit(jsym_put_line_header_start(line_table));
+    size_t count = 0;
+
+    for (; count < available && !is_full(&unit, count); count++) {
+        struct jsym_record record = jsym_function_record(&functions[count]);
+        add_files(&unit, &record);
+    }
+    image->parts[PART_INFO].at = put_unit_entry(info, &unit, jsym_part_used(image, PART_RANGES),
+                                                jsym_part_used(image, PART_LINE));
+    image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit.file_table);
+
+    for (size_t i = 0; i < count; i++)
+        write_function(image, &functions[i]);
+
+    put_range(image, 0, 0);
+    jsym_finish_line_table(line_table, image->parts[PART_LINE].at);
+    *image->parts[PART_INFO].at++ = 0; /* no more children */
+    jsym_put_u32(info, (uint32_t)(image->parts[PART_INFO].at - info - sizeof(uint32_t)));
+    return count;
+}
+
+static void write_units(struct jsym_image *image, const jitsym_function *functions, size_t count)
+{
+    for (size_t done = 0; done < count;)
+        done += write_unit(image, functions + done, count - done);
+}
+
+/* Erasing -------------------------------------------------------------------------------------- */
+
+static void erase_entry(uint8_t *entry)
+{
+    struct jsym_cursor rest = jsym_cursor_over(entry + FUNCTION_ENTRY_BYTES, DECLARATION_BOUND);
+    uint8_t head[] = {ABBREV_ERASED, 0};
+
+    if (*entry == ABBREV_DECLARED_FUNCTION) {
+        jsym_get_uleb(&rest);
+        jsym_get_uleb(&rest);
+    }
+    head[1] = (uint8_t)(rest.at - entry - sizeof head);
+    jsym_patch_at_once(entry, head, sizeof head);
+}
+
+static void erase_function(struct jsym_image *image, uint32_t index)
+{
+    struct places places;
+    uint64_t start;
+
+    memcpy(&places, image->parts[PART_PLACES].start + index * sizeof places, sizeof places);
+    if (places.sequences_length)
+        jsym_erase_sequences(image->parts[PART_LINE].start + places.sequences,
+                             places.sequences_length);
+    erase_entry(image->parts[PART_INFO].start + places.entry);
+    if (places.fde)
+        jsym_erase_fde(image->parts[PART_FRAME].start + places.fde);
+
+    uint8_t *range = image->parts[PART_RANGES].start + places.range;
+    memcpy(&start, range, sizeof start);
+    jsym_store_at_once(range + sizeof start, start);
+}
+
+/* The format ----------------------------------------------------------------------------------- */
+
+static const char dwarf_section_names[] = JSYM_COMMON_SECTION_NAMES
+    ".debug_str\0.debug_abbrev\0.debug_line\0.debug_ranges\0.debug_frame\0.debug_info";
+
+enum {
+    NAME_STR = JSYM_NAME_OWN,
+    NAME_ABBREV = NAME_STR + sizeof ".debug_str",
+    NAME_LINE = NAME_ABBREV + sizeof ".debug_abbrev",
+    NAME_RANGES = NAME_LINE + sizeof ".debug_line",
+    NAME_FRAME = NAME_RANGES + sizeof ".debug_ranges",
+    NAME_INFO = NAME_FRAME + sizeof ".debug_frame"
+};
+
+static const struct jsym_section_spec dwarf_sections[] = {
+    {NAME_STR, SHT_PROGBITS, JSYM_PART_STRINGS}, {NAME_ABBREV, SHT_PROGBITS, PART_ABBREV},
+    {NAME_LINE, SHT_PROGBITS, PART_LINE},        {NAME_RANGES, SHT_PROGBITS, PART_RANGES},
+    {NAME_FRAME, SHT_PROGBITS, PART_FRAME},      {NAME_INFO, SHT_PROGBITS, PART_INFO},
+};
+
+enum { USUAL_PATH_BYTES = 48 };
+
+const struct jsym_format jsym_dwarf_format = {
+    .magic = JSYM_MAGIC_DWARF,
+    .view_count = 1,
+    .section_names = dwarf_section_names,
+    .section_names_size = sizeof dwarf_section_names,
+    .sections = dwarf_sections,
+    .section_count = sizeof dwarf_sections / sizeof *dwarf_sections,
+    .preamble = {{[PART_ABBREV] = sizeof abbreviations, [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
+    .append_overhead = {{[PART_INFO] = UNIT_BYTES + USUAL_PATH_BYTES,
+                         [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,
+                         [PART_RANGES] = RANGE_BYTES}},
+    .begin = write_preamble,
+    .measure = measure_units,
+    .write = write_units,
+    .erase = erase_function,
+};

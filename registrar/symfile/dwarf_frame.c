@@ -1,0 +1,93 @@
+#include "registrar/symfile/dwarf_frame.h"
+
+#include "format/rules.h"
+#include "registrar/core/shared.h"
+#include "registrar/symfile/image.h"
+
+enum { LENGTH_FIELD = 4, FDE_START = 8, FDE_SIZE = 16, FDE_HEADER = 24, ENTRY_ALIGNMENT = 8 };
+
+/* Pads the entry that began at `entry`, and fills in its length. */
+static uint8_t *finish_entry(uint8_t *entry, uint8_t *out)
+{
+    while ((out - entry) % ENTRY_ALIGNMENT)
+        *out++ = DW_CFA_nop;
+    jsym_put_u32(entry, (uint32_t)(out - entry - LENGTH_FIELD));
+    return out;
+}
+
+uint8_t *jsym_put_cie(uint8_t *out)
+{
+    const struct jsym_arch *arch = jsym_host_arch;
+    uint8_t *entry = out;
+
+    out = jsym_put_u32(out + LENGTH_FIELD, UINT32_MAX); /* marks a CIE */
+    *out++ = 1;                                         /* version */
+    *out++ = '\0';                                      /* augmentation */
+    *out++ = 1;                                         /* code alignment */
+    out = jsym_put_sleb(out, JSYM_RULE_DATA_ALIGNMENT);
+    *out++ = arch->return_column;
+
+    *out++ = DW_CFA_def_cfa;
+    *out++ = arch->stack_pointer;
+    *out++ = (uint8_t)arch->entry_cfa_distance;
+    if (arch->entry_return_slot) {
+        *out++ = DW_CFA_offset | arch->return_column;
+        *out++ = (uint8_t)(arch->entry_return_slot * JSYM_RULE_DATA_ALIGNMENT);
+    }
+    /* GDB complains of a DW_CFA_restore whose register has no rule here. */
+    for (uint64_t left = arch->general_registers & arch->savable_registers; left;
+         left &= left - 1) {
+        *out++ = DW_CFA_same_value;
+        *out++ = (uint8_t)__builtin_ctzll(left);
+    }
+    return finish_entry(entry, out);
+}
+
+static uint8_t *put_advance(uint8_t *out, uint32_t distance)
+{
+    if (distance < DW_CFA_advance_loc) {
+        *out = (uint8_t)(DW_CFA_advance_loc | distance);
+        return out + (distance != 0);
+    }
+    if (distance <= UINT8_MAX) {
+        *out++ = DW_CFA_advance_loc1;
+        *out++ = (uint8_t)distance;
+        return out;
+    }
+    *out++ = distance <= UINT16_MAX ? DW_CFA_advance_loc2 : DW_CFA_advance_loc4;
+    return distance <= UINT16_MAX ? jsym_put_u16(out, (uint16_t)distance)
+                                  : jsym_put_u32(out, distance);
+}
+
+size_t jsym_fde_bound(const struct jsym_record *record)
+{
+    /* An advance takes the place of a phrase's length byte and its gap. Only that of a three-byte
+     * gap can be longer than those, by one. */
+    size_t gaps = jsym_left(&record->gaps);
+    size_t bytes = FDE_HEADER + jsym_shared_item(record->shape_id)->length + gaps + gaps / 3;
+    return (bytes + ENTRY_ALIGNMENT - 1) / ENTRY_ALIGNMENT * ENTRY_ALIGNMENT;
+}
+
+uint8_t *jsym_put_fde(uint8_t *out, const jitsym_function *function,
+                      const struct jsym_record *record)
+{
+    struct jsym_cursor shape = jsym_shared_bytes(record->shape_id);
+    struct jsym_cursor gaps = record->gaps;
+    uint8_t *entry = out;
+
+    out = jsym_put_u32(out + LENGTH_FIELD, 0); /* the CIE's offset */
+    out = jsym_put_u64(out, function->start);
+    out = jsym_put_u64(out, function->size);
+    while (jsym_left(&shape)) {
+        out = put_advance(out, jsym_get_uleb(&gaps));
+        out = jsym_put_span(out, jsym_get_span(&shape, jsym_get_u8(&shape)));
+    }
+    return finish_entry(entry, out);
+}
+
+void jsym_erase_fde(uint8_t *fde)
+{
+    jsym_store_at_once(fde + FDE_SIZE, 0);
+    /* A search by address must not land here in place of a later function at the same address. */
+    jsym_store_at_once(fde + FDE_START, 0);
+}

@@ -1,0 +1,26 @@
+/* .debug_line: a table for each unit, and in it one or more sequences for each function. */
+#ifndef JSYM_DWARF_LINE_H
+#define JSYM_DWARF_LINE_H
+
+#include "registrar/core/function.h"
+
+/* The size of a table's header without its files, and what a file adds to its path. */
+enum { JSYM_LINE_HEADER_BYTES = 30, JSYM_LINE_FILE_OVERHEAD = 4 };
+
+/* A header is its start, each file, and its end. */
+uint8_t *jsym_put_line_header_start(uint8_t *out);
+uint8_t *jsym_put_line_file(uint8_t *out, const char *directory, const char *path);
+uint8_t *jsym_put_line_header_end(uint8_t *table, uint8_t *out);
+
+void jsym_finish_line_table(uint8_t *table, const uint8_t *end);
+
+/* The unit's number for the record's file `file`, which the shared item holds as `visit_number`. */
+uint32_t jsym_unit_file_number(const struct jsym_record *record, uint32_t file);
+
+size_t jsym_sequences_bound(const jitsym_function *function, const struct jsym_record *record);
+uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function,
+                            const struct jsym_record *record);
+
+void jsym_erase_sequences(uint8_t *sequences, size_t length);
+
+#endif

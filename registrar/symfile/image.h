@@ -1,0 +1,154 @@
+/* An image: the bytes of one ELF symfile for a group of functions.
+ *
+ * A debugger may stop the process at any instruction and read an image, so one that is on the
+ * descriptor's list changes only by steps that each leave it valid. An append writes past the ends
+ * of the sections and then raises their sizes; an erasure turns the function's entries into inert
+ * ones of the same length. */
+#ifndef JSYM_IMAGE_H
+#define JSYM_IMAGE_H
+
+#include "format/compact.h"
+#include "registrar/core/function.h"
+
+#include <stdatomic.h>
+
+/* An image is made of parts, each of which grows at its end. A format adds its own to these. */
+enum { JSYM_PART_SYMBOLS, JSYM_PART_STRINGS, JSYM_COMMON_PARTS, JSYM_MAX_PARTS = 8 };
+
+enum { JSYM_MAX_VIEWS = 2 };
+
+struct jsym_extent {
+    size_t bytes[JSYM_MAX_PARTS];
+};
+
+struct jsym_range {
+    uintptr_t start;
+    uintptr_t end;
+};
+
+struct jsym_image {
+    const struct jsym_format *format;
+    uint8_t *bytes;
+    uint32_t size;
+    uint32_t view_size; /* each view's headers take this much, from the start of `bytes` on */
+    struct {
+        uint8_t *start;
+        uint8_t *at;
+        uint8_t *limit;
+    } parts[JSYM_MAX_PARTS];
+    uint32_t text_count;
+    uint32_t latest_text;
+    uint32_t sorted_count;
+    /* Only in an image with room to spare: symbol numbers, hashed by address. */
+    uint32_t lookup_mask;
+    uint16_t *lookup;
+};
+
+struct jsym_section_spec {
+    uint8_t name; /* its offset in the format's section names */
+    uint8_t type;
+    uint8_t part;
+};
+
+/* The names with which every format's section names begin. */
+#define JSYM_COMMON_SECTION_NAMES "\0.symtab\0.strtab\0.text\0"
+enum { JSYM_NAME_SYMTAB = 1, JSYM_NAME_STRTAB = 9, JSYM_NAME_TEXT = 17, JSYM_NAME_OWN = 23 };
+
+struct jsym_format {
+    const char *magic;
+    /* A second view is a second ELF header over the same parts, whose text sections have size 0. */
+    unsigned view_count;
+    const char *section_names;
+    size_t section_names_size;
+    /* Those after .symtab and .strtab. One may refer only to those before it. */
+    const struct jsym_section_spec *sections;
+    unsigned section_count;
+    /* What `begin` writes, at most. */
+    struct jsym_extent preamble;
+    /* About how much more a function takes when it is appended alone than when written in a group.
+     */
+    struct jsym_extent append_overhead;
+
+    void (*begin)(struct jsym_image *image);
+    /* Adds to `extent` at least what `write` will write, symbols aside. */
+    void (*measure)(const jitsym_function *functions, size_t count, struct jsym_extent *extent);
+    /* Calls jsym_image_put_symbol for each function in turn. */
+    void (*write)(struct jsym_image *image, const jitsym_function *functions, size_t count);
+    void (*erase)(struct jsym_image *image, uint32_t index);
+};
+
+extern const struct jsym_format jsym_dwarf_format;
+extern const struct jsym_format jsym_compact_format;
+
+enum { JSYM_MAX_FUNCTIONS_WITH_ROOM = 16384 };
+
+struct jsym_image_contents {
+    const jitsym_function *functions; /* by rising address; at least one */
+    size_t count;
+    const struct jsym_range *texts; /* rising and disjoint; each function lies in one */
+    size_t text_count;
+    /* Leave room to append about a quarter as much again, and `expected` too if it is given. Only
+     * for up to JSYM_MAX_FUNCTIONS_WITH_ROOM. */
+    bool with_room;
+    const jitsym_function *expected;
+    const void *descriptor;
+    const void *control;
+};
+
+/* Returns false if memory has run out. */
+bool jsym_image_create(struct jsym_image *image, const struct jsym_format *format,
+                       const struct jsym_image_contents *contents);
+void jsym_image_destroy(struct jsym_image *image);
+
+struct jsym_range jsym_image_text(const struct jsym_image *image, uint32_t index);
+bool jsym_image_covers(const struct jsym_image *image, const jitsym_function *function);
+bool jsym_image_has_room(const struct jsym_image *image, const jitsym_function *function);
+
+/* The image must cover the function and have room for it. */
+void jsym_image_append(struct jsym_image *image, const jitsym_function *function);
+
+/* The image must hold a function that starts there. */
+void jsym_image_erase(struct jsym_image *image, uintptr_t start);
+
+/* An ELF header with no sections, which is a valid file by itself. */
+void jsym_put_elf_header(Elf64_Ehdr *header);
+
+/* For formats ---------------------------------------------------------------------------------- */
+
+static inline uint32_t jsym_part_used(const struct jsym_image *image, unsigned part)
+{
+    return (uint32_t)(image->parts[part].at - image->parts[part].start);
+}
+
+static inline void jsym_part_put(struct jsym_image *image, unsigned part, const void *bytes,
+                                 size_t length)
+{
+    image->parts[part].at = jsym_put_bytes(image->parts[part].at, bytes, length);
+}
+
+/* `name` is an offset in JSYM_PART_STRINGS. */
+void jsym_image_put_symbol(struct jsym_image *image, const jitsym_function *function,
+                           uint32_t name);
+
+/* Stores eight bytes with one instruction, after all earlier stores and before all later ones. A
+ * debugger stops the thread before it looks, so only the compiler's order matters. */
+static inline void jsym_store_at_once(void *place, uint64_t value)
+{
+    typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
+
+    atomic_signal_fence(memory_order_seq_cst);
+    *(volatile unaligned_word *)place = value;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+/* The same for the first `length` of eight bytes. */
+static inline void jsym_patch_at_once(void *place, const void *bytes, size_t length)
+{
+    uint64_t word;
+
+    memcpy(&word, place, sizeof word);
+    memcpy(&word, bytes, length);
+    jsym_store_at_once(place, word);
+}
+
+#endif
