@@ -29,7 +29,8 @@ JITSYM_API const char *jitsym_function_name(const jitsym_function *function);
 JITSYM_API const void *jitsym_function_code(const jitsym_function *function);
 JITSYM_API size_t jitsym_function_size(const jitsym_function *function);
 
-/* Returns the file given to jitsym_declared_at and stores its line, or returns NULL and stores 0. */
+/* Returns the file given to jitsym_declared_at and stores its line, or returns NULL and stores 0.
+ */
 JITSYM_API const char *jitsym_function_declared_at(const jitsym_function *function, uint32_t *line);
 
 /* The library owns the rows that it hands out, and later releases may add fields at their ends. */

@@ -1,0 +1,37 @@
+/* The GDB that has loaded us: its version, its faults, and its user. */
+#ifndef JSYM_HOST_GDB_H
+#define JSYM_HOST_GDB_H
+
+#include "format/record.h"
+
+#include <gdb/jit-reader.h>
+#include <limits.h>
+
+enum jsym_notice {
+    JSYM_NOTICE_DAMAGED,
+    JSYM_NOTICE_TOO_NEW,
+    JSYM_NOTICE_NO_MEMORY,
+    JSYM_NOTICE_NO_LINES,
+    JSYM_NOTICE_MISSING_SOURCE,
+    JSYM_NOTICE_COUNT
+};
+
+/* Prints the notice, the first time only. */
+void jsym_notify_user(enum jsym_notice notice);
+
+/* The name under which GDB can safely be given this file's lines, or NULL if there is none. It may
+ * be written in `buffer`. */
+const char *jsym_name_for_lines(struct jsym_source_file file, char buffer[PATH_MAX]);
+
+/* A safe file name for a symbol table that has no lines. */
+const char *jsym_name_for_no_lines(void);
+
+/* Gives GDB a line table of two rows or more. */
+void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *symtab,
+                         struct gdb_line_mapping *rows, int count);
+
+/* GDB offers a reader only the symfiles that it has not read yet, and it reads compact ones by
+ * itself as plain ELF. So when the reader comes late, GDB must first drop them. */
+void jsym_make_gdb_forget_symfiles(void);
+
+#endif
