@@ -1,0 +1,60 @@
+#include "registrar/core/lock.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic(pthread_t) owner;
+static bool cancellation_held_off;
+static int saved_cancel_state;
+static bool locked_for_fork;
+
+bool jsym_lock(void)
+{
+    pthread_t self = pthread_self();
+
+    /* Relaxed is enough: only this thread can have stored its own id. */
+    if (pthread_equal(atomic_load_explicit(&owner, memory_order_relaxed), self))
+        return false;
+    pthread_mutex_lock(&mutex);
+    atomic_store_explicit(&owner, self, memory_order_relaxed);
+    return true;
+}
+
+void jsym_unlock(void)
+{
+    bool restore = cancellation_held_off;
+    int state = saved_cancel_state;
+
+    cancellation_held_off = false;
+    atomic_store_explicit(&owner, (pthread_t)0, memory_order_relaxed);
+    pthread_mutex_unlock(&mutex);
+    if (restore)
+        pthread_setcancelstate(state, NULL);
+}
+
+void jsym_hold_off_cancellation(void)
+{
+    if (!cancellation_held_off)
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_cancel_state);
+    cancellation_held_off = true;
+}
+
+/* A callback may fork, and then the lock is held already. */
+static void before_fork(void)
+{
+    locked_for_fork = jsym_lock();
+}
+
+static void after_fork(void)
+{
+    if (locked_for_fork)
+        jsym_unlock();
+}
+
+/* Handlers that are installed early run late before a fork. So a runtime that takes its own locks
+ * around both fork and its calls to jitsym takes them in one order. */
+__attribute__((constructor(101))) static void install_fork_handlers(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork);
+}

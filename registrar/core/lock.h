@@ -1,0 +1,16 @@
+/* The one lock that guards all of the library's state. It is held across fork. */
+#ifndef JSYM_LOCK_H
+#define JSYM_LOCK_H
+
+#include <stdbool.h>
+
+/* Returns false, and takes nothing, if this thread holds the lock: the call came from a callback.
+ */
+bool jsym_lock(void);
+void jsym_unlock(void);
+
+/* Call with the lock held, before running code that may reach a cancellation point. Cancellation
+ * stays off until jsym_unlock, so that a dying thread never takes the lock with it. */
+void jsym_hold_off_cancellation(void);
+
+#endif

@@ -1,0 +1,14 @@
+/* Changes to the set of live functions, each with its events. Needs the library's lock. */
+#ifndef JSYM_REGISTRY_H
+#define JSYM_REGISTRY_H
+
+#include "registrar/core/function.h"
+
+/* Copies the record. On success the registry takes over its references to shared items. */
+jitsym_status jsym_registry_add(const jitsym_function *function);
+
+jitsym_status jsym_registry_remove(uintptr_t start);
+void jsym_registry_remove_range(uintptr_t start, uintptr_t end);
+jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to);
+
+#endif

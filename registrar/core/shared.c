@@ -1,0 +1,148 @@
+#include "registrar/core/shared.h"
+
+#include "registrar/core/hash.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { FIRST_CAPACITY = 16 };
+
+union jsym_shared_slot *jsym_shared_by_id;
+
+static struct {
+    struct jsym_shared **buckets;
+    struct jsym_shared *latest[JSYM_SHARED_KINDS]; /* most functions repeat the one before */
+    uint32_t capacity;                             /* of the buckets and of the ids */
+    uint32_t count;
+    uint32_t highest_id;
+    uint32_t free_id;
+} pool;
+
+static struct jsym_shared **bucket_of(uint32_t hash)
+{
+    return &pool.buckets[hash & (pool.capacity - 1)];
+}
+
+static void link_item(struct jsym_shared *item)
+{
+    item->next_in_bucket = *bucket_of(item->hash);
+    *bucket_of(item->hash) = item;
+}
+
+static bool grow_pool(void)
+{
+    uint32_t old_capacity = pool.capacity;
+    uint32_t capacity = old_capacity ? 2 * old_capacity : FIRST_CAPACITY;
+    struct jsym_shared **old_buckets = pool.buckets;
+    struct jsym_shared **buckets = capacity ? calloc(capacity, sizeof *buckets) : NULL;
+    void *by_id = buckets ? realloc(jsym_shared_by_id, capacity * sizeof *jsym_shared_by_id) : NULL;
+
+    if (!by_id) {
+        free(buckets);
+        return false;
+    }
+    jsym_shared_by_id = by_id;
+    pool.buckets = buckets;
+    pool.capacity = capacity;
+    for (uint32_t i = 0; i < old_capacity; i++) {
+        for (struct jsym_shared *item = old_buckets[i], *next; item; item = next) {
+            next = item->next_in_bucket;
+            link_item(item);
+        }
+    }
+    free(old_buckets);
+    return true;
+}
+
+static struct jsym_shared *create_item(enum jsym_shared_kind kind, const char *key, size_t length,
+                                       uint32_t hash)
+{
+    char directory[PATH_MAX];
+    size_t directory_size = 0;
+
+    if (kind == JSYM_SHARED_FILE) {
+        if (key[0] == '/' || !getcwd(directory, sizeof directory))
+            directory[0] = '\0';
+        directory_size = strlen(directory) + 1;
+    }
+    struct jsym_shared *item = malloc(sizeof *item + length + directory_size);
+    if (!item || (!pool.free_id && pool.highest_id + 1 >= pool.capacity && !grow_pool())) {
+        free(item);
+        return NULL;
+    }
+    *item = (struct jsym_shared){.id = pool.free_id ? pool.free_id : ++pool.highest_id,
+                                 .hash = hash,
+                                 .kind = kind,
+                                 .key_length = (uint32_t)length,
+                                 .length = (uint32_t)(length + directory_size)};
+    memcpy(jsym_put_bytes(item->bytes, key, length), directory, directory_size);
+    if (pool.free_id)
+        pool.free_id = (uint32_t)jsym_shared_by_id[item->id].next_free_id;
+    jsym_shared_by_id[item->id].item = item;
+    pool.count++;
+    link_item(item);
+    return item;
+}
+
+static bool has_key(const struct jsym_shared *item, const void *key, size_t length)
+{
+    return item->key_length == length && memcmp(item->bytes, key, length) == 0;
+}
+
+uint32_t jsym_shared_acquire(enum jsym_shared_kind kind, const void *key, size_t length)
+{
+    struct jsym_shared *item = pool.latest[kind];
+
+    if (!item || !has_key(item, key, length)) {
+        uint32_t hash = jsym_hash_bytes(key, length);
+        item = pool.count ? *bucket_of(hash) : NULL;
+        while (item && !(item->hash == hash && item->kind == kind && has_key(item, key, length)))
+            item = item->next_in_bucket;
+        if (!item)
+            item = create_item(kind, key, length, hash);
+        if (!item)
+            return 0;
+        pool.latest[kind] = item;
+    }
+    item->references++;
+    return item->id;
+}
+
+static void release_item(uint32_t id)
+{
+    struct jsym_shared *item = jsym_shared_item(id);
+
+    if (--item->references)
+        return;
+    struct jsym_shared **link = bucket_of(item->hash);
+    while (*link != item)
+        link = &(*link)->next_in_bucket;
+    *link = item->next_in_bucket;
+    if (pool.latest[item->kind] == item)
+        pool.latest[item->kind] = NULL;
+    free(item);
+    jsym_shared_by_id[id].next_free_id = pool.free_id;
+    pool.free_id = id;
+    pool.count--;
+}
+
+void jsym_shared_release(struct jsym_cursor file_ids, uint32_t shape_id)
+{
+    while (jsym_left(&file_ids))
+        release_item(jsym_get_uleb(&file_ids));
+    if (shape_id)
+        release_item(shape_id);
+    if (!pool.count) {
+        free(pool.buckets);
+        free(jsym_shared_by_id);
+        jsym_shared_by_id = NULL;
+        memset(&pool, 0, sizeof pool);
+    }
+}
+
+uint64_t jsym_shared_new_visit(void)
+{
+    static uint64_t visits;
+    return ++visits;
+}

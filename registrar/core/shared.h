@@ -1,0 +1,58 @@
+/* Source files and rule shapes, stored once and named by id. Needs the library's lock. */
+#ifndef JSYM_SHARED_H
+#define JSYM_SHARED_H
+
+#include "format/record.h"
+
+enum jsym_shared_kind { JSYM_SHARED_FILE, JSYM_SHARED_SHAPE, JSYM_SHARED_KINDS };
+
+struct jsym_shared {
+    struct jsym_shared *next_in_bucket;
+    size_t references;
+    /* Free for a symfile writer, which notes here that it has met the item, and under what number.
+     */
+    uint64_t visit;
+    uint32_t visit_number;
+    uint32_t id;
+    uint32_t hash;
+    uint32_t kind;
+    uint32_t key_length; /* the bytes that identify it; a file's directory comes after them */
+    uint32_t length;
+    uint8_t bytes[];
+};
+
+union jsym_shared_slot {
+    struct jsym_shared *item;
+    uintptr_t next_free_id;
+};
+
+extern union jsym_shared_slot *jsym_shared_by_id;
+
+static inline struct jsym_shared *jsym_shared_item(uint32_t id)
+{
+    return jsym_shared_by_id[id].item;
+}
+
+static inline struct jsym_cursor jsym_shared_bytes(uint32_t id)
+{
+    return jsym_cursor_over(jsym_shared_item(id)->bytes, jsym_shared_item(id)->length);
+}
+
+static inline struct jsym_source_file jsym_shared_file(uint32_t id)
+{
+    const struct jsym_shared *item = jsym_shared_item(id);
+    const char *path = (const char *)item->bytes;
+    return (struct jsym_source_file){path, path + item->key_length};
+}
+
+/* Takes a reference and returns the id, or 0 if memory has run out. A file's key is its path with
+ * the NUL. */
+uint32_t jsym_shared_acquire(enum jsym_shared_kind kind, const void *key, size_t length);
+
+/* Drops the references that a record holds. */
+void jsym_shared_release(struct jsym_cursor file_ids, uint32_t shape_id);
+
+/* A value that no item's `visit` has had. */
+uint64_t jsym_shared_new_visit(void);
+
+#endif

@@ -1,0 +1,369 @@
+#include "registrar/core/store.h"
+
+#include <stdlib.h>
+
+enum {
+    PAGE_BYTES = 4064,
+    /* A new root needs a full one, so this is enough for more functions than memory can hold. */
+    MAX_HEIGHT = 8,
+    OUT_OF_LINE = UINT16_MAX
+};
+
+/* A function in a leaf, or a child in an inner page. A child's key is its lowest function's start,
+ * so a search for the last key at or below an address ends in the right leaf. */
+struct slot {
+    uintptr_t key;
+    union {
+        struct page *child;
+        struct {
+            uint32_t size;
+            uint16_t offset; /* of the record in the page */
+            uint16_t length; /* OUT_OF_LINE: the page holds a struct far_record */
+        };
+    };
+};
+
+struct far_record {
+    const uint8_t *bytes;
+    size_t length;
+};
+
+/* Slots grow up from the start, and records down from the end. */
+struct page {
+    uint16_t count;
+    uint16_t records_start;
+    uint16_t record_bytes; /* without the holes that removals left */
+    bool is_leaf;
+    union {
+        struct slot slots[PAGE_BYTES / sizeof(struct slot)];
+        uint8_t bytes[PAGE_BYTES];
+    };
+};
+
+/* The way from the root to a slot. Level 0 is the leaf. */
+struct path {
+    struct page *page[MAX_HEIGHT];
+    unsigned index[MAX_HEIGHT];
+};
+
+static struct {
+    struct page *root;
+    unsigned height;
+    size_t count;
+    uintptr_t latest_key;
+    struct page *spare[MAX_HEIGHT + 1];
+    unsigned spare_count;
+} store;
+
+/* Pages ---------------------------------------------------------------------------------------- */
+
+static size_t payload_length(const struct page *page, const struct slot *slot)
+{
+    if (!page->is_leaf)
+        return 0;
+    return slot->length == OUT_OF_LINE ? sizeof(struct far_record) : slot->length;
+}
+
+static size_t bytes_used(const struct page *page)
+{
+    return page->count * sizeof(struct slot) + page->record_bytes;
+}
+
+static void clear_page(struct page *page, bool is_leaf)
+{
+    page->count = 0;
+    page->records_start = PAGE_BYTES;
+    page->record_bytes = 0;
+    page->is_leaf = is_leaf;
+}
+
+static struct page *take_page(bool is_leaf)
+{
+    struct page *page = store.spare[--store.spare_count];
+    clear_page(page, is_leaf);
+    return page;
+}
+
+/* The page must have the room in one piece. */
+static void place_slot(struct page *page, unsigned index, struct slot slot, const void *payload)
+{
+    size_t length = payload_length(page, &slot);
+
+    if (length) {
+        page->records_start -= length;
+        page->record_bytes += length;
+        slot.offset = page->records_start;
+        memcpy(page->bytes + slot.offset, payload, length);
+    }
+    if (index < page->count)
+        memmove(&page->slots[index + 1], &page->slots[index], (page->count - index) * sizeof slot);
+    page->slots[index] = slot;
+    page->count++;
+}
+
+static void append_slots(struct page *to, const struct page *from, unsigned first, unsigned end)
+{
+    for (unsigned i = first; i < end; i++)
+        place_slot(to, to->count, from->slots[i],
+                   from->bytes + (from->is_leaf ? from->slots[i].offset : 0));
+}
+
+/* Keeps the first `count` slots, and closes the holes between their records. */
+static void repack(struct page *page, unsigned count)
+{
+    struct page old = *page;
+    clear_page(page, old.is_leaf);
+    append_slots(page, &old, 0, count);
+}
+
+static void make_contiguous_room(struct page *page, size_t length)
+{
+    if (page->count * sizeof(struct slot) + length > page->records_start)
+        repack(page, page->count);
+}
+
+static void drop_slot(struct page *page, unsigned index)
+{
+    page->record_bytes -= payload_length(page, &page->slots[index]);
+    page->count--;
+    memmove(&page->slots[index], &page->slots[index + 1],
+            (page->count - index) * sizeof(struct slot));
+}
+
+static jitsym_function function_in(const struct page *leaf, unsigned index)
+{
+    const struct slot *slot = &leaf->slots[index];
+    struct far_record record = {leaf->bytes + slot->offset, slot->length};
+
+    if (slot->length == OUT_OF_LINE)
+        memcpy(&record, leaf->bytes + slot->offset, sizeof record);
+    return (jitsym_function){slot->key, record.bytes, slot->size, (uint32_t)record.length};
+}
+
+/* Searching ------------------------------------------------------------------------------------ */
+
+/* The last slot whose key is at most `key`, or else the first. */
+static unsigned floor_index(const struct page *page, uintptr_t key)
+{
+    unsigned low = 0;
+    unsigned count = page->count;
+
+    if (page->slots[count - 1].key <= key) /* most JITs fill their memory upwards */
+        return count - 1;
+    while (count > 1) {
+        unsigned half = count / 2;
+        low += page->slots[low + half].key <= key ? half : 0;
+        count -= half;
+    }
+    return low;
+}
+
+static void descend(uintptr_t key, struct path *path)
+{
+    struct page *page = store.root;
+
+    for (unsigned level = store.height - 1; level; level--) {
+        path->page[level] = page;
+        path->index[level] = floor_index(page, key);
+        page = page->slots[path->index[level]].child;
+    }
+    path->page[0] = page;
+    path->index[0] = floor_index(page, key);
+}
+
+static bool step_forward(struct path *path)
+{
+    unsigned level = 0;
+
+    while (++path->index[level] == path->page[level]->count)
+        if (++level == store.height)
+            return false;
+    for (; level; level--) {
+        path->page[level - 1] = path->page[level]->slots[path->index[level]].child;
+        path->index[level - 1] = 0;
+    }
+    return true;
+}
+
+/* Leads to the lowest function that ends above `address`. */
+static bool seek(uintptr_t address, struct path *path)
+{
+    if (!store.root)
+        return false;
+    descend(address, path);
+    const struct slot *slot = &path->page[0]->slots[path->index[0]];
+    return slot->key + slot->size > address || step_forward(path);
+}
+
+bool jsym_store_first(uintptr_t start, uintptr_t end, jitsym_function *function)
+{
+    struct path path;
+
+    if (!seek(start, &path))
+        return false;
+    *function = function_in(path.page[0], path.index[0]);
+    return function->start < end;
+}
+
+void jsym_store_for_each(uintptr_t start, uintptr_t end, jitsym_function_visitor *visit,
+                         void *context)
+{
+    struct path path;
+
+    for (bool more = seek(start, &path); more; more = step_forward(&path)) {
+        jitsym_function function = function_in(path.page[0], path.index[0]);
+        if (function.start >= end)
+            return;
+        visit(context, &function);
+    }
+}
+
+size_t jsym_store_count(void)
+{
+    return store.count;
+}
+
+/* Changing ------------------------------------------------------------------------------------- */
+
+bool jsym_store_reserve(void)
+{
+    while (store.spare_count <= store.height) {
+        struct page *page = store.height < MAX_HEIGHT ? malloc(sizeof *page) : NULL;
+        if (!page)
+            return false;
+        store.spare[store.spare_count++] = page;
+    }
+    return true;
+}
+
+void jsym_store_trim(void)
+{
+    while (!store.root && store.spare_count)
+        free(store.spare[--store.spare_count]);
+}
+
+/* Copies the lowest key of the path's page at `level` into the pages above. */
+static void refresh_keys(const struct path *path, unsigned level)
+{
+    for (; level + 1 < store.height; level++)
+        path->page[level + 1]->slots[path->index[level + 1]].key = path->page[level]->slots[0].key;
+}
+
+/* Where to split a full page that is to get a slot at `index`. When a JIT fills its memory in
+ * order, splitting at the new slot leaves full pages behind. */
+static unsigned split_point(const struct page *page, unsigned index)
+{
+    unsigned middle = 0;
+
+    if (index == page->count || page->slots[index].key == store.latest_key ||
+        (index && page->slots[index - 1].key == store.latest_key))
+        return index;
+    for (size_t bytes = 0; bytes < bytes_used(page) / 2; middle++)
+        bytes += sizeof(struct slot) + payload_length(page, &page->slots[middle]);
+    return middle;
+}
+
+static void insert_slot(struct path *path, unsigned index, struct slot slot, const void *payload)
+{
+    for (unsigned level = 0;; level++) {
+        struct page *page = path->page[level];
+        struct page *right = NULL;
+        struct page *target = page;
+        size_t length = sizeof slot + payload_length(page, &slot);
+
+        if (bytes_used(page) + length > PAGE_BYTES) {
+            unsigned split = split_point(page, index);
+            right = take_page(page->is_leaf);
+            if (split < page->count) {
+                append_slots(right, page, split, page->count);
+                repack(page, split);
+            }
+            if (index > split || bytes_used(page) + length > PAGE_BYTES) {
+                target = right;
+                index -= split;
+            }
+        }
+        make_contiguous_room(target, length);
+        place_slot(target, index, slot, payload);
+        if (!index)
+            refresh_keys(path, level);
+        if (!right)
+            return;
+
+        if (level + 1 == store.height) {
+            store.root = path->page[store.height] = take_page(false);
+            path->index[store.height++] = 0;
+            place_slot(store.root, 0, (struct slot){page->slots[0].key, {.child = page}}, NULL);
+        }
+        slot = (struct slot){right->slots[0].key, {.child = right}};
+        index = path->index[level + 1] + 1;
+    }
+}
+
+void jsym_store_insert(const jitsym_function *function)
+{
+    struct far_record far = {function->record, function->record_length};
+    bool is_far = far.length > JSYM_MAX_INLINE_RECORD;
+    struct slot slot = {.key = function->start,
+                        .size = function->size,
+                        .length = is_far ? OUT_OF_LINE : (uint16_t)far.length};
+    struct path path;
+    unsigned index = 0;
+
+    if (store.root) {
+        descend(slot.key, &path);
+        index = path.index[0] + (path.page[0]->slots[path.index[0]].key < slot.key);
+    } else {
+        store.root = path.page[0] = take_page(true);
+        store.height = 1;
+    }
+    insert_slot(&path, index, slot, is_far ? (const void *)&far : far.bytes);
+    store.latest_key = slot.key;
+    store.count++;
+}
+
+/* Joins the children at `left` and `left + 1` in the first, if they leave room to spare. */
+static bool join_children(struct page *parent, unsigned left)
+{
+    struct page *into = parent->slots[left].child;
+    struct page *from = parent->slots[left + 1].child;
+
+    if (bytes_used(into) + bytes_used(from) > PAGE_BYTES * 7 / 8)
+        return false;
+    make_contiguous_room(into, bytes_used(from));
+    append_slots(into, from, 0, from->count);
+    return true;
+}
+
+void jsym_store_remove(uintptr_t start)
+{
+    struct path path;
+
+    descend(start, &path);
+    store.count--;
+    for (unsigned level = 0;; level++) {
+        struct page *page = path.page[level];
+        drop_slot(page, path.index[level]);
+        if (page->count && !path.index[level])
+            refresh_keys(&path, level);
+        if (level + 1 == store.height || bytes_used(page) > PAGE_BYTES * 3 / 8)
+            break;
+
+        /* The parent loses the slot of an empty page, or of one that was joined to its left. */
+        struct page *parent = path.page[level + 1];
+        unsigned *index = &path.index[level + 1];
+        if (page->count && !(*index && join_children(parent, *index - 1))) {
+            if (*index + 1 == parent->count || !join_children(parent, *index))
+                break;
+            ++*index;
+        }
+        free(parent->slots[*index].child);
+    }
+
+    while (store.root && store.root->count <= !store.root->is_leaf) {
+        struct page *old = store.root;
+        store.root = old->count ? old->slots[0].child : NULL;
+        store.height = store.root ? store.height - 1 : 0;
+        free(old);
+    }
+}
