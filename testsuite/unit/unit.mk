@@ -1,0 +1,16 @@
+# Each testsuite/unit/*_test.c is a cmocka program, run from the repository root with no arguments.
+
+UNIT_BUILD := $(BUILD)/testsuite/unit
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard testsuite/unit/*_test.c))
+
+# An archive, so that a test gets only the parts that it names.
+UNIT_SUPPORT := $(UNIT_BUILD)/libsupport.a
+$(UNIT_SUPPORT): $(patsubst %.c,$(BUILD)/%.o,$(wildcard testsuite/unit/support/*.c))
+	@mkdir -p $(@D)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+# A test may add objects as prerequisites, and set UNIT_LDFLAGS for itself.
+$(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libjitsym.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $(UNIT_LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) \
+	    -pthread -lcmocka -ldwarf -ldl -o $@
