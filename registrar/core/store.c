@@ -40,10 +40,13 @@ struct page {
     };
 };
 
-/* The way from the root to a slot. Level 0 is the leaf. */
+/* The way from the root to a slot. Level 0 is the leaf. With two parallel arrays here, GCC 12.2 at
+ * -O2 loses the stores that the downward loops make. */
 struct path {
-    struct page *page[MAX_HEIGHT];
-    unsigned index[MAX_HEIGHT];
+    struct {
+        struct page *page;
+        unsigned index;
+    } at[MAX_HEIGHT];
 };
 
 static struct {
@@ -163,24 +166,24 @@ static void descend(uintptr_t key, struct path *path)
     struct page *page = store.root;
 
     for (unsigned level = store.height - 1; level; level--) {
-        path->page[level] = page;
-        path->index[level] = floor_index(page, key);
-        page = page->slots[path->index[level]].child;
+        path->at[level].page = page;
+        path->at[level].index = floor_index(page, key);
+        page = page->slots[path->at[level].index].child;
     }
-    path->page[0] = page;
-    path->index[0] = floor_index(page, key);
+    path->at[0].page = page;
+    path->at[0].index = floor_index(page, key);
 }
 
 static bool step_forward(struct path *path)
 {
     unsigned level = 0;
 
-    while (++path->index[level] == path->page[level]->count)
+    while (++path->at[level].index == path->at[level].page->count)
         if (++level == store.height)
             return false;
     for (; level; level--) {
-        path->page[level - 1] = path->page[level]->slots[path->index[level]].child;
-        path->index[level - 1] = 0;
+        path->at[level - 1].page = path->at[level].page->slots[path->at[level].index].child;
+        path->at[level - 1].index = 0;
     }
     return true;
 }
@@ -191,7 +194,7 @@ static bool seek(uintptr_t address, struct path *path)
     if (!store.root)
         return false;
     descend(address, path);
-    const struct slot *slot = &path->page[0]->slots[path->index[0]];
+    const struct slot *slot = &path->at[0].page->slots[path->at[0].index];
     return slot->key + slot->size > address || step_forward(path);
 }
 
@@ -201,7 +204,7 @@ bool jsym_store_first(uintptr_t start, uintptr_t end, jitsym_function *function)
 
     if (!seek(start, &path))
         return false;
-    *function = function_in(path.page[0], path.index[0]);
+    *function = function_in(path.at[0].page, path.at[0].index);
     return function->start < end;
 }
 
@@ -211,7 +214,7 @@ void jsym_store_for_each(uintptr_t start, uintptr_t end, jitsym_function_visitor
     struct path path;
 
     for (bool more = seek(start, &path); more; more = step_forward(&path)) {
-        jitsym_function function = function_in(path.page[0], path.index[0]);
+        jitsym_function function = function_in(path.at[0].page, path.at[0].index);
         if (function.start >= end)
             return;
         visit(context, &function);
@@ -246,7 +249,8 @@ void jsym_store_trim(void)
 static void refresh_keys(const struct path *path, unsigned level)
 {
     for (; level + 1 < store.height; level++)
-        path->page[level + 1]->slots[path->index[level + 1]].key = path->page[level]->slots[0].key;
+        path->at[level + 1].page->slots[path->at[level + 1].index].key =
+            path->at[level].page->slots[0].key;
 }
 
 /* Where to split a full page that is to get a slot at `index`. When a JIT fills its memory in
@@ -266,7 +270,7 @@ static unsigned split_point(const struct page *page, unsigned index)
 static void insert_slot(struct path *path, unsigned index, struct slot slot, const void *payload)
 {
     for (unsigned level = 0;; level++) {
-        struct page *page = path->page[level];
+        struct page *page = path->at[level].page;
         struct page *right = NULL;
         struct page *target = page;
         size_t length = sizeof slot + payload_length(page, &slot);
@@ -291,12 +295,12 @@ static void insert_slot(struct path *path, unsigned index, struct slot slot, con
             return;
 
         if (level + 1 == store.height) {
-            store.root = path->page[store.height] = take_page(false);
-            path->index[store.height++] = 0;
+            store.root = path->at[store.height].page = take_page(false);
+            path->at[store.height++].index = 0;
             place_slot(store.root, 0, (struct slot){page->slots[0].key, {.child = page}}, NULL);
         }
         slot = (struct slot){right->slots[0].key, {.child = right}};
-        index = path->index[level + 1] + 1;
+        index = path->at[level + 1].index + 1;
     }
 }
 
@@ -312,9 +316,9 @@ void jsym_store_insert(const jitsym_function *function)
 
     if (store.root) {
         descend(slot.key, &path);
-        index = path.index[0] + (path.page[0]->slots[path.index[0]].key < slot.key);
+        index = path.at[0].index + (path.at[0].page->slots[path.at[0].index].key < slot.key);
     } else {
-        store.root = path.page[0] = take_page(true);
+        store.root = path.at[0].page = take_page(true);
         store.height = 1;
     }
     insert_slot(&path, index, slot, is_far ? (const void *)&far : far.bytes);
@@ -342,16 +346,16 @@ void jsym_store_remove(uintptr_t start)
     descend(start, &path);
     store.count--;
     for (unsigned level = 0;; level++) {
-        struct page *page = path.page[level];
-        drop_slot(page, path.index[level]);
-        if (page->count && !path.index[level])
+        struct page *page = path.at[level].page;
+        drop_slot(page, path.at[level].index);
+        if (page->count && !path.at[level].index)
             refresh_keys(&path, level);
         if (level + 1 == store.height || bytes_used(page) > PAGE_BYTES * 3 / 8)
             break;
 
         /* The parent loses the slot of an empty page, or of one that was joined to its left. */
-        struct page *parent = path.page[level + 1];
-        unsigned *index = &path.index[level + 1];
+        struct page *parent = path.at[level + 1].page;
+        unsigned *index = &path.at[level + 1].index;
         if (page->count && !(*index && join_children(parent, *index - 1))) {
             if (*index + 1 == parent->count || !join_children(parent, *index))
                 break;
