@@ -2,6 +2,7 @@
 #ifndef JSYM_ARCH_H
 #define JSYM_ARCH_H
 
+#include <elf.h>
 #include <stdint.h>
 
 enum { JSYM_MAX_REGISTERS = 64 };
@@ -19,7 +20,27 @@ struct jsym_arch {
     uint8_t trap_byte;          /* the instruction that a debugger plants as a breakpoint */
 };
 
-extern const struct jsym_arch *const jsym_host_arch;
+#define JSYM_BITS(first, last) ((UINT64_C(2) << (last)) - (UINT64_C(1) << (first)))
+
+/* The rows are in this header so that the host's facts become constants in the builder. */
+static const struct jsym_arch jsym_x86_64 = {
+    .elf_machine = EM_X86_64,
+    .stack_pointer = 7,
+    .program_counter = 16,
+    .return_column = 16,
+    .flags_register = 49,
+    .general_registers = JSYM_BITS(0, 15),
+    .savable_registers = JSYM_BITS(0, 6) | JSYM_BITS(8, 32),
+    .entry_cfa_distance = 8,
+    .entry_return_slot = -8,
+    .trap_byte = 0xcc,
+};
+
+#if defined(__x86_64__)
+#define jsym_host_arch (&jsym_x86_64)
+#else
+#error "format/arch.h has no row for this architecture"
+#endif
 
 /* NULL if jitsym does not know the machine. */
 const struct jsym_arch *jsym_arch_for_machine(unsigned elf_machine);

@@ -2,6 +2,54 @@
 
 enum { OPERAND_MASK = 0x3f };
 
+static uint8_t *put_rule(uint8_t *out, struct jsym_rule rule, unsigned cfa_reg)
+{
+    int64_t factored = (int64_t)rule.value * JSYM_RULE_DATA_ALIGNMENT;
+
+    if (rule.kind == JSYM_RULE_RESTORED) {
+        *out++ = DW_CFA_restore | rule.reg;
+        return out;
+    }
+    if (rule.kind == JSYM_RULE_SAVED && factored >= 0) {
+        *out++ = DW_CFA_offset | rule.reg;
+        return jsym_put_uleb(out, (uint64_t)factored);
+    }
+    if (rule.kind == JSYM_RULE_SAVED || rule.value < 0) {
+        *out++ = rule.kind == JSYM_RULE_SAVED ? DW_CFA_offset_extended_sf : DW_CFA_def_cfa_sf;
+        *out++ = rule.reg;
+        return jsym_put_sleb(out, factored);
+    }
+    *out++ = rule.reg == cfa_reg ? DW_CFA_def_cfa_offset : DW_CFA_def_cfa;
+    if (rule.reg != cfa_reg)
+        *out++ = rule.reg;
+    return jsym_put_uleb(out, (uint64_t)rule.value);
+}
+
+uint8_t *jsym_put_shape(uint8_t *out, const struct jsym_arch *arch, const void *steps, size_t count)
+{
+    unsigned cfa_reg = arch->stack_pointer;
+    uint8_t *phrase = out;
+
+    for (size_t i = 0; i < count; i++) {
+        uint64_t step;
+        memcpy(&step, (const uint8_t *)steps + i * sizeof step, sizeof step);
+        uint8_t advance = (uint8_t)step;
+        struct jsym_rule rule = {.value = (int32_t)(step >> 32),
+                                 .kind = (uint8_t)(step >> 8),
+                                 .reg = (uint8_t)(step >> 16)};
+
+        if (advance == JSYM_STARTS_PHRASE)
+            phrase = out++;
+        else if (advance)
+            *out++ = DW_CFA_advance_loc | advance;
+        out = put_rule(out, rule, cfa_reg);
+        *phrase = (uint8_t)(out - phrase - 1);
+        if (rule.kind == JSYM_RULE_CFA)
+            cfa_reg = rule.reg;
+    }
+    return out;
+}
+
 struct jsym_rule_reader jsym_read_rules(const struct jsym_arch *arch, struct jsym_cursor shape,
                                         struct jsym_cursor gaps)
 {

@@ -26,59 +26,24 @@ enum {
     JSYM_RULE_DATA_ALIGNMENT = -1,
     /* A phrase's length or an advance, an opcode, a register and a value. */
     JSYM_MAX_RULE_BYTES = 3 + JSYM_MAX_LEB,
+    JSYM_MAX_RULES_IN_PHRASE = UINT8_MAX / JSYM_MAX_RULE_BYTES,
     /* A rule further than this from the one before starts a phrase. No instruction of an ordinary
      * prologue or epilogue is longer. */
-    JSYM_MAX_ADVANCE_IN_PHRASE = 8
+    JSYM_MAX_ADVANCE_IN_PHRASE = 8,
+    JSYM_STARTS_PHRASE = UINT8_MAX
 };
 
-/* Needs JSYM_MAX_RULE_BYTES at `shape` and JSYM_MAX_LEB at `gaps` for each rule. */
-struct jsym_rule_writer {
-    uint8_t *shape;
-    uint8_t *gaps;
-    uint8_t *phrase; /* the open phrase's length byte; NULL before the first rule */
-    uint32_t offset;
-    unsigned cfa_reg; /* starts as the stack pointer */
-};
-
-/* Rules must come by rising offset. */
-static inline void jsym_put_rule(struct jsym_rule_writer *writer, const struct jsym_rule *rule)
+/* A *step* is a rule without its offset, in one word: from the low byte up, the advance from the
+ * rule before or JSYM_STARTS_PHRASE, the kind, the register, a zero, and the value. Equal steps
+ * make equal shapes, so a known shape can be found without encoding it. */
+static inline uint64_t jsym_step(enum jsym_rule_kind kind, unsigned reg, int32_t value)
 {
-    uint8_t *out = writer->shape;
-    uint32_t advance = rule->offset - writer->offset;
-    int64_t factored = (int64_t)rule->value * JSYM_RULE_DATA_ALIGNMENT;
-
-    if (!writer->phrase || advance > JSYM_MAX_ADVANCE_IN_PHRASE ||
-        out - writer->phrase > UINT8_MAX - JSYM_MAX_RULE_BYTES) {
-        writer->gaps = jsym_put_uleb(writer->gaps, advance);
-        writer->phrase = out++;
-    } else if (advance) {
-        *out++ = (uint8_t)(DW_CFA_advance_loc | advance);
-    }
-
-    if (rule->kind == JSYM_RULE_RESTORED) {
-        *out++ = DW_CFA_restore | rule->reg;
-    } else if (rule->kind == JSYM_RULE_SAVED && factored >= 0) {
-        *out++ = DW_CFA_offset | rule->reg;
-        out = jsym_put_uleb(out, (uint64_t)factored);
-    } else if (rule->kind == JSYM_RULE_SAVED || rule->value < 0) {
-        *out++ = rule->kind == JSYM_RULE_SAVED ? DW_CFA_offset_extended_sf : DW_CFA_def_cfa_sf;
-        *out++ = rule->reg;
-        out = jsym_put_sleb(out, factored);
-    } else if (rule->reg == writer->cfa_reg) {
-        *out++ = DW_CFA_def_cfa_offset;
-        out = jsym_put_uleb(out, (uint64_t)rule->value);
-    } else {
-        *out++ = DW_CFA_def_cfa;
-        *out++ = rule->reg;
-        out = jsym_put_uleb(out, (uint64_t)rule->value);
-    }
-
-    if (rule->kind == JSYM_RULE_CFA)
-        writer->cfa_reg = rule->reg;
-    *writer->phrase = (uint8_t)(out - writer->phrase - 1);
-    writer->shape = out;
-    writer->offset = rule->offset;
+    return (uint64_t)(uint32_t)value << 32 | reg << 16 | (unsigned)kind << 8;
 }
+
+/* `steps` need not be aligned. Writes at most JSYM_MAX_RULE_BYTES for each. */
+uint8_t *jsym_put_shape(uint8_t *out, const struct jsym_arch *arch, const void *steps,
+                        size_t count);
 
 struct jsym_rule_reader {
     struct jsym_cursor shape;

@@ -16,6 +16,8 @@ static bool fail(jitsym_builder *b, jitsym_status status)
 {
     b->status = status;
     b->closed = true;
+    b->lines.capacity = b->lines.count;
+    b->rules.capacity = b->rules.count;
     return false;
 }
 
@@ -71,7 +73,6 @@ jitsym_builder *jitsym_begin(const char *name)
         return NULL;
     memset(b, 0, offsetof(jitsym_builder, text));
     b->name_length = (uint32_t)length;
-    b->file_index = NULL;
 #define START_IN(storage) (struct jsym_array){storage, 0, sizeof(storage) / sizeof *(storage)}
     b->text = START_IN(b->first_text);
     b->files = START_IN(b->first_files);
@@ -162,7 +163,7 @@ static bool take_position(jitsym_builder *b, const char *path, uint32_t line)
 {
     if (line > JITSYM_MAX_LINE)
         return fail(b, JITSYM_ERROR_LINE_TOO_LARGE);
-    if (!line || (path && b->files.count && is_file(b, b->latest_file, path)))
+    if (!line)
         return true;
 
     size_t length = path ? strnlen(path, JITSYM_MAX_FILE_LENGTH + 1) : 0;
@@ -171,7 +172,10 @@ static bool take_position(jitsym_builder *b, const char *path, uint32_t line)
     if (length > JITSYM_MAX_FILE_LENGTH)
         return fail(b, JITSYM_ERROR_FILE_TOO_LONG);
     b->latest_file = find_file(b, path, length + 1);
-    return b->latest_file < b->files.count || add_file(b, path, length + 1);
+    if (b->latest_file == b->files.count && !add_file(b, path, length + 1))
+        return false;
+    b->latest_path = jsym_builder_path(b, b->latest_file, &length);
+    return true;
 }
 
 /* Rows ----------------------------------------------------------------------------------------- */
@@ -184,40 +188,74 @@ void jitsym_declared_at(jitsym_builder *b, const char *file, uint32_t line)
     b->declared_file = b->latest_file;
 }
 
+/* Completes the row that jitsym_line has just added. */
+__attribute__((noinline)) static void take_file_of_row(jitsym_builder *b, const char *path)
+{
+    struct jsym_line *row = (struct jsym_line *)b->lines.items + b->lines.count - 1;
+
+    take_position(b, path, row->line);
+    row->file = b->latest_file;
+    if (!row->line)
+        row->column = 0;
+}
+
+static inline void append_line(jitsym_builder *b, uint32_t offset, const char *file, uint32_t line,
+                               uint32_t column)
+{
+    ((struct jsym_line *)b->lines.items)[b->lines.count++] =
+        (struct jsym_line){offset, line, column, b->latest_file};
+    if (line - 1 >= JITSYM_MAX_LINE || !file || !b->latest_path ||
+        strcmp(file, b->latest_path) != 0)
+        take_file_of_row(b, file);
+}
+
+__attribute__((noinline)) static void grow_and_append_line(jitsym_builder *b, uint32_t offset,
+                                                           const char *file, uint32_t line,
+                                                           uint32_t column)
+{
+    if (grow_rows(b, &b->lines, sizeof(struct jsym_line)))
+        append_line(b, offset, file, line, column);
+}
+
 void jitsym_line(jitsym_builder *b, uint32_t offset, const char *file, uint32_t line,
                  uint32_t column)
 {
-    if (!b || b->closed || !take_position(b, file, line))
-        return;
-    if (b->lines.count == b->lines.capacity && !grow_rows(b, &b->lines, sizeof(struct jsym_line)))
-        return;
-    if (offset < b->highest_line_offset)
-        b->lines_unsorted = true;
-    else
-        b->highest_line_offset = offset;
-    ((struct jsym_line *)b->lines.items)[b->lines.count++] =
-        (struct jsym_line){offset, line, line ? column : 0, b->latest_file};
+    if (b && b->lines.count < b->lines.capacity)
+        append_line(b, offset, file, line, column);
+    else if (b && !b->closed)
+        grow_and_append_line(b, offset, file, line, column);
+}
+
+static inline void append_rule(jitsym_builder *b, uint32_t offset, uint64_t step)
+{
+    ((struct jsym_rule_call *)b->rules.items)[b->rules.count++] =
+        (struct jsym_rule_call){offset, step};
+}
+
+__attribute__((noinline)) static void grow_and_append_rule(jitsym_builder *b, uint32_t offset,
+                                                           uint64_t step)
+{
+    if (grow_rows(b, &b->rules, sizeof(struct jsym_rule_call)))
+        append_rule(b, offset, step);
 }
 
 static inline void add_rule(jitsym_builder *b, uint32_t offset, enum jsym_rule_kind kind,
                             unsigned reg, int32_t value)
 {
-    if (!b || b->closed)
-        return;
     const struct jsym_arch *arch = jsym_host_arch;
-    if (!jsym_register_in(kind == JSYM_RULE_CFA ? arch->general_registers : arch->savable_registers,
-                          reg)) {
-        fail(b, JITSYM_ERROR_UNKNOWN_REGISTER);
+    bool allowed = jsym_register_in(
+        kind == JSYM_RULE_CFA ? arch->general_registers : arch->savable_registers, reg);
+
+    if (!b)
         return;
-    }
-    if (b->rules.count == b->rules.capacity && !grow_rows(b, &b->rules, sizeof(struct jsym_rule)))
+    if (allowed && b->rules.count < b->rules.capacity)
+        append_rule(b, offset, jsym_step(kind, reg, value));
+    else if (b->closed)
         return;
-    if (offset < b->highest_rule_offset)
-        b->rules_unsorted = true;
+    else if (allowed)
+        grow_and_append_rule(b, offset, jsym_step(kind, reg, value));
     else
-        b->highest_rule_offset = offset;
-    ((struct jsym_rule *)b->rules.items)[b->rules.count++] =
-        (struct jsym_rule){offset, value, (uint8_t)kind, (uint8_t)reg};
+        fail(b, JITSYM_ERROR_UNKNOWN_REGISTER);
 }
 
 void jitsym_cfa(jitsym_builder *b, uint32_t offset, unsigned reg, int32_t distance)

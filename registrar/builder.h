@@ -20,27 +20,32 @@ struct jsym_path {
     uint32_t size; /* with the NUL */
 };
 
+struct jsym_rule_call {
+    uint32_t offset;
+    uint64_t step;
+} __attribute__((packed, aligned(4)));
+
 struct jitsym_builder {
     jitsym_status status;
-    bool closed; /* takes no more rows: it has failed, or the library is dormant */
-    bool lines_unsorted;
-    bool rules_unsorted;
+    /* It takes no more rows: it has failed, or the library is dormant. Its row arrays then look
+     * full, so that the usual path need not ask. */
+    bool closed;
     uint32_t name_length;
     uint32_t declared_line;
     uint32_t declared_file;
     uint32_t latest_file;
-    uint32_t highest_line_offset;
-    uint32_t highest_rule_offset;
-    struct jsym_array text; /* the name, then the paths */
+    const char *latest_path; /* NULL while there is no file */
+    uint16_t *file_index;    /* a hash table, once there are many files */
+    struct jsym_array text;  /* the name, then the paths */
     struct jsym_array files;
     struct jsym_array lines;
     struct jsym_array rules;
-    uint16_t *file_index; /* a hash table, once there are many files */
 
+    /* In all, the builder stays small enough for glibc's per-thread cache. */
     char first_text[192];
     struct jsym_path first_files[4];
     struct jsym_line first_lines[16];
-    struct jsym_rule first_rules[32];
+    struct jsym_rule_call first_rules[32];
 };
 
 static inline const char *jsym_builder_path(const jitsym_builder *b, uint32_t file, size_t *size)

@@ -8,7 +8,8 @@
 
 enum { STACK_WORKSPACE = 2048 };
 
-_Static_assert(offsetof(struct jsym_line, offset) == 0 && offsetof(struct jsym_rule, offset) == 0,
+_Static_assert(offsetof(struct jsym_line, offset) == 0 &&
+                   offsetof(struct jsym_rule_call, offset) == 0,
                "rows are sorted by their first four bytes");
 
 /* A radix sort by offset: linear, and stable, so that the later of two calls stays later. */
@@ -37,28 +38,77 @@ static bool sort_rows(struct jsym_array *rows, size_t row_size)
     return true;
 }
 
-static uint8_t *encode_lines(const jitsym_builder *b, uint32_t size, uint8_t *out,
-                             bool *has_line_zero)
+static struct jsym_cursor span_of(const uint8_t *start, const uint8_t *end)
+{
+    return (struct jsym_cursor){start, end, false};
+}
+
+/* What encoding finds out about the rows. Most come in order, so they are sorted only on demand. */
+enum verdict { ROWS_FINE, ROWS_UNSORTED, ROWS_PAST_END };
+
+static enum verdict encode_lines(const jitsym_builder *b, uint32_t size, uint8_t *start,
+                                 struct jsym_record *record)
 {
     const struct jsym_line *row = b->lines.items;
     const struct jsym_line *end = row + b->lines.count;
     struct jsym_line state = jsym_first_line_state(b->declared_line);
-    const uint8_t *start = out;
+    bool has_line_zero = false;
+    uint8_t *out = start;
 
     /* GDB steps over a function that has no line at its first instruction. */
     if (b->declared_line && (row == end || row->offset))
         out = jsym_put_line(
             out, &state, &(struct jsym_line){.line = b->declared_line, .file = b->declared_file});
-    for (; row < end && row->offset < size; row++) {
-        if (row + 1 < end && row[1].offset == row->offset)
-            continue;
-        *has_line_zero |= !row->line;
-        out = jsym_put_line(out, &state, row);
+    for (; row < end; row++) {
+        if (row + 1 < end && row[1].offset <= row->offset) {
+            if (row[1].offset < row->offset)
+                return ROWS_UNSORTED;
+        } else if (row->offset < size) {
+            has_line_zero |= !row->line;
+            out = jsym_put_line(out, &state, row);
+        } else if (row->offset > size) {
+            return ROWS_PAST_END;
+        }
     }
-    if (out != start)
-        return jsym_put_line_end(out, &state, size);
-    *out++ = 0;
-    return out;
+    if (out == start)
+        *out++ = 0;
+    else
+        out = jsym_put_line_end(out, &state, size);
+    record->lines = span_of(start, out);
+    record->has_line_zero = has_line_zero;
+    return ROWS_FINE;
+}
+
+/* Splits the rules into the steps of their shape and their gaps. */
+static enum verdict split_rules(const jitsym_builder *b, uint32_t size, struct jsym_cursor *steps,
+                                uint8_t *workspace, struct jsym_record *record)
+{
+    const struct jsym_rule_call *rule = b->rules.items;
+    const struct jsym_rule_call *end = rule + b->rules.count;
+    uint8_t *step = workspace;
+    uint8_t *gaps = workspace + b->rules.count * sizeof rule->step;
+    uint8_t *gap = gaps;
+    const struct jsym_rule_call *phrase_end = rule;
+    uint32_t offset = 0;
+
+    for (; rule < end && rule->offset < size; offset = rule++->offset) {
+        uint64_t advance = (uint64_t)rule->offset - offset;
+        if (advance > JSYM_MAX_ADVANCE_IN_PHRASE || rule == phrase_end) {
+            if (rule->offset < offset)
+                return ROWS_UNSORTED;
+            gap = jsym_put_uleb(gap, advance);
+            advance = JSYM_STARTS_PHRASE;
+            phrase_end =
+                end - rule > JSYM_MAX_RULES_IN_PHRASE ? rule + JSYM_MAX_RULES_IN_PHRASE : end;
+        }
+        step = jsym_put_u64(step, rule->step | advance);
+    }
+    for (; rule < end; rule++)
+        if (rule->offset != size)
+            return rule->offset < size ? ROWS_UNSORTED : ROWS_PAST_END;
+    *steps = span_of(workspace, step);
+    record->gaps = span_of(gaps, gap);
+    return ROWS_FINE;
 }
 
 static size_t lines_bound(const jitsym_builder *b)
@@ -74,27 +124,22 @@ static size_t parts_bound(const jitsym_builder *b)
 
 static size_t workspace_bound(const jitsym_builder *b)
 {
-    return (size_t)b->rules.count * JSYM_MAX_RULE_BYTES + 2 * parts_bound(b) + b->name_length +
+    return (size_t)b->rules.count * sizeof(uint64_t) + 2 * parts_bound(b) + b->name_length +
            JSYM_MAX_RECORD_OVERHEAD;
-}
-
-static struct jsym_cursor span_of(const uint8_t *start, const uint8_t *end)
-{
-    return (struct jsym_cursor){start, end, false};
 }
 
 /* Takes the references to files and shape, and registers the record, which it writes at `out`. */
 static jitsym_status share_and_register(const jitsym_builder *b, struct jsym_record *record,
-                                        struct jsym_cursor shape, uint8_t *out,
-                                        jitsym_function function)
+                                        struct jsym_cursor shape, uint8_t *out, const void *code,
+                                        uint32_t size)
 {
     jitsym_status status = JITSYM_OK;
     const uint8_t *ids = out;
 
     for (uint32_t file = 0; file < b->files.count && !status; file++) {
-        size_t size;
-        const char *path = jsym_builder_path(b, file, &size);
-        uint32_t id = jsym_shared_acquire(JSYM_SHARED_FILE, path, size);
+        size_t path_size;
+        const char *path = jsym_builder_path(b, file, &path_size);
+        uint32_t id = jsym_shared_acquire(JSYM_SHARED_FILE, path, path_size);
         if (id)
             out = jsym_put_uleb(out, id);
         else
@@ -107,8 +152,9 @@ static jitsym_status share_and_register(const jitsym_builder *b, struct jsym_rec
             status = JITSYM_ERROR_NO_MEMORY;
     }
     if (!status) {
-        function.record = out;
-        function.record_length = (uint32_t)(jsym_put_record(out, record) - out);
+        jitsym_function function;
+        jsym_function_init(&function, (uintptr_t)code, size, out,
+                           (uint32_t)(jsym_put_record(out, record) - out));
         status = jsym_registry_add(&function);
     }
     if (status)
@@ -116,8 +162,8 @@ static jitsym_status share_and_register(const jitsym_builder *b, struct jsym_rec
     return status;
 }
 
-/* The workspace holds, in turn: the shape, the gaps, the lines, the file ids and the record. */
-static jitsym_status encode_and_register(const jitsym_builder *b, jitsym_function function,
+/* The workspace holds, in turn: the steps, the gaps, the lines, the file ids and the record. */
+static jitsym_status encode_and_register(jitsym_builder *b, const void *code, uint32_t size,
                                          uint8_t *workspace)
 {
     struct jsym_record record = {.name = b->text.items,
@@ -125,22 +171,27 @@ static jitsym_status encode_and_register(const jitsym_builder *b, jitsym_functio
                                  .file_count = b->files.count,
                                  .declared_line = b->declared_line,
                                  .declared_file = b->declared_file};
-    uint8_t *gaps = workspace + (size_t)b->rules.count * JSYM_MAX_RULE_BYTES;
-    struct jsym_rule_writer writer = {workspace, gaps, .cfa_reg = jsym_host_arch->stack_pointer};
-    const struct jsym_rule *rules = b->rules.items;
+    struct jsym_cursor steps;
+    enum verdict verdict;
 
-    for (uint32_t i = 0; i < b->rules.count && rules[i].offset < function.size; i++)
-        jsym_put_rule(&writer, &rules[i]);
-    record.gaps = span_of(gaps, writer.gaps);
-    uint8_t *lines_end = encode_lines(b, function.size, writer.gaps, &record.has_line_zero);
-    record.lines = span_of(writer.gaps, lines_end);
+    while ((verdict = split_rules(b, size, &steps, workspace, &record)) == ROWS_UNSORTED)
+        if (!sort_rows(&b->rules, sizeof(struct jsym_rule_call)))
+            return JITSYM_ERROR_NO_MEMORY;
+    if (verdict == ROWS_PAST_END)
+        return JITSYM_ERROR_OFFSET_PAST_END;
+    uint8_t *lines = workspace + (record.gaps.end - workspace);
+    while ((verdict = encode_lines(b, size, lines, &record)) == ROWS_UNSORTED)
+        if (!sort_rows(&b->lines, sizeof(struct jsym_line)))
+            return JITSYM_ERROR_NO_MEMORY;
+    if (verdict == ROWS_PAST_END)
+        return JITSYM_ERROR_OFFSET_PAST_END;
 
     jitsym_status status = jsym_enter();
     if (status)
         return status;
     if (!jsym_is_dormant())
         status =
-            share_and_register(b, &record, span_of(workspace, writer.shape), lines_end, function);
+            share_and_register(b, &record, steps, lines + jsym_left(&record.lines), code, size);
     return jsym_leave(status);
 }
 
@@ -153,19 +204,11 @@ static jitsym_status check_code(const void *code, size_t size)
 static jitsym_status commit_open_builder(jitsym_builder *b, const void *code, size_t size)
 {
     uint8_t stack_workspace[STACK_WORKSPACE];
-
-    if (b->highest_line_offset > size || b->highest_rule_offset > size)
-        return JITSYM_ERROR_OFFSET_PAST_END;
-    if ((b->lines_unsorted && !sort_rows(&b->lines, sizeof(struct jsym_line))) ||
-        (b->rules_unsorted && !sort_rows(&b->rules, sizeof(struct jsym_rule))))
-        return JITSYM_ERROR_NO_MEMORY;
-
     size_t bound = workspace_bound(b);
     uint8_t *workspace = bound <= sizeof stack_workspace ? stack_workspace : malloc(bound);
     if (!workspace)
         return JITSYM_ERROR_NO_MEMORY;
-    jitsym_status status = encode_and_register(
-        b, (jitsym_function){.start = (uintptr_t)code, .size = (uint32_t)size}, workspace);
+    jitsym_status status = encode_and_register(b, code, (uint32_t)size, workspace);
     if (workspace != stack_workspace)
         free(workspace);
     return status;

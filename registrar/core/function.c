@@ -7,6 +7,42 @@ _Static_assert((int)JITSYM_RULE_CFA == JSYM_RULE_CFA && (int)JITSYM_RULE_SAVED =
                    (int)JITSYM_RULE_RESTORED == JSYM_RULE_RESTORED,
                "rule kinds pass through unchanged");
 
+/* Our own records need no checks, and every merge reads each of them. */
+static inline uint32_t take_uleb(const uint8_t **at)
+{
+    uint32_t value = *(*at)++;
+
+    for (unsigned shift = 7; (*at)[-1] & 0x80; shift += 7)
+        value += (*(*at)++ - 1u) << shift; /* the 1 cancels the continuation bit before it */
+    return value;
+}
+
+void jsym_function_init(jitsym_function *function, uintptr_t start, uint32_t size,
+                        const uint8_t *record, uint32_t record_length)
+{
+    function->start = start;
+    function->size = size;
+    function->record = record;
+    function->record_length = record_length;
+    function->name_length = (uint32_t)strlen((const char *)record);
+
+    const uint8_t *at = record + function->name_length + 1;
+    uint32_t files = take_uleb(&at);
+    function->file_count = (uint16_t)(files >> 1);
+    function->has_line_zero = files & 1;
+    function->file_ids = (uint32_t)(at - record);
+    function->first_file_id = files >> 1 ? take_uleb(&at) : 0;
+    for (uint32_t i = 1; i < files >> 1; i++)
+        take_uleb(&at);
+    function->file_ids_end = (uint32_t)(at - record);
+    function->declared_line = take_uleb(&at);
+    function->declared_file = function->declared_line ? (uint16_t)take_uleb(&at) : 0;
+    function->shape_id = take_uleb(&at);
+    uint32_t gaps_length = function->shape_id ? take_uleb(&at) : 0;
+    function->gaps = (uint32_t)(at - record);
+    function->lines = function->gaps + gaps_length;
+}
+
 const char *jitsym_function_name(const jitsym_function *function)
 {
     return (const char *)function->record;

@@ -12,6 +12,17 @@ struct jitsym_function {
     const uint8_t *record;
     uint32_t size;
     uint32_t record_length;
+
+    /* The record taken apart, by offsets in it, so that it is parsed once and can be copied. */
+    uint32_t name_length;
+    uint32_t file_ids, file_ids_end;
+    uint32_t gaps, lines;
+    uint32_t declared_line;
+    uint32_t shape_id;
+    uint32_t first_file_id; /* 0: it has no file */
+    uint16_t file_count;
+    uint16_t declared_file;
+    bool has_line_zero;
 };
 
 static inline uintptr_t jsym_function_end(const jitsym_function *function)
@@ -19,11 +30,25 @@ static inline uintptr_t jsym_function_end(const jitsym_function *function)
     return function->start + function->size;
 }
 
+/* `record` must be one that the builder made. */
+void jsym_function_init(jitsym_function *function, uintptr_t start, uint32_t size,
+                        const uint8_t *record, uint32_t record_length);
+
 static inline struct jsym_record jsym_function_record(const jitsym_function *function)
 {
-    struct jsym_record record;
-    jsym_parse_record(function->record, function->record_length, &record);
-    return record;
+    const uint8_t *bytes = function->record;
+
+    return (struct jsym_record){
+        .name = (const char *)bytes,
+        .name_length = function->name_length,
+        .file_count = function->file_count,
+        .file_ids = {bytes + function->file_ids, bytes + function->file_ids_end, false},
+        .declared_line = function->declared_line,
+        .declared_file = function->declared_file,
+        .shape_id = function->shape_id,
+        .gaps = {bytes + function->gaps, bytes + function->lines, false},
+        .lines = {bytes + function->lines, bytes + function->record_length, false},
+        .has_line_zero = function->has_line_zero};
 }
 
 #endif

@@ -1,5 +1,6 @@
 #include "registrar/core/shared.h"
 
+#include "format/rules.h"
 #include "registrar/core/hash.h"
 
 #include <limits.h>
@@ -55,28 +56,59 @@ static bool grow_pool(void)
     return true;
 }
 
+static struct jsym_shared *create_with_key(const void *key, size_t length, size_t more)
+{
+    struct jsym_shared *item = malloc(sizeof *item + length + more);
+
+    if (item) {
+        *item = (struct jsym_shared){.key_length = (uint32_t)length};
+        memcpy(item->bytes, key, length);
+    }
+    return item;
+}
+
+static struct jsym_shared *create_file(const char *path, size_t size)
+{
+    char directory[PATH_MAX];
+
+    if (path[0] == '/' || !getcwd(directory, sizeof directory))
+        directory[0] = '\0';
+    size_t directory_size = strlen(directory) + 1;
+    struct jsym_shared *item = create_with_key(path, size, directory_size);
+    if (item) {
+        memcpy(item->bytes + size, directory, directory_size);
+        item->value = item->bytes;
+        item->length = (uint32_t)(size + directory_size);
+    }
+    return item;
+}
+
+static struct jsym_shared *create_shape(const void *steps, size_t size)
+{
+    size_t count = size / sizeof(uint64_t);
+    struct jsym_shared *item = create_with_key(steps, size, count * JSYM_MAX_RULE_BYTES);
+
+    if (item) {
+        uint8_t *value = item->bytes + size;
+        item->value = value;
+        item->length = (uint32_t)(jsym_put_shape(value, jsym_host_arch, steps, count) - value);
+    }
+    return item;
+}
+
 static struct jsym_shared *create_item(enum jsym_shared_kind kind, const char *key, size_t length,
                                        uint32_t hash)
 {
-    char directory[PATH_MAX];
-    size_t directory_size = 0;
+    struct jsym_shared *item =
+        kind == JSYM_SHARED_FILE ? create_file(key, length) : create_shape(key, length);
 
-    if (kind == JSYM_SHARED_FILE) {
-        if (key[0] == '/' || !getcwd(directory, sizeof directory))
-            directory[0] = '\0';
-        directory_size = strlen(directory) + 1;
-    }
-    struct jsym_shared *item = malloc(sizeof *item + length + directory_size);
     if (!item || (!pool.free_id && pool.highest_id + 1 >= pool.capacity && !grow_pool())) {
         free(item);
         return NULL;
     }
-    *item = (struct jsym_shared){.id = pool.free_id ? pool.free_id : ++pool.highest_id,
-                                 .hash = hash,
-                                 .kind = kind,
-                                 .key_length = (uint32_t)length,
-                                 .length = (uint32_t)(length + directory_size)};
-    memcpy(jsym_put_bytes(item->bytes, key, length), directory, directory_size);
+    item->id = pool.free_id ? pool.free_id : ++pool.highest_id;
+    item->hash = hash;
+    item->kind = kind;
     if (pool.free_id)
         pool.free_id = (uint32_t)jsym_shared_by_id[item->id].next_free_id;
     jsym_shared_by_id[item->id].item = item;

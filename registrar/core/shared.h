@@ -16,8 +16,11 @@ struct jsym_shared {
     uint32_t id;
     uint32_t hash;
     uint32_t kind;
-    uint32_t key_length; /* the bytes that identify it; a file's directory comes after them */
-    uint32_t length;
+    /* `bytes` starts with the key. A file's value is its key and its directory; a shape's key is
+     * its steps, and its value follows them. */
+    uint32_t key_length;
+    uint32_t length; /* of the value */
+    const uint8_t *value;
     uint8_t bytes[];
 };
 
@@ -35,7 +38,7 @@ static inline struct jsym_shared *jsym_shared_item(uint32_t id)
 
 static inline struct jsym_cursor jsym_shared_bytes(uint32_t id)
 {
-    return jsym_cursor_over(jsym_shared_item(id)->bytes, jsym_shared_item(id)->length);
+    return jsym_cursor_over(jsym_shared_item(id)->value, jsym_shared_item(id)->length);
 }
 
 static inline struct jsym_source_file jsym_shared_file(uint32_t id)
@@ -46,7 +49,7 @@ static inline struct jsym_source_file jsym_shared_file(uint32_t id)
 }
 
 /* Takes a reference and returns the id, or 0 if memory has run out. A file's key is its path with
- * the NUL. */
+ * the NUL, and a shape's is its steps. */
 uint32_t jsym_shared_acquire(enum jsym_shared_kind kind, const void *key, size_t length);
 
 /* Drops the references that a record holds. */

@@ -54,6 +54,7 @@ static struct {
     unsigned height;
     size_t count;
     uintptr_t latest_key;
+    uintptr_t highest_end; /* no function has ever reached past it */
     struct page *spare[MAX_HEIGHT + 1];
     unsigned spare_count;
 } store;
@@ -133,14 +134,20 @@ static void drop_slot(struct page *page, unsigned index)
             (page->count - index) * sizeof(struct slot));
 }
 
-static jitsym_function function_in(const struct page *leaf, unsigned index)
+static const struct slot *slot_at(const struct path *path)
 {
-    const struct slot *slot = &leaf->slots[index];
+    return &path->at[0].page->slots[path->at[0].index];
+}
+
+static void read_function(const struct path *path, jitsym_function *function)
+{
+    const struct page *leaf = path->at[0].page;
+    const struct slot *slot = slot_at(path);
     struct far_record record = {leaf->bytes + slot->offset, slot->length};
 
     if (slot->length == OUT_OF_LINE)
         memcpy(&record, leaf->bytes + slot->offset, sizeof record);
-    return (jitsym_function){slot->key, record.bytes, slot->size, (uint32_t)record.length};
+    jsym_function_init(function, slot->key, slot->size, record.bytes, (uint32_t)record.length);
 }
 
 /* Searching ------------------------------------------------------------------------------------ */
@@ -174,7 +181,7 @@ static void descend(uintptr_t key, struct path *path)
     path->at[0].index = floor_index(page, key);
 }
 
-static bool step_forward(struct path *path)
+static inline bool step_forward(struct path *path)
 {
     unsigned level = 0;
 
@@ -194,29 +201,28 @@ static bool seek(uintptr_t address, struct path *path)
     if (!store.root)
         return false;
     descend(address, path);
-    const struct slot *slot = &path->at[0].page->slots[path->at[0].index];
-    return slot->key + slot->size > address || step_forward(path);
+    return slot_at(path)->key + slot_at(path)->size > address || step_forward(path);
 }
 
 bool jsym_store_first(uintptr_t start, uintptr_t end, jitsym_function *function)
 {
     struct path path;
 
-    if (!seek(start, &path))
+    if (start >= store.highest_end || !seek(start, &path) || slot_at(&path)->key >= end)
         return false;
-    *function = function_in(path.at[0].page, path.at[0].index);
-    return function->start < end;
+    read_function(&path, function);
+    return true;
 }
 
 void jsym_store_for_each(uintptr_t start, uintptr_t end, jitsym_function_visitor *visit,
                          void *context)
 {
     struct path path;
+    jitsym_function function;
 
-    for (bool more = seek(start, &path); more; more = step_forward(&path)) {
-        jitsym_function function = function_in(path.at[0].page, path.at[0].index);
-        if (function.start >= end)
-            return;
+    for (bool more = seek(start, &path); more && slot_at(&path)->key < end;
+         more = step_forward(&path)) {
+        read_function(&path, &function);
         visit(context, &function);
     }
 }
@@ -323,6 +329,8 @@ void jsym_store_insert(const jitsym_function *function)
     }
     insert_slot(&path, index, slot, is_far ? (const void *)&far : far.bytes);
     store.latest_key = slot.key;
+    if (jsym_function_end(function) > store.highest_end)
+        store.highest_end = jsym_function_end(function);
     store.count++;
 }
 

@@ -5,48 +5,58 @@
 
 enum { PART_SHARED = JSYM_COMMON_PARTS };
 
-/* The next item that the record names and this visit has not met, or NULL. Uses the record up. */
-static inline const struct jsym_shared *next_new_item(struct jsym_record *record, uint64_t visit)
+struct pass {
+    uint64_t visit;
+    struct jsym_extent *extent; /* measure into this, */
+    struct jsym_image *image;   /* or else write into this */
+};
+
+static void add_item(const struct pass *pass, struct jsym_shared *item)
 {
-    while (record->shape_id || jsym_left(&record->file_ids)) {
-        uint32_t id = record->shape_id ? record->shape_id : jsym_get_uleb(&record->file_ids);
-        struct jsym_shared *item = jsym_shared_item(id);
-        record->shape_id = 0;
-        if (item->visit != visit) {
-            item->visit = visit;
-            return item;
-        }
+    item->visit = pass->visit;
+    if (!pass->image) {
+        pass->extent->bytes[JSYM_PART_STRINGS] += item->length;
+        pass->extent->bytes[PART_SHARED] += sizeof(struct jsym_shared_entry);
+        return;
     }
-    return NULL;
+    struct jsym_shared_entry entry = {item->id, jsym_part_used(pass->image, JSYM_PART_STRINGS),
+                                      item->length};
+    jsym_part_put(pass->image, PART_SHARED, &entry, sizeof entry);
+    jsym_part_put(pass->image, JSYM_PART_STRINGS, item->value, item->length);
+}
+
+static inline void add_item_once(const struct pass *pass, uint32_t id)
+{
+    if (id && jsym_shared_item(id)->visit != pass->visit)
+        add_item(pass, jsym_shared_item(id));
+}
+
+static inline void add_items(const struct pass *pass, const jitsym_function *function)
+{
+    add_item_once(pass, function->shape_id);
+    add_item_once(pass, function->first_file_id);
+    if (function->file_count > 1)
+        for (struct jsym_cursor ids = jsym_function_record(function).file_ids; jsym_left(&ids);)
+            add_item_once(pass, jsym_get_uleb(&ids));
 }
 
 static void measure_records(const jitsym_function *functions, size_t count,
                             struct jsym_extent *extent)
 {
-    uint64_t visit = jsym_shared_new_visit();
+    struct pass pass = {jsym_shared_new_visit(), extent, NULL};
 
     for (size_t i = 0; i < count; i++) {
-        struct jsym_record record = jsym_function_record(&functions[i]);
-        for (const struct jsym_shared *item; (item = next_new_item(&record, visit));) {
-            extent->bytes[JSYM_PART_STRINGS] += item->length;
-            extent->bytes[PART_SHARED] += sizeof(struct jsym_shared_entry);
-        }
+        add_items(&pass, &functions[i]);
         extent->bytes[JSYM_PART_STRINGS] += functions[i].record_length;
     }
 }
 
 static void write_records(struct jsym_image *image, const jitsym_function *functions, size_t count)
 {
-    uint64_t visit = jsym_shared_new_visit();
+    struct pass pass = {jsym_shared_new_visit(), NULL, image};
 
     for (size_t i = 0; i < count; i++) {
-        struct jsym_record record = jsym_function_record(&functions[i]);
-        for (const struct jsym_shared *item; (item = next_new_item(&record, visit));) {
-            struct jsym_shared_entry entry = {item->id, jsym_part_used(image, JSYM_PART_STRINGS),
-                                              item->length};
-            jsym_part_put(image, PART_SHARED, &entry, sizeof entry);
-            jsym_part_put(image, JSYM_PART_STRINGS, item->bytes, item->length);
-        }
+        add_items(&pass, &functions[i]);
         /* The record goes last: it ends in a zero, as a string table must. */
         jsym_image_put_symbol(image, &functions[i], jsym_part_used(image, JSYM_PART_STRINGS));
         jsym_part_put(image, JSYM_PART_STRINGS, functions[i].record, functions[i].record_length);
