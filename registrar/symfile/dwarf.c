@@ -80,6 +80,12 @@ static struct unit open_unit(uint8_t *file_table)
     return (struct unit){jsym_shared_new_visit(), 0, "<jit>", "", 0, file_table};
 }
 
+/* GDB complains of an empty one. */
+static const char *unit_directory(const struct unit *unit)
+{
+    return *unit->directory ? unit->directory : ".";
+}
+
 static void add_file(struct unit *unit, uint32_t id)
 {
     struct jsym_source_file file = jsym_shared_file(id);
@@ -129,7 +135,8 @@ static size_t measure_unit(const jitsym_function *functions, size_t available,
         extent->bytes[PART_LINE] += jsym_sequences_bound(&functions[count], &record);
         extent->bytes[PART_FRAME] += record.shape_id ? jsym_fde_bound(&record) : 0;
     }
-    extent->bytes[PART_INFO] += UNIT_BYTES + strlen(unit.name) + 1 + strlen(unit.directory) + 1;
+    extent->bytes[PART_INFO] +=
+        UNIT_BYTES + strlen(unit.name) + 1 + strlen(unit_directory(&unit)) + 1;
     extent->bytes[PART_LINE] += JSYM_LINE_HEADER_BYTES + unit.file_bytes;
     extent->bytes[PART_RANGES] += (count + 1) * RANGE_BYTES;
     extent->bytes[PART_PLACES] += count * sizeof(struct places);
@@ -165,7 +172,7 @@ static uint8_t *put_unit_entry(uint8_t *out, const struct unit *unit, uint32_t r
     out = jsym_put_u32(out, ranges);
     out = jsym_put_u32(out, line_table);
     out = jsym_put_bytes(out, unit->name, strlen(unit->name) + 1);
-    return jsym_put_bytes(out, unit->directory, strlen(unit->directory) + 1);
+    return jsym_put_bytes(out, unit_directory(unit), strlen(unit_directory(unit)) + 1);
 }
 
 static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function,
