@@ -5,7 +5,8 @@ set -eu
 
 testsuite=$(cd "$(dirname "$0")/.." && pwd)
 JITSYM_BUILD=$(cd "$1" && pwd)
-export JITSYM_BUILD
+MAKE_BUILD=$1
+export JITSYM_BUILD MAKE_BUILD
 shift
 results=$JITSYM_BUILD/testsuite
 
