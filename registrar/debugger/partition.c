@@ -13,7 +13,7 @@
 
 #include <stdlib.h>
 
-enum { TIER_COUNT = 3, LARGEST_WEIGHT = 32768 };
+enum { TIER_COUNT = 3, LARGEST_WEIGHT = 32768, SMALLEST_OPEN_GAP = 4096 };
 static const size_t tier_weights[TIER_COUNT] = {16, 512, 16384};
 
 enum { WARM_WEIGHT_PER_ROOT = 2, SMALLEST_WARM_WEIGHT = 64, LARGEST_WARM_WEIGHT = 4096 };
@@ -269,6 +269,34 @@ static bool joins_tier(struct jsym_partition *partition, size_t slot, size_t tie
            !(is_warm(partition, symfile) && symfile->usage.weight >= warm_weight(partition) / 2);
 }
 
+static struct jsym_range gap_below(const struct jsym_partition *partition, size_t slot)
+{
+    return (struct jsym_range){partition->slots[slot - 1].end,
+                               symfile_at(partition, slot)->span.start};
+}
+
+static void note_cut(struct jsym_partition *partition, size_t slot)
+{
+    if (!slot || slot == partition->count)
+        return;
+    struct jsym_range gap = gap_below(partition, slot);
+    if (gap.end - gap.start >= SMALLEST_OPEN_GAP)
+        partition->cuts[partition->cut_count++ % JSYM_REMEMBERED_CUTS] =
+            gap.start + (gap.end - gap.start) / 2;
+}
+
+/* Whether code is growing into the gap below the slot, as when a JIT fills several arenas in turn.
+ * A merge across it would be cut again at once. */
+static bool is_open_below(const struct jsym_partition *partition, size_t slot)
+{
+    struct jsym_range gap = gap_below(partition, slot);
+
+    for (size_t i = 0; gap.end - gap.start >= SMALLEST_OPEN_GAP && i < JSYM_REMEMBERED_CUTS; i++)
+        if (gap.start <= partition->cuts[i] && partition->cuts[i] < gap.end)
+            return true;
+    return false;
+}
+
 /* Merges around the symfile at `address`, but never across the place of the function to come. */
 static void merge_tiers(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
 {
@@ -281,10 +309,11 @@ static void merge_tiers(struct jsym_partition *partition, uintptr_t address, uin
 
         struct run run = {slot, slot + 1};
         size_t total = weight_at(partition, slot);
-        while (run.first && run.first != barrier && joins_tier(partition, run.first - 1, limit))
+        while (run.first && run.first != barrier && joins_tier(partition, run.first - 1, limit) &&
+               !is_open_below(partition, run.first))
             total += weight_at(partition, --run.first);
         while (run.end < partition->count && run.end != barrier &&
-               joins_tier(partition, run.end, limit))
+               joins_tier(partition, run.end, limit) && !is_open_below(partition, run.end))
             total += weight_at(partition, run.end++);
         if (total < limit || !regroup(partition, run, (struct regrouping){0}))
             return;
@@ -330,6 +359,8 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
         !regroup(partition, with_small_neighbours(partition, overlaps),
                  (struct regrouping){.cut_around = function}))
         return false;
+    if (overlaps.first < overlaps.end)
+        note_cut(partition, find_slot(partition, function->start));
     if (reserve_slots(partition, 1))
         partition->own = jsym_symfile_create(
             partition->format, (struct jsym_image_contents){.functions = function, .count = 1});

@@ -4,6 +4,8 @@
 
 #include "registrar/debugger/announcer.h"
 
+enum { JSYM_REMEMBERED_CUTS = 32 };
+
 struct jsym_partition {
     const struct jsym_format *format;
     struct jsym_announcer announcer;
@@ -19,6 +21,9 @@ struct jsym_partition {
     size_t weight_root; /* its square root */
     uint64_t clock;     /* counts the JIT's calls */
     uintptr_t unmerged; /* where a symfile was last added, unless its tiers have been seen to */
+    /* The middles of the latest gaps that had to be cut open for a function. */
+    uintptr_t cuts[JSYM_REMEMBERED_CUTS];
+    unsigned cut_count;
 
     /* Between reserving and placing: the symfile that the function is to join, or its own. */
     struct jsym_symfile *host;
