@@ -3,9 +3,11 @@
 UNIT_BUILD := $(BUILD)/testsuite/unit
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard testsuite/unit/*_test.c))
 
-# An archive, so that a test gets only the parts that it names.
+# An archive, so that a test gets only the parts that it names. The reader comes without the
+# files that need a real GDB.
 UNIT_SUPPORT := $(UNIT_BUILD)/libsupport.a
-$(UNIT_SUPPORT): $(patsubst %.c,$(BUILD)/%.o,$(wildcard testsuite/unit/support/*.c))
+$(UNIT_SUPPORT): $(patsubst %.c,$(BUILD)/%.o,$(wildcard testsuite/unit/support/*.c) \
+    $(filter-out reader/plugin.c reader/host_gdb.c,$(wildcard reader/*.c)))
 	@mkdir -p $(@D)
 	rm -f $@
 	$(AR) rcs $@ $^

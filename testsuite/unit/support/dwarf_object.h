@@ -1,0 +1,13 @@
+/* An ELF file in memory, opened with libdwarf. */
+#ifndef UNIT_DWARF_OBJECT_H
+#define UNIT_DWARF_OBJECT_H
+
+#include <libdwarf/dwarf.h>
+#include <libdwarf/libdwarf.h>
+#include <stdint.h>
+
+/* Only one can be open. Calls that pass no Dwarf_Error fail the test on an error. */
+Dwarf_Debug open_dwarf(const uint8_t *symfile);
+void close_dwarf(Dwarf_Debug dwarf);
+
+#endif
