@@ -66,8 +66,10 @@ $(READER): $(READER_OBJECTS) reader/reader.map
 	    $(READER_OBJECTS) -ldl -o $@
 
 DEMO_SCRIPT := examples/tinyjit/demo.tiny
+# GDB 14 to 16.2 get no lines through the reader, so there the demo uses the ELF output.
+DEMO_OUTPUT = $(if $(shell $(GDB) --version | grep -E '^GNU.* (1[45]\.|16\.[0-2])[^ ]*$$'),gdb,gdb-reader)
 demo: $(READER) $(BUILD)/examples/tiny
-	JITSYM=gdb-reader $(GDB) -nx -q -batch -iex 'set debuginfod enabled off' \
+	JITSYM=$(DEMO_OUTPUT) $(GDB) -nx -q -batch -iex 'set debuginfod enabled off' \
 	    -ex "jit-reader-load $(abspath $(READER))" -ex 'set breakpoint pending on' \
 	    -ex "break demo.tiny:$$(sed -n '/# break here/=' $(DEMO_SCRIPT))" -ex run -ex backtrace \
 	    --args $(BUILD)/examples/tiny $(DEMO_SCRIPT)
