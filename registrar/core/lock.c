@@ -1,5 +1,6 @@
 #include "registrar/core/lock.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -7,6 +8,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(pthread_t) owner;
 static bool cancellation_held_off;
 static int saved_cancel_state;
+static int saved_errno;
 static bool locked_for_fork;
 
 bool jsym_lock(void)
@@ -26,6 +28,8 @@ void jsym_unlock(void)
     bool restore = cancellation_held_off;
     int state = saved_cancel_state;
 
+    if (restore)
+        errno = saved_errno;
     cancellation_held_off = false;
     atomic_store_explicit(&owner, (pthread_t)0, memory_order_relaxed);
     pthread_mutex_unlock(&mutex);
@@ -35,8 +39,10 @@ void jsym_unlock(void)
 
 void jsym_hold_off_cancellation(void)
 {
-    if (!cancellation_held_off)
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_cancel_state);
+    if (cancellation_held_off)
+        return;
+    saved_errno = errno;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_cancel_state);
     cancellation_held_off = true;
 }
 

@@ -10,7 +10,8 @@ bool jsym_lock(void);
 void jsym_unlock(void);
 
 /* Call with the lock held, before running code that may reach a cancellation point. Cancellation
- * stays off until jsym_unlock, so that a dying thread never takes the lock with it. */
+ * stays off until jsym_unlock, so that a dying thread never takes the lock with it. Such code
+ * may also set errno, which jsym_unlock then puts back. */
 void jsym_hold_off_cancellation(void);
 
 #endif
