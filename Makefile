@@ -20,7 +20,8 @@ ALL_CFLAGS = $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS)
 # A program that links the static library must export the debugger's symbols: then they survive
 # strip, and a JIT that is loaded later shares them.
 STATIC_LINK_FLAGS := -pthread -Wl,--export-dynamic-symbol=__jit_debug_descriptor \
-    -Wl,--export-dynamic-symbol=__jit_debug_register_code
+    -Wl,--export-dynamic-symbol=__jit_debug_register_code \
+    -Wl,--export-dynamic-symbol=__jitSymbolTable
 
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
 FORMAT_OBJECTS := $(call objects_of,$(wildcard format/*.c))

@@ -18,6 +18,11 @@ struct jsym_arch {
     int8_t entry_cfa_distance;  /* from the stack pointer, in a function just called */
     int8_t entry_return_slot;   /* where the call left the return address, from the CFA */
     uint8_t trap_byte;          /* the instruction that a debugger plants as a breakpoint */
+    uint16_t signal_context_pc; /* the offset of the program counter in Linux's ucontext_t */
+    struct {
+        const char *target;
+        uint32_t arch, mach; /* as binutils 2.40 numbers them */
+    } bfd;
 };
 
 #define JSYM_BITS(first, last) ((UINT64_C(2) << (last)) - (UINT64_C(1) << (first)))
@@ -34,6 +39,8 @@ static const struct jsym_arch jsym_x86_64 = {
     .entry_cfa_distance = 8,
     .entry_return_slot = -8,
     .trap_byte = 0xcc,
+    .signal_context_pc = 168,
+    .bfd = {"elf64-x86-64", 8, 8},
 };
 
 #if defined(__x86_64__)

@@ -28,6 +28,13 @@ enum {
     DW_CFA_offset = 0x80,
     DW_CFA_restore = 0xc0,
 
+    /* How .eh_frame encodes an address: a size, and what it counts from. */
+    DW_EH_PE_udata4 = 0x03,
+    DW_EH_PE_sdata4 = 0x0b,
+    DW_EH_PE_sdata8 = 0x0c,
+    DW_EH_PE_pcrel = 0x10,
+    DW_EH_PE_datarel = 0x30,
+
     DW_TAG_compile_unit = 0x11,
     DW_TAG_constant = 0x27,
     DW_TAG_subprogram = 0x2e,

@@ -63,7 +63,10 @@ typedef enum jitsym_status {
     JITSYM_ERROR_OUTPUT_FAILED = 17,
     JITSYM_ERROR_INVALID_ARGUMENT = 18,
     JITSYM_ERROR_UNKNOWN_LISTENER = 19,
-    JITSYM_ERROR_IN_CALLBACK = 20
+    JITSYM_ERROR_IN_CALLBACK = 20,
+    JITSYM_ERROR_OUT_OF_RANGE = 21,
+    JITSYM_ERROR_TABLE_EXISTS = 22,
+    JITSYM_ERROR_SIGPROF_IN_USE = 23
 } jitsym_status;
 
 /* A static English phrase for `status`; never NULL. Async-signal-safe. */

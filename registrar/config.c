@@ -3,15 +3,21 @@
 #include "registrar/core/listeners.h"
 #include "registrar/core/lock.h"
 #include "registrar/debugger/outputs.h"
+#include "registrar/listeners/outputs.h"
+#include "registrar/support/errands.h"
+#include "registrar/support/report.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* The first is the default. */
 static const struct jsym_output *const outputs[] = {
-    &jsym_gdb_output,
-    &jsym_gdb_reader_output,
+    &jsym_gdb_output,          &jsym_gdb_reader_output, &jsym_perf_map_output, &jsym_jitdump_output,
+    &jsym_vtune_output,        &jsym_oprofile_output,   &jsym_pprof_output,    &jsym_gprof_output,
+    &jsym_symbol_table_output, &jsym_dump_output,       &jsym_stats_output,
 };
 
 enum { OUTPUT_COUNT = sizeof outputs / sizeof *outputs, DEFAULT_SET = 1, LONGEST_QUOTE = 64 };
@@ -41,13 +47,13 @@ static bool is_word(const char *text, size_t length, const char *word)
 
 static void report_unknown(const char *word, size_t length)
 {
-    flockfile(stderr);
-    fprintf(stderr, "jitsym: JITSYM names an unknown output, \"%.*s\"; the choices are",
-            length < LONGEST_QUOTE ? (int)length : LONGEST_QUOTE, word);
+    char choices[OUTPUT_COUNT * LONGEST_QUOTE];
+    char *end = choices;
+
     for (unsigned i = 0; i < OUTPUT_COUNT; i++)
-        fprintf(stderr, " %s,", outputs[i]->word);
-    fputs(" off\n", stderr);
-    funlockfile(stderr);
+        end = stpcpy(stpcpy(end, outputs[i]->word), ", ");
+    jsym_say("JITSYM names an unknown output, \"%.*s\"; the choices are %soff",
+             length < LONGEST_QUOTE ? (int)length : LONGEST_QUOTE, word, choices);
 }
 
 static struct choice parse_list(const char *list, void (*on_unknown)(const char *, size_t))
@@ -78,6 +84,92 @@ static struct choice parse_list(const char *list, void (*on_unknown)(const char 
     return choice;
 }
 
+/* Exit and fork -------------------------------------------------------------------------------- */
+
+static bool save(unsigned row)
+{
+    return !running[row].id || !outputs[row]->save || outputs[row]->save(running[row].context);
+}
+
+jitsym_status jsym_config_save(void)
+{
+    bool all_saved = true;
+
+    for (unsigned row = 0; row < OUTPUT_COUNT; row++)
+        all_saved &= save(row);
+    return jsym_run_errands() && all_saved ? JITSYM_OK : JITSYM_ERROR_OUTPUT_FAILED;
+}
+
+/* If this thread has the lock, exit was called in the middle of a change, and nothing is safe. */
+static void finish_outputs(void)
+{
+    static bool finished;
+
+    if (!jsym_lock())
+        return;
+    if (!finished) {
+        finished = true;
+        jsym_hold_off_cancellation();
+        jsym_config_save();
+        for (unsigned row = 0; row < OUTPUT_COUNT; row++)
+            if (outputs[row]->at_exit)
+                outputs[row]->at_exit();
+    }
+    jsym_unlock();
+}
+
+/* Once for each output, after it has opened: then we run before the exit handlers of a library that
+ * it loaded. */
+static bool arrange_to_finish(unsigned row)
+{
+    static bool arranged[OUTPUT_COUNT];
+
+    if (!outputs[row]->at_exit && !outputs[row]->save)
+        return true;
+    if (!arranged[row])
+        arranged[row] = atexit(finish_outputs) == 0;
+    return arranged[row];
+}
+
+static void tell_outputs_of_fork(void)
+{
+    int saved_errno = errno;
+
+    for (unsigned row = 0; row < OUTPUT_COUNT; row++)
+        if (outputs[row]->after_fork)
+            outputs[row]->after_fork();
+    errno = saved_errno;
+}
+
+__attribute__((constructor(101))) static void install_fork_handler(void)
+{
+    pthread_atfork(NULL, NULL, tell_outputs_of_fork);
+}
+
+/* Turning outputs on and off ------------------------------------------------------------------- */
+
+struct loading {
+    struct jsym_errand errand;
+    const struct jsym_output *output;
+};
+
+static bool run_loading(struct jsym_errand *errand)
+{
+    ((struct loading *)errand)->output->load_libraries();
+    return true;
+}
+
+static void load_libraries(unsigned set)
+{
+    for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
+        if (set >> row & 1 && !running[row].id && outputs[row]->load_libraries) {
+            struct loading loading = {{.run = run_loading}, outputs[row]};
+            jsym_add_errand(&loading.errand);
+            jsym_run_errands();
+        }
+    }
+}
+
 static jitsym_status turn_on(unsigned row)
 {
     jitsym_listener listener = {.struct_size = sizeof listener};
@@ -87,7 +179,8 @@ static jitsym_status turn_on(unsigned row)
     if (status)
         return status;
     running[row].context = listener.context;
-    status = jsym_listeners_add(&listener, flags, &running[row].id);
+    status = arrange_to_finish(row) ? jsym_listeners_add(&listener, flags, &running[row].id)
+                                    : JITSYM_ERROR_NO_MEMORY;
     if (status)
         outputs[row]->close(listener.context);
     return status;
@@ -109,6 +202,7 @@ static jitsym_status switch_to(unsigned set)
 {
     unsigned added = 0;
 
+    load_libraries(set);
     for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
         if (!(set >> row & 1) || running[row].id)
             continue;
@@ -121,8 +215,12 @@ static jitsym_status switch_to(unsigned set)
         }
         added |= 1u << row;
     }
+    for (unsigned row = 0; row < OUTPUT_COUNT; row++)
+        if (!(set >> row & 1))
+            save(row);
     turn_off(~set);
     started = true;
+    jsym_run_errands();
     return JITSYM_OK;
 }
 

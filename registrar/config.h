@@ -1,4 +1,4 @@
-/* Which outputs are on. Needs the library's lock. */
+/* Which outputs are on. Needs the library's lock, which a call may let go of for a while. */
 #ifndef JSYM_CONFIG_H
 #define JSYM_CONFIG_H
 
@@ -11,5 +11,8 @@ jitsym_status jsym_config_start(void);
 bool jsym_config_has_started(void);
 
 jitsym_status jsym_config_apply(const char *list);
+
+/* Has each output that is on write out what it has gathered. */
+jitsym_status jsym_config_save(void);
 
 #endif

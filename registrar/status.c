@@ -41,13 +41,19 @@ const char *jitsym_strerror(jitsym_status status)
     case JITSYM_ERROR_UNKNOWN_OUTPUT:
         return "the list names an unknown output";
     case JITSYM_ERROR_OUTPUT_FAILED:
-        return "an output could not be started";
+        return "an output could not be started or written";
     case JITSYM_ERROR_INVALID_ARGUMENT:
         return "a pointer is null, or a structure's size or a flag is unknown";
     case JITSYM_ERROR_UNKNOWN_LISTENER:
         return "no listener has that id";
     case JITSYM_ERROR_IN_CALLBACK:
         return "that call is not allowed from a callback";
+    case JITSYM_ERROR_OUT_OF_RANGE:
+        return "a capacity or a rate is over its limit";
+    case JITSYM_ERROR_TABLE_EXISTS:
+        return "the table of arcs has already been made, with less room";
+    case JITSYM_ERROR_SIGPROF_IN_USE:
+        return "the program has a SIGPROF handler or a profiling timer of its own";
     }
     return "unknown status";
 }

@@ -5,7 +5,7 @@
 #include <jitsym/listener.h>
 #include <stdbool.h>
 
-/* Both calls are made with the library's lock held. */
+/* Calls are made with the library's lock held, unless they say otherwise. */
 struct jsym_output {
     const char *word;
     /* Fills in the context and callbacks, after which the listener gets a replay. Returns
@@ -16,6 +16,19 @@ struct jsym_output {
     void (*close)(void *context);
     /* Its callbacks reach no cancellation point, which saves holding cancellation off. */
     bool never_cancels;
+
+    /* The rest are optional. */
+
+    /* Called before `open`, without the lock and perhaps on several threads: the place for dlopen.
+     */
+    void (*load_libraries)(void);
+    /* Writes out what the output has gathered, or leaves an errand that will, and returns whether
+     * it could. Called on request, at exit and before `close`. */
+    bool (*save)(void *context);
+    /* These two are called whether or not the output is on. Events may follow `at_exit`.
+     * `after_fork` runs in the child, without the lock, and must be async-signal-safe. */
+    void (*at_exit)(void);
+    void (*after_fork)(void);
 };
 
 #endif

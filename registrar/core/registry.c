@@ -6,6 +6,15 @@
 
 #include <stdlib.h>
 
+struct jsym_amounts jsym_registry_added, jsym_registry_freed;
+
+static void count_in(struct jsym_amounts *amounts, const jitsym_function *function)
+{
+    amounts->functions++;
+    amounts->code_bytes += function->size;
+    amounts->record_bytes += function->record_length;
+}
+
 static bool is_far(const jitsym_function *function)
 {
     return function->record_length > JSYM_MAX_INLINE_RECORD;
@@ -21,6 +30,7 @@ static void free_function(const jitsym_function *function)
     struct jsym_record record = jsym_function_record(function);
 
     jsym_notify_freed(function);
+    count_in(&jsym_registry_freed, function);
     jsym_shared_release(record.file_ids, record.shape_id);
     jsym_store_remove(function->start);
     if (is_far(function))
@@ -64,6 +74,7 @@ jitsym_status jsym_registry_add(const jitsym_function *function)
     }
     free_range(stored.start, jsym_function_end(&stored));
     jsym_store_insert(&stored);
+    count_in(&jsym_registry_added, &stored);
     jsym_notify_emitted(&stored);
     return settle(JITSYM_OK);
 }

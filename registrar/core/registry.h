@@ -11,4 +11,11 @@ jitsym_status jsym_registry_remove(uintptr_t start);
 void jsym_registry_remove_range(uintptr_t start, uintptr_t end);
 jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to);
 
+struct jsym_amounts {
+    uint64_t functions, code_bytes, record_bytes;
+};
+
+/* Since the process began. */
+extern struct jsym_amounts jsym_registry_added, jsym_registry_freed;
+
 #endif

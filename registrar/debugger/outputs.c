@@ -154,6 +154,9 @@ static void close_debugger_output(void *context)
     free(output);
 }
 
-const struct jsym_output jsym_gdb_output = {"gdb", open_gdb, close_debugger_output, true};
-const struct jsym_output jsym_gdb_reader_output = {"gdb-reader", open_gdb_reader,
-                                                   close_debugger_output, true};
+const struct jsym_output jsym_gdb_output = {
+    .word = "gdb", .open = open_gdb, .close = close_debugger_output, .never_cancels = true};
+const struct jsym_output jsym_gdb_reader_output = {.word = "gdb-reader",
+                                                   .open = open_gdb_reader,
+                                                   .close = close_debugger_output,
+                                                   .never_cancels = true};

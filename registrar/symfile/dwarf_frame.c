@@ -15,17 +15,21 @@ static uint8_t *finish_entry(uint8_t *entry, uint8_t *out)
     return out;
 }
 
-uint8_t *jsym_put_cie(uint8_t *out)
+/* `mark` is what tells a CIE from an FDE. */
+static uint8_t *put_cie_header(uint8_t *out, uint32_t mark, const char *augmentation)
+{
+    out = jsym_put_u32(out + LENGTH_FIELD, mark);
+    *out++ = 1; /* version */
+    out = jsym_put_bytes(out, augmentation, strlen(augmentation) + 1);
+    *out++ = 1; /* code alignment */
+    out = jsym_put_sleb(out, JSYM_RULE_DATA_ALIGNMENT);
+    *out++ = jsym_host_arch->return_column;
+    return out;
+}
+
+static uint8_t *put_entry_rules(uint8_t *out)
 {
     const struct jsym_arch *arch = jsym_host_arch;
-    uint8_t *entry = out;
-
-    out = jsym_put_u32(out + LENGTH_FIELD, UINT32_MAX); /* marks a CIE */
-    *out++ = 1;                                         /* version */
-    *out++ = '\0';                                      /* augmentation */
-    *out++ = 1;                                         /* code alignment */
-    out = jsym_put_sleb(out, JSYM_RULE_DATA_ALIGNMENT);
-    *out++ = arch->return_column;
 
     *out++ = DW_CFA_def_cfa;
     *out++ = arch->stack_pointer;
@@ -34,6 +38,15 @@ uint8_t *jsym_put_cie(uint8_t *out)
         *out++ = DW_CFA_offset | arch->return_column;
         *out++ = (uint8_t)(arch->entry_return_slot * JSYM_RULE_DATA_ALIGNMENT);
     }
+    return out;
+}
+
+uint8_t *jsym_put_cie(uint8_t *out)
+{
+    const struct jsym_arch *arch = jsym_host_arch;
+    uint8_t *entry = out;
+
+    out = put_entry_rules(put_cie_header(out, UINT32_MAX, ""));
     /* GDB complains of a DW_CFA_restore whose register has no rule here. */
     for (uint64_t left = arch->general_registers & arch->savable_registers; left;
          left &= left - 1) {
@@ -68,21 +81,27 @@ size_t jsym_fde_bound(const struct jsym_record *record)
     return (bytes + ENTRY_ALIGNMENT - 1) / ENTRY_ALIGNMENT * ENTRY_ALIGNMENT;
 }
 
-uint8_t *jsym_put_fde(uint8_t *out, const jitsym_function *function,
-                      const struct jsym_record *record)
+static inline uint8_t *put_rules(uint8_t *out, const struct jsym_record *record)
 {
     struct jsym_cursor shape = jsym_shared_bytes(record->shape_id);
     struct jsym_cursor gaps = record->gaps;
+
+    while (jsym_left(&shape)) {
+        out = put_advance(out, jsym_get_uleb(&gaps));
+        out = jsym_put_span(out, jsym_get_span(&shape, jsym_get_u8(&shape)));
+    }
+    return out;
+}
+
+uint8_t *jsym_put_fde(uint8_t *out, const jitsym_function *function,
+                      const struct jsym_record *record)
+{
     uint8_t *entry = out;
 
     out = jsym_put_u32(out + LENGTH_FIELD, 0); /* the CIE's offset */
     out = jsym_put_u64(out, function->start);
     out = jsym_put_u64(out, function->size);
-    while (jsym_left(&shape)) {
-        out = put_advance(out, jsym_get_uleb(&gaps));
-        out = jsym_put_span(out, jsym_get_span(&shape, jsym_get_u8(&shape)));
-    }
-    return finish_entry(entry, out);
+    return finish_entry(entry, put_rules(out, record));
 }
 
 void jsym_erase_fde(uint8_t *fde)
@@ -90,4 +109,39 @@ void jsym_erase_fde(uint8_t *fde)
     jsym_store_at_once(fde + FDE_SIZE, 0);
     /* A search by address must not land here in place of a later function at the same address. */
     jsym_store_at_once(fde + FDE_START, 0);
+}
+
+/* .eh_frame ------------------------------------------------------------------------------------ */
+
+uint8_t *jsym_put_eh_cie(uint8_t *out)
+{
+    uint8_t *entry = out;
+
+    out = put_cie_header(out, 0, "zR");
+    *out++ = 1; /* the length of the augmentation's data */
+    *out++ = DW_EH_PE_pcrel | DW_EH_PE_sdata8;
+    return finish_entry(entry, put_entry_rules(out));
+}
+
+size_t jsym_eh_fde_bound(const struct jsym_record *record)
+{
+    return jsym_fde_bound(record) + ENTRY_ALIGNMENT;
+}
+
+uint8_t *jsym_put_eh_fde(uint8_t *out, const jitsym_function *function,
+                         const struct jsym_record *record)
+{
+    uint8_t *entry = out;
+
+    out = jsym_put_u64(out + FDE_SIZE, function->size);
+    *out++ = 0; /* the length of the augmentation's data */
+    return finish_entry(entry, put_rules(out, record));
+}
+
+void jsym_place_eh_fde(uint8_t *fde, const uint8_t *cie, uintptr_t cie_address, uintptr_t code)
+{
+    size_t offset = (size_t)(fde - cie);
+
+    jsym_put_u32(fde + LENGTH_FIELD, (uint32_t)(offset + LENGTH_FIELD));
+    jsym_put_u64(fde + FDE_START, code - (cie_address + offset + FDE_START));
 }

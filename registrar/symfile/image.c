@@ -66,6 +66,14 @@ struct jsym_range jsym_image_text(const struct jsym_image *image, uint32_t index
     return (struct jsym_range){text->sh_addr, text->sh_addr + text->sh_size};
 }
 
+void jsym_image_expect_code(struct jsym_image *image)
+{
+    Elf64_Shdr *text = &view_of(image, 0)->sections[first_text_section(image->format)];
+
+    text->sh_type = SHT_PROGBITS;
+    text->sh_offset = image->size;
+}
+
 static bool text_covers(const struct jsym_image *image, uint32_t index,
                         const jitsym_function *function)
 {

@@ -110,6 +110,9 @@ void jsym_image_append(struct jsym_image *image, const jitsym_function *function
 /* The image must hold a function that starts there. */
 void jsym_image_erase(struct jsym_image *image, uintptr_t start);
 
+/* For an image with one view and one text section: says that the code follows the image's bytes. */
+void jsym_image_expect_code(struct jsym_image *image);
+
 /* An ELF header with no sections, which is a valid file by itself. */
 void jsym_put_elf_header(Elf64_Ehdr *header);
 

@@ -1,0 +1,101 @@
+/* Call counts and time samples, which the gprof and pprof outputs turn into profiles. The rules at
+ * the top of <jitsym.h> hold here too.
+ *
+ *     jitsym_start_arcs(0);                               once
+ *     jitsym_count_arc(return_address - 1, callee);       from each generated prologue
+ *
+ * Both are kept by address. The outputs credit what has been counted to a function before that
+ * moves or is freed, so a profile stays right when addresses are reused. A forked child starts from
+ * zero. Calls other than jitsym_count_arc return JITSYM_ERROR_IN_CALLBACK from a callback.
+ */
+#ifndef JITSYM_PROFILE_H
+#define JITSYM_PROFILE_H
+
+#include <jitsym.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The call graph ------------------------------------------------------------------------------- */
+
+#define JITSYM_MAX_ARCS 16777216
+
+/* Makes the process's table, with room for `capacity` different arcs, or for 65536 if that is 0.
+ * The table never grows and is never freed, and its pages cost memory only once they are used.
+ * A later call does nothing, and returns JITSYM_ERROR_TABLE_EXISTS if it asks for more room. */
+JITSYM_API jitsym_status jitsym_start_arcs(size_t capacity);
+
+/* Counts one call from the function that holds `caller_pc` to the one that holds `callee_pc`.
+ * Neither is read. A return address does for `caller_pc`, but one less is sure to be in the right
+ * function and on the right line.
+ *
+ * It follows the C calling convention, never allocates, locks or makes a system call, and keeps
+ * errno. It is async-signal-safe, and no count is lost between threads. A new arc that finds the
+ * table full, or not yet made, adds to `calls_dropped` instead. */
+JITSYM_API void jitsym_count_arc(const void *caller_pc, const void *callee_pc);
+
+/* The library owns an arc, which is valid until the visitor returns. Later releases may add fields
+ * at its end. */
+typedef struct jitsym_arc {
+    const void *caller_pc;
+    const void *callee_pc;
+    uint64_t count;
+} jitsym_arc;
+
+typedef void jitsym_arc_visitor(void *context, const jitsym_arc *arc);
+
+/* Visits each arc once, in no set order, while other threads may go on counting. The visitor is a
+ * callback in the sense of <jitsym/listener.h>. */
+JITSYM_API jitsym_status jitsym_for_each_arc(jitsym_arc_visitor *visit, void *context);
+
+/* Forgets every arc and drop, in the outputs too, and makes the table's room free again. Other
+ * threads may go on counting. A count that is under way falls before or after the reset; one that
+ * lasts through two resets may be credited to another arc. */
+JITSYM_API jitsym_status jitsym_reset_arcs(void);
+
+/* Sampling ------------------------------------------------------------------------------------- */
+
+#define JITSYM_MAX_SAMPLE_RATE 10000
+
+/* Notes where the process is, `rate` times in each second of processor time, or 100 if that is 0.
+ * If the sampler is running, this changes its rate. The gprof and pprof outputs start it too.
+ *
+ * It handles SIGPROF, with SA_RESTART and SA_ONSTACK. If that signal has a handler of yours, or
+ * ITIMER_PROF is set, it touches nothing and returns JITSYM_ERROR_SIGPROF_IN_USE. Stop it before
+ * you take the signal over, and, on Linux before 6.4, before an exec with no fork. */
+JITSYM_API jitsym_status jitsym_start_sampling(unsigned rate);
+
+/* Stops the sampler, whoever started it, and gives SIGPROF back. The samples stay. */
+JITSYM_API jitsym_status jitsym_stop_sampling(void);
+
+/* Forgets the samples, as jitsym_reset_arcs does the arcs. */
+JITSYM_API jitsym_status jitsym_reset_samples(void);
+
+/* Results -------------------------------------------------------------------------------------- */
+
+/* Has the gprof and pprof outputs, if they are on, write all that has been counted so far. They
+ * also do so at exit and when they are turned off, each time in place of their earlier files. */
+JITSYM_API jitsym_status jitsym_write_profiles(void);
+
+/* Since the latest reset. Later releases may add fields at the end. */
+typedef struct jitsym_profile_totals {
+    size_t struct_size;     /* set it to sizeof(jitsym_profile_totals) */
+    uint64_t arcs;          /* different arcs in the table */
+    uint64_t calls;         /* the sum of their counts */
+    uint64_t calls_dropped; /* for lack of room */
+    /* Of `calls`, those left out of the latest profile written, since one end of their arc was in
+     * no registered function and no loaded object. */
+    uint64_t calls_skipped;
+    uint64_t nanoseconds_sampled;
+    uint64_t nanoseconds_dropped; /* the table of samples holds 262144 different addresses */
+} jitsym_profile_totals;
+
+/* Fills in the structure. Fields that this release does not know become 0. */
+JITSYM_API jitsym_status jitsym_get_profile_totals(jitsym_profile_totals *totals);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,79 @@
+/* dump: each function as jitsym-PID-NUMBER.o, which is its symfile with the code added. */
+#include "registrar/listeners/outputs.h"
+#include "registrar/support/buffer.h"
+#include "registrar/support/code_bytes.h"
+#include "registrar/support/files.h"
+#include "registrar/symfile/image.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct jsym_reporter reporter = {.word = "dump"};
+static char *folder; /* NULL: off */
+static uint64_t latest_number;
+
+static void put_object(struct jsym_buffer *object, const jitsym_function *function)
+{
+    struct jsym_range text = {function->start, jsym_function_end(function)};
+    struct jsym_image_contents contents = {
+        .functions = function, .count = 1, .texts = &text, .text_count = 1};
+    struct jsym_image image;
+
+    if (!jsym_image_create(&image, &jsym_dwarf_format, &contents)) {
+        object->failed = true;
+        return;
+    }
+    jsym_image_expect_code(&image);
+    jsym_buffer_put(object, image.bytes, image.size);
+    jsym_image_destroy(&image);
+    void *code = jsym_buffer_extend(object, function->size);
+    if (code)
+        jsym_copy_code(code, function);
+}
+
+static void turn_off(void *context)
+{
+    (void)context;
+    free(folder);
+    folder = NULL;
+}
+
+static void on_emitted(void *context, const jitsym_function *function)
+{
+    struct jsym_file_path path = {.folder = folder};
+    struct jsym_buffer object = {0};
+
+    if (!folder)
+        return;
+    snprintf(path.name, sizeof path.name, "jitsym-%d-%06" PRIu64 ".o", (int)getpid(),
+             ++latest_number);
+    put_object(&object, function);
+    if (object.failed)
+        jsym_report_no_memory(&reporter);
+    if (object.failed || !jsym_replace_file(&reporter, &path, object.bytes, object.length))
+        turn_off(context);
+    jsym_buffer_free(&object);
+}
+
+static void on_moved(void *context, const jitsym_function *function, const void *from)
+{
+    (void)from;
+    on_emitted(context, function);
+}
+
+static jitsym_status open_dump(jitsym_listener *listener)
+{
+    listener->emitted = on_emitted;
+    listener->moved = on_moved;
+    return jsym_find_folder(&reporter, &folder);
+}
+
+static void after_fork(void)
+{
+    latest_number = 0;
+}
+
+const struct jsym_output jsym_dump_output = {
+    .word = "dump", .open = open_dump, .close = turn_off, .after_fork = after_fork};

@@ -1,0 +1,150 @@
+/* jitdump: jit-PID.dump, from which `perf inject --jit` makes an ELF file for each function.
+ *
+ * The format has no unload: a later load at an address wins from its time on. There is no closing
+ * record either, since perf would stop reading there and the output may be turned on again. */
+#include "registrar/listeners/jitdump_records.h"
+#include "registrar/listeners/jitdump_shadow.h"
+#include "registrar/listeners/outputs.h"
+#include "registrar/support/code_bytes.h"
+#include "registrar/support/log.h"
+
+#include <errno.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+
+/* perf keeps a record's size in an int. */
+enum { LARGEST_CODE = 1 << 30, MARKER_SIZE = 1 };
+
+static void begin_file(size_t length);
+static void write_function(void *context, const jitsym_function *function);
+
+static struct jsym_reporter reporter = {.word = "jitdump"};
+static struct jsym_log dump_file = {.reporter = &reporter,
+                                    .prefix = "jit-",
+                                    .suffix = ".dump",
+                                    .begin = begin_file,
+                                    .describe = write_function};
+static struct jsym_buffer records;
+static void *marker;
+static uint64_t next_index;
+
+static struct jsym_jitdump_stamp stamp_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (struct jsym_jitdump_stamp){(uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+                                       next_index, (uint32_t)dump_file.pid};
+}
+
+static void append_records(void)
+{
+    if (records.failed)
+        jsym_log_fail(&dump_file, "out of memory");
+    jsym_log_append(&dump_file, records.bytes, records.length);
+}
+
+/* The file has contents if this process wrote it before an exec, or while the output was on. */
+static void begin_file(size_t length)
+{
+    if (flock(dump_file.fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        jsym_log_fail(&dump_file, "another copy of jitsym is writing it");
+        return;
+    }
+    /* A repeated index would overwrite a function's ELF file, and each took more than a byte. */
+    next_index = length + 1;
+    if (!length) {
+        jsym_put_jitdump_header(&records, stamp_now());
+        append_records();
+        jsym_buffer_clear(&records);
+    }
+    if (!jsym_log_is_open(&dump_file))
+        return;
+    /* perf finds the file by this executable mapping, and `perf record -p` needs it to stay. */
+    marker = mmap(NULL, MARKER_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump_file.fd, 0);
+    if (marker == MAP_FAILED) {
+        marker = NULL;
+        jsym_log_fail(&dump_file, errno == EPERM ? "its file system is mounted noexec" : NULL);
+    }
+}
+
+static void remove_marker(void)
+{
+    if (marker)
+        munmap(marker, MARKER_SIZE);
+    marker = NULL;
+}
+
+/* The kernel reads the code, so code that is unreadable fails the write and not the host. */
+static bool append_with_code_in_place(const jitsym_function *function, size_t code_at)
+{
+    struct iovec parts[] = {
+        {records.bytes, code_at},
+        {(void *)jitsym_function_code(function), jitsym_function_size(function)},
+        {records.bytes + code_at, records.length - code_at}};
+
+    return !records.failed && jsym_log_try_append(&dump_file, parts, sizeof parts / sizeof *parts);
+}
+
+static void append_with_copy_of_code(const jitsym_function *function, size_t code_at)
+{
+    size_t size = jitsym_function_size(function);
+    size_t rest = records.length - code_at;
+
+    if (jsym_buffer_extend(&records, size)) {
+        memmove(records.bytes + code_at + size, records.bytes + code_at, rest);
+        jsym_copy_code(records.bytes + code_at, function);
+    }
+    append_records();
+}
+
+static void write_function(void *context, const jitsym_function *function)
+{
+    if (!jsym_log_is_open(context) || jitsym_function_size(function) > LARGEST_CODE)
+        return;
+    size_t code_at = jsym_put_jitdump_function(&records, function, stamp_now());
+    next_index++;
+    if (!append_with_code_in_place(function, code_at))
+        append_with_copy_of_code(function, code_at);
+    jsym_buffer_clear(&records);
+}
+
+/* A new load, because the copy may have been relocated and the tables name the old address. */
+static void on_moved(void *context, const jitsym_function *function, const void *from)
+{
+    jsym_release_shadow((uintptr_t)from);
+    write_function(context, function);
+}
+
+static void on_freed(void *context, const jitsym_function *function)
+{
+    (void)context;
+    jsym_release_shadow((uintptr_t)jitsym_function_code(function));
+}
+
+static void close_jitdump(void *context)
+{
+    remove_marker();
+    jsym_log_close(context);
+    jsym_buffer_free(&records);
+    jsym_release_all_shadows();
+}
+
+static jitsym_status open_jitdump(jitsym_listener *listener)
+{
+    listener->context = &dump_file;
+    listener->reserve = jsym_log_follow_fork;
+    listener->emitted = write_function;
+    listener->moved = on_moved;
+    listener->freed = on_freed;
+    return jsym_log_open(&dump_file);
+}
+
+static void after_fork(void)
+{
+    remove_marker();
+    jsym_log_after_fork(&dump_file);
+}
+
+const struct jsym_output jsym_jitdump_output = {
+    .word = "jitdump", .open = open_jitdump, .close = close_jitdump, .after_fork = after_fork};

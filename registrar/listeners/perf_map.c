@@ -1,0 +1,63 @@
+/* perf-map: "start size name" lines in perf-PID.map. The format cannot take a line back. */
+#include "registrar/listeners/outputs.h"
+#include "registrar/support/log.h"
+#include "registrar/support/text.h"
+
+/* perf 6.1 passes over a line with a shorter name. */
+enum { SHORTEST_NAME = 3 };
+
+static struct jsym_reporter reporter = {.word = "perf-map"};
+static struct jsym_buffer line;
+
+static void write_line(void *context, const jitsym_function *function)
+{
+    const char *name = jitsym_function_name(function);
+    struct jsym_log *log = context;
+
+    if (!jsym_log_is_open(log))
+        return;
+    jsym_put_listing_entry(&line, (uintptr_t)jitsym_function_code(function),
+                           jitsym_function_size(function), name);
+    for (size_t length = strnlen(name, SHORTEST_NAME); length < SHORTEST_NAME; length++)
+        jsym_buffer_put(&line, " ", 1);
+    jsym_buffer_put(&line, "\n", 1);
+    if (line.failed)
+        jsym_log_fail(log, "out of memory");
+    jsym_log_append(log, line.bytes, line.length);
+    jsym_buffer_clear(&line);
+}
+
+static struct jsym_log map_file = {.reporter = &reporter,
+                                   .prefix = "perf-",
+                                   .suffix = ".map",
+                                   .has_other_writers = true,
+                                   .describe = write_line};
+
+static void on_moved(void *context, const jitsym_function *function, const void *from)
+{
+    (void)from;
+    write_line(context, function);
+}
+
+static jitsym_status open_perf_map(jitsym_listener *listener)
+{
+    listener->context = &map_file;
+    listener->reserve = jsym_log_follow_fork;
+    listener->emitted = write_line;
+    listener->moved = on_moved;
+    return jsym_log_open(&map_file);
+}
+
+static void close_perf_map(void *context)
+{
+    jsym_log_close(context);
+    jsym_buffer_free(&line);
+}
+
+static void after_fork(void)
+{
+    jsym_log_after_fork(&map_file);
+}
+
+const struct jsym_output jsym_perf_map_output = {
+    .word = "perf-map", .open = open_perf_map, .close = close_perf_map, .after_fork = after_fork};

@@ -1,0 +1,154 @@
+/* symbol-table: __jitSymbolTable, for a sampler that stops the process and reads its memory.
+ *
+ * An entry is three words, so no change to one in place can be safe at every instruction. There are
+ * therefore two copies of the table. A change is made to the hidden one, one store publishes that,
+ * and the change is repeated in the other. A reader must start from the pointer at each stop. */
+#include "registrar/listeners/outputs.h"
+#include "registrar/support/word_map.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct entry {
+    const char *name;
+    const void *start;
+    intptr_t size;
+};
+
+struct table {
+    struct table *next; /* always NULL */
+    struct entry *entries;
+    uint32_t count;
+    uint32_t capacity;
+};
+
+/* NULL while there are no functions. */
+JITSYM_API struct table *_Atomic __jitSymbolTable;
+
+enum { SMALLEST_CAPACITY = 16 };
+
+static struct table copies[2];
+static struct table *shown = &copies[0];
+static struct table *hidden = &copies[1];
+static struct jsym_word_map number_by_code; /* an entry's index, plus 1 */
+static char *reserved_name;
+
+static void swap_copies(void)
+{
+    struct table *changed = hidden;
+
+    hidden = shown;
+    shown = changed;
+    atomic_store_explicit(&__jitSymbolTable, shown->count ? shown : NULL, memory_order_release);
+    /* The other copy must not change before it is hidden. */
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static void change_both(uint32_t index, struct entry entry, uint32_t count)
+{
+    hidden->entries[index] = entry;
+    hidden->count = count;
+    swap_copies();
+    hidden->entries[index] = entry;
+    hidden->count = count;
+}
+
+static bool make_room_in_hidden(void)
+{
+    if (hidden->count < hidden->capacity)
+        return true;
+
+    uint32_t capacity = hidden->capacity ? 2 * hidden->capacity : SMALLEST_CAPACITY;
+    struct entry *entries = capacity ? realloc(hidden->entries, capacity * sizeof *entries) : NULL;
+    if (!entries)
+        return false;
+    hidden->entries = entries;
+    hidden->capacity = capacity;
+    return true;
+}
+
+static jitsym_status on_reserve(void *context, const jitsym_function *function)
+{
+    (void)context;
+    free(reserved_name);
+    reserved_name = strdup(jitsym_function_name(function));
+    if (!reserved_name || !jsym_word_map_reserve(&number_by_code) || !make_room_in_hidden())
+        return JITSYM_ERROR_NO_MEMORY;
+    if (shown->count == shown->capacity)
+        swap_copies();
+    return make_room_in_hidden() ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;
+}
+
+static void on_emitted(void *context, const jitsym_function *function)
+{
+    struct entry entry = {reserved_name, jitsym_function_code(function),
+                          (intptr_t)jitsym_function_size(function)};
+
+    (void)context;
+    reserved_name = NULL;
+    change_both(shown->count, entry, shown->count + 1);
+    jsym_word_map_set(&number_by_code, (uintptr_t)entry.start, shown->count);
+}
+
+static uint32_t take_index(const void *code)
+{
+    return (uint32_t)jsym_word_map_remove(&number_by_code, (uintptr_t)code) - 1;
+}
+
+static void on_moved(void *context, const jitsym_function *function, const void *from)
+{
+    uint32_t index = take_index(from);
+    struct entry entry = shown->entries[index];
+
+    (void)context;
+    entry.start = jitsym_function_code(function);
+    change_both(index, entry, shown->count);
+    jsym_word_map_set(&number_by_code, (uintptr_t)entry.start, index + 1);
+}
+
+static void on_freed(void *context, const jitsym_function *function)
+{
+    uint32_t index = take_index(jitsym_function_code(function));
+    const char *name = shown->entries[index].name;
+    struct entry last = shown->entries[shown->count - 1];
+
+    (void)context;
+    change_both(index, last, shown->count - 1);
+    if (index < shown->count)
+        jsym_word_map_set(&number_by_code, (uintptr_t)last.start, index + 1);
+    free((char *)name);
+}
+
+static void free_all(void *context)
+{
+    (void)context;
+    atomic_store(&__jitSymbolTable, NULL);
+    for (uint32_t i = 0; i < shown->count; i++)
+        free((char *)shown->entries[i].name);
+    free(shown->entries);
+    free(hidden->entries);
+    *shown = *hidden = (struct table){0};
+    jsym_word_map_free(&number_by_code);
+}
+
+static void on_settled(void *context)
+{
+    free(reserved_name);
+    reserved_name = NULL;
+    if (!shown->count)
+        free_all(context);
+}
+
+static jitsym_status open_symbol_table(jitsym_listener *listener)
+{
+    listener->reserve = on_reserve;
+    listener->emitted = on_emitted;
+    listener->moved = on_moved;
+    listener->freed = on_freed;
+    listener->settled = on_settled;
+    return JITSYM_OK;
+}
+
+const struct jsym_output jsym_symbol_table_output = {
+    .word = "symbol-table", .open = open_symbol_table, .close = free_all, .never_cancels = true};

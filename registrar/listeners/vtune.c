@@ -1,0 +1,270 @@
+/* vtune: calls the collector that Intel's tools name in the environment, as the stub in Intel's
+ * jitprofiling library does. The structures are those of its jitprofiling.h. */
+#include "registrar/listeners/outputs.h"
+#include "registrar/support/report.h"
+#include "registrar/support/text.h"
+#include "registrar/support/word_map.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#define COLLECTOR_VARIABLE "INTEL_JIT_PROFILER64"
+
+enum event { SHUTDOWN = 2, METHOD_LOAD = 13, METHOD_UNLOAD = 14, INLINE_LOAD = 16 };
+
+enum { FIRST_METHOD_ID = 1000 }; /* Intel's manual reserves the lower ones */
+
+struct row {
+    uint32_t end; /* the range begins where that of the row before ends */
+    uint32_t line;
+};
+
+struct method {
+    uint32_t id;
+    uint32_t parent_id; /* for INLINE_LOAD; otherwise padding */
+    const char *name;
+    const void *code;
+    uint32_t size;
+    uint32_t row_count;
+    const struct row *rows;
+    union {
+        struct {
+            uint32_t class_id;
+            const char *class_name;
+            const char *file;
+        } whole;
+        struct {
+            const char *class_name;
+            const char *file;
+        } inlined;
+    };
+};
+
+typedef unsigned initialize_call(void);
+typedef unsigned notify_call(unsigned event, void *data);
+
+static struct jsym_reporter reporter = {.word = "vtune"};
+static initialize_call *_Atomic collector_initialize;
+static notify_call *_Atomic collector_notify;
+static notify_call *notify; /* NULL unless the collector is running */
+static bool has_shut_down;
+static bool has_failed;
+static uint32_t next_id = FIRST_METHOD_ID;
+static struct jsym_word_map id_by_code;
+
+static uint32_t new_id(void)
+{
+    if (next_id < FIRST_METHOD_ID)
+        next_id = FIRST_METHOD_ID;
+    return next_id++;
+}
+
+/* Line tables ---------------------------------------------------------------------------------- */
+
+/* The rows for a stretch of code, which all belong to one file. */
+struct table {
+    struct jsym_buffer rows;
+    struct jsym_buffer path;
+    const char *file;
+    uint32_t start;
+    uint32_t line_start;
+    uint32_t line;
+};
+
+static void end_line(struct table *table, uint32_t offset)
+{
+    if (offset > table->line_start)
+        jsym_buffer_put(&table->rows, &(struct row){offset - table->start, table->line},
+                        sizeof(struct row));
+    table->line_start = offset;
+}
+
+static void start_line(struct table *table, const jitsym_line_row *row)
+{
+    if (row->file && !table->file) {
+        table->file = row->file;
+        jsym_put_source_path(&table->path, row);
+    }
+    if (row->line != table->line)
+        end_line(table, row->offset);
+    table->line = row->line;
+}
+
+/* Ends the table at `end`, sends it, and frees it. */
+static void send_table(struct table *table, uint32_t end, const jitsym_function *function,
+                       uint32_t id, uint32_t parent_id)
+{
+    if (table->file)
+        end_line(table, end);
+
+    struct method method = {.id = id,
+                            .parent_id = parent_id,
+                            .name = jitsym_function_name(function),
+                            .code = (const char *)jitsym_function_code(function) + table->start,
+                            .size = end - table->start,
+                            .row_count = (uint32_t)JSYM_ITEM_COUNT(table->rows, struct row),
+                            .rows = (const struct row *)table->rows.bytes};
+    *(parent_id ? &method.inlined.file : &method.whole.file) = (const char *)table->path.bytes;
+    has_failed |= table->rows.failed || table->path.failed;
+    if (!has_failed)
+        notify(parent_id ? INLINE_LOAD : METHOD_LOAD, &method);
+    jsym_buffer_free(&table->rows);
+    jsym_buffer_free(&table->path);
+    *table = (struct table){0};
+}
+
+/* A method has one file, that of its first line. Each stretch from another file goes as a method
+ * inlined into it. */
+struct load {
+    const jitsym_function *function;
+    uint32_t id;
+    const char *own_file;
+    bool has_other_files;
+    struct table table;
+};
+
+static bool is_same_file(const char *a, const char *b)
+{
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+static bool is_from_other_file(const struct load *load, const jitsym_line_row *row)
+{
+    return row->file && !is_same_file(row->file, load->own_file);
+}
+
+static void add_own_row(void *context, const jitsym_line_row *row)
+{
+    struct load *load = context;
+
+    if (!load->own_file)
+        load->own_file = row->file;
+    if (is_from_other_file(load, row))
+        load->has_other_files = true;
+    else
+        start_line(&load->table, row);
+}
+
+static void add_other_row(void *context, const jitsym_line_row *row)
+{
+    struct load *load = context;
+
+    if (load->table.file && !is_same_file(row->file, load->table.file))
+        send_table(&load->table, row->offset, load->function, new_id(), load->id);
+    if (!is_from_other_file(load, row))
+        return;
+    if (!load->table.file)
+        load->table.start = load->table.line_start = row->offset;
+    start_line(&load->table, row);
+}
+
+/* Events --------------------------------------------------------------------------------------- */
+
+static void on_emitted(void *context, const jitsym_function *function)
+{
+    uint32_t size = (uint32_t)jitsym_function_size(function);
+
+    (void)context;
+    if (!notify || has_failed)
+        return;
+    struct load load = {.function = function, .id = new_id()};
+    has_failed =
+        !jsym_word_map_set(&id_by_code, (uintptr_t)jitsym_function_code(function), load.id);
+    jitsym_function_lines(function, add_own_row, &load);
+    send_table(&load.table, size, function, load.id, 0);
+    if (load.has_other_files)
+        jitsym_function_lines(function, add_other_row, &load);
+    if (load.table.file)
+        send_table(&load.table, size, function, new_id(), load.id);
+    if (has_failed)
+        jsym_report_no_memory(&reporter);
+}
+
+static void unload(const jitsym_function *function, const void *code)
+{
+    struct method method = {.id = (uint32_t)jsym_word_map_remove(&id_by_code, (uintptr_t)code),
+                            .name = jitsym_function_name(function),
+                            .code = code,
+                            .size = (uint32_t)jitsym_function_size(function)};
+
+    if (notify && !has_failed && method.id)
+        notify(METHOD_UNLOAD, &method);
+}
+
+static void on_freed(void *context, const jitsym_function *function)
+{
+    (void)context;
+    unload(function, jitsym_function_code(function));
+}
+
+/* With a new id, because loads that share one are pieces of one method. */
+static void on_moved(void *context, const jitsym_function *function, const void *from)
+{
+    unload(function, from);
+    on_emitted(context, function);
+}
+
+/* The collector -------------------------------------------------------------------------------- */
+
+static const char *collector_path(void)
+{
+    const char *path = secure_getenv(COLLECTOR_VARIABLE);
+    return path && *path ? path : NULL;
+}
+
+static void load_collector(void)
+{
+    const char *path = collector_path();
+
+    if (!path || collector_notify)
+        return;
+    void *library = dlopen(path, RTLD_LAZY);
+    void *initialize_address = library ? dlsym(library, "Initialize") : NULL;
+    void *notify_address = initialize_address ? dlsym(library, "NotifyEvent") : NULL;
+    if (notify_address) {
+        collector_initialize = (initialize_call *)initialize_address;
+        collector_notify = (notify_call *)notify_address;
+        return;
+    }
+    const char *cause = dlerror();
+    jsym_report_failure(&reporter, COLLECTOR_VARIABLE, cause ? cause : "not a collector");
+    if (library)
+        dlclose(library);
+}
+
+static jitsym_status open_vtune(jitsym_listener *listener)
+{
+    if (!collector_notify)
+        return collector_path() ? JITSYM_ERROR_OUTPUT_FAILED : JITSYM_OK;
+    /* Intel's stub forwards events whatever mode Initialize returns, and so do we. */
+    if (!notify && !has_shut_down) {
+        collector_initialize();
+        notify = collector_notify;
+    }
+    has_failed = false;
+    listener->emitted = on_emitted;
+    listener->moved = on_moved;
+    listener->freed = on_freed;
+    return JITSYM_OK;
+}
+
+/* The collector stays: it cannot be started twice. */
+static void close_vtune(void *context)
+{
+    (void)context;
+    jsym_word_map_free(&id_by_code);
+}
+
+static void shut_down(void)
+{
+    if (notify)
+        notify(SHUTDOWN, NULL);
+    notify = NULL;
+    has_shut_down = true;
+}
+
+const struct jsym_output jsym_vtune_output = {.word = "vtune",
+                                              .load_libraries = load_collector,
+                                              .open = open_vtune,
+                                              .close = close_vtune,
+                                              .at_exit = shut_down};

@@ -1,0 +1,344 @@
+#include "registrar/sampling/ledger.h"
+
+#include "registrar/sampling/sampler.h"
+#include "registrar/sampling/tables.h"
+#include "registrar/support/text.h"
+
+enum { BLOCK_SIZE = 256 };
+
+/* A link names one end of one entry: twice the entry's place, plus the end, plus 1. */
+struct note {
+    uint64_t credited;
+    uint32_t next_link[2];
+    bool is_filed;
+};
+
+/* The function that an event is about, at the address that it is leaving. */
+struct departure {
+    const jitsym_function *function;
+    uintptr_t start;
+};
+
+static struct jsym_counts *table_of(enum jsym_tally_kind kind)
+{
+    return kind == JSYM_ARCS ? &jsym_arcs : &jsym_samples;
+}
+
+static unsigned end_count(enum jsym_tally_kind kind)
+{
+    return kind == JSYM_ARCS ? 2 : 1;
+}
+
+static void remember(struct jsym_ledger *ledger, struct jsym_word_map *map, uint64_t key,
+                     uint64_t value)
+{
+    ledger->failed |= !jsym_word_map_set(map, key, value);
+}
+
+/* Places --------------------------------------------------------------------------------------- */
+
+struct line_search {
+    uint32_t offset;
+    jitsym_line_row first;
+    jitsym_line_row found;
+};
+
+static void consider_row(void *context, const jitsym_line_row *row)
+{
+    struct line_search *search = context;
+
+    if (!search->first.file)
+        search->first = *row;
+    if (row->offset <= search->offset)
+        search->found = *row;
+}
+
+static size_t add_path(struct jsym_profile *profile, const jitsym_line_row *row)
+{
+    size_t offset = jsym_profile_next_string(profile);
+
+    if (!row->file)
+        return 0;
+    jsym_put_source_path(&profile->strings, row);
+    return offset;
+}
+
+/* The routine's file is that of its first line, and places in that file share its string. */
+static void find_line(struct jsym_profile *profile, const jitsym_function *function,
+                      uint32_t offset, struct jsym_place *place)
+{
+    struct jsym_routine *routine = jsym_profile_routine(profile, place->routine);
+    struct line_search search = {.offset = offset};
+
+    jitsym_function_lines(function, consider_row, &search);
+    if (!routine->file) {
+        routine->file = add_path(profile, &search.first);
+        routine->line = search.first.line;
+    }
+    bool is_elsewhere = search.found.file && search.found.file != search.first.file;
+    place->file = is_elsewhere ? add_path(profile, &search.found) : routine->file;
+    place->line = search.found.line;
+}
+
+static uint32_t add_place(struct jsym_ledger *ledger, struct jsym_word_map *map, uint64_t key,
+                          struct jsym_place place)
+{
+    uint32_t index = jsym_place_count(&ledger->profile);
+
+    jsym_buffer_put(&ledger->profile.places, &place, sizeof place);
+    remember(ledger, map, key, index + UINT64_C(1));
+    return index;
+}
+
+static uint32_t place_in_function(struct jsym_ledger *ledger, const jitsym_function *function,
+                                  uintptr_t start, uintptr_t address)
+{
+    struct jsym_profile *profile = &ledger->profile;
+    uint64_t routine_number = jsym_word_map_get(&ledger->routine_by_code, start);
+
+    if (!routine_number) {
+        routine_number = jsym_profile_add_routine(profile, jitsym_function_name(function)) + 1;
+        remember(ledger, &ledger->routine_by_code, start, routine_number);
+    }
+    uint64_t key = routine_number << 32 | (address - start);
+    uint64_t number = jsym_word_map_get(&ledger->place_by_routine_and_offset, key);
+    if (number || jsym_profile_has_failed(profile))
+        return (uint32_t)number - 1;
+
+    struct jsym_place place = {.address = address, .routine = (uint32_t)routine_number - 1};
+    find_line(profile, function, (uint32_t)(address - start), &place);
+    return add_place(ledger, &ledger->place_by_routine_and_offset, key, place);
+}
+
+struct place_search {
+    struct jsym_ledger *ledger;
+    uintptr_t address;
+    bool found;
+    uint32_t place;
+};
+
+static void take_function(void *context, const jitsym_function *function)
+{
+    struct place_search *search = context;
+
+    search->found = true;
+    search->place = place_in_function(search->ledger, function,
+                                      (uintptr_t)jitsym_function_code(function), search->address);
+}
+
+static uint32_t place_of(struct jsym_ledger *ledger, uintptr_t address, struct departure departure)
+{
+    struct place_search search = {.ledger = ledger, .address = address};
+
+    if (departure.function && address - departure.start < jitsym_function_size(departure.function))
+        return place_in_function(ledger, departure.function, departure.start, address);
+    jitsym_for_each((const void *)address, 1, take_function, &search);
+    if (search.found)
+        return search.place;
+
+    uint64_t number = jsym_word_map_get(&ledger->place_by_native_address, address);
+    return number ? (uint32_t)number - 1
+                  : add_place(ledger, &ledger->place_by_native_address, address,
+                              (struct jsym_place){.address = address, .routine = JSYM_NO_ROUTINE});
+}
+
+/* Accounts ------------------------------------------------------------------------------------- */
+
+static struct note *note_at(const struct jsym_account *account, uint32_t index)
+{
+    return (struct note *)account->notes.bytes + index;
+}
+
+static uint32_t note_count(const struct jsym_account *account)
+{
+    return (uint32_t)JSYM_ITEM_COUNT(account->notes, struct note);
+}
+
+static void free_account(struct jsym_account *account)
+{
+    jsym_buffer_free(&account->notes);
+    jsym_word_map_free(&account->link_by_block);
+    jsym_word_map_free(&account->count_by_places);
+    account->all_filed_before = 0;
+}
+
+static void file_entry(struct jsym_ledger *ledger, enum jsym_tally_kind kind, uint32_t index)
+{
+    struct jsym_account *account = &ledger->accounts[kind];
+    const struct jsym_count *entry = jsym_counts_entry(table_of(kind), index);
+    struct note *note = note_at(account, index);
+    uint64_t count = entry->count;
+
+    note->is_filed = count != 0;
+    for (unsigned end = 0; count && count != JSYM_COUNT_ABANDONED && end < end_count(kind); end++) {
+        uintptr_t block = entry->ends[end] / BLOCK_SIZE;
+        note->next_link[end] = (uint32_t)jsym_word_map_get(&account->link_by_block, block);
+        remember(ledger, &account->link_by_block, block, 2 * index + end + 1);
+    }
+}
+
+/* Files the entries that are new. One that a thread is still filling in waits for the next time. */
+static void catch_up(struct jsym_ledger *ledger, enum jsym_tally_kind kind)
+{
+    struct jsym_account *account = &ledger->accounts[kind];
+    uint32_t length = jsym_counts_length(table_of(kind));
+
+    if (account->reset_count != table_of(kind)->reset_count) {
+        free_account(account);
+        account->reset_count = table_of(kind)->reset_count;
+    }
+    if (length > note_count(account))
+        jsym_buffer_put_zeros(&account->notes,
+                              (length - note_count(account)) * sizeof(struct note));
+    ledger->failed |= account->notes.failed;
+    for (uint32_t i = account->all_filed_before; i < length && !ledger->failed; i++) {
+        if (!note_at(account, i)->is_filed)
+            file_entry(ledger, kind, i);
+        if (note_at(account, i)->is_filed && i == account->all_filed_before)
+            account->all_filed_before++;
+    }
+}
+
+struct range {
+    uintptr_t first;
+    uintptr_t last;
+};
+
+static bool holds(struct range range, uintptr_t address)
+{
+    return range.first <= address && address <= range.last;
+}
+
+static void credit_entry(struct jsym_ledger *ledger, enum jsym_tally_kind kind, uint32_t index,
+                         struct range range, struct departure departure)
+{
+    struct jsym_account *account = &ledger->accounts[kind];
+    const struct jsym_count *entry = jsym_counts_entry(table_of(kind), index);
+    struct note *note = note_at(account, index);
+    uint64_t count = jsym_count_of(entry);
+    uintptr_t from = entry->ends[0];
+    uintptr_t to = entry->ends[end_count(kind) - 1];
+
+    if (count <= note->credited || !(holds(range, from) || holds(range, to)))
+        return;
+    uint64_t key = (uint64_t)place_of(ledger, from, departure) << 32;
+    key |= place_of(ledger, to, departure);
+    remember(ledger, &account->count_by_places, key,
+             jsym_word_map_get(&account->count_by_places, key) + count - note->credited);
+    note->credited = count;
+}
+
+static void credit_account(struct jsym_ledger *ledger, enum jsym_tally_kind kind,
+                           struct range range, struct departure departure)
+{
+    struct jsym_account *account = &ledger->accounts[kind];
+
+    if ((range.last - range.first) / BLOCK_SIZE >= note_count(account)) {
+        for (uint32_t i = 0; i < note_count(account); i++)
+            credit_entry(ledger, kind, i, range, departure);
+        return;
+    }
+    for (uintptr_t block = range.first / BLOCK_SIZE; block <= range.last / BLOCK_SIZE; block++) {
+        uint32_t link = (uint32_t)jsym_word_map_get(&account->link_by_block, block);
+        for (; link; link = note_at(account, (link - 1) / 2)->next_link[(link - 1) % 2])
+            credit_entry(ledger, kind, (link - 1) / 2, range, departure);
+    }
+}
+
+static void credit(struct jsym_ledger *ledger, struct range range, struct departure departure)
+{
+    for (enum jsym_tally_kind kind = 0; kind < JSYM_TALLY_KINDS && !ledger->failed; kind++) {
+        catch_up(ledger, kind);
+        if (!ledger->failed)
+            credit_account(ledger, kind, range, departure);
+        ledger->failed |= jsym_profile_has_failed(&ledger->profile);
+    }
+}
+
+/* Events --------------------------------------------------------------------------------------- */
+
+static struct range range_at(const void *start, const jitsym_function *function)
+{
+    return (struct range){(uintptr_t)start, (uintptr_t)start + jitsym_function_size(function) - 1};
+}
+
+static void credit_live_function(void *ledger, const jitsym_function *function)
+{
+    credit(ledger, range_at(jitsym_function_code(function), function), (struct departure){0});
+}
+
+/* The functions that are in the way go when a moving one is at neither address, so do them now. */
+void jsym_ledger_reserve(struct jsym_ledger *ledger, const jitsym_function *function)
+{
+    if (!jsym_counts_length(&jsym_arcs) && !jsym_counts_length(&jsym_samples))
+        return;
+    jitsym_for_each(jitsym_function_code(function), jitsym_function_size(function),
+                    credit_live_function, ledger);
+    credit_live_function(ledger, function);
+}
+
+/* Returns what `routine_by_code` held for the function. */
+static uint64_t depart(struct jsym_ledger *ledger, const jitsym_function *function,
+                       const void *from)
+{
+    credit(ledger, range_at(from, function), (struct departure){function, (uintptr_t)from});
+    return jsym_word_map_remove(&ledger->routine_by_code, (uintptr_t)from);
+}
+
+void jsym_ledger_moved(struct jsym_ledger *ledger, const jitsym_function *function,
+                       const void *from)
+{
+    uint64_t routine_number = depart(ledger, function, from);
+
+    if (routine_number)
+        remember(ledger, &ledger->routine_by_code, (uintptr_t)jitsym_function_code(function),
+                 routine_number);
+}
+
+void jsym_ledger_freed(struct jsym_ledger *ledger, const jitsym_function *function)
+{
+    depart(ledger, function, jitsym_function_code(function));
+}
+
+/* Results -------------------------------------------------------------------------------------- */
+
+static void copy_tallies(struct jsym_buffer *tallies, const struct jsym_word_map *count_by_places)
+{
+    for (size_t i = 0; i < count_by_places->slot_count; i++) {
+        struct jsym_word_pair pair = count_by_places->slots[i];
+        struct jsym_tally tally = {{(uint32_t)(pair.key >> 32), (uint32_t)pair.key}, pair.value};
+        if (pair.value)
+            jsym_buffer_put(tallies, &tally, sizeof tally);
+    }
+}
+
+struct jsym_profile jsym_ledger_profile(struct jsym_ledger *ledger)
+{
+    const struct jsym_profile *own = &ledger->profile;
+    struct jsym_profile copy = {.sample_rate = jsym_sampler_rate()};
+
+    credit(ledger, (struct range){0, UINTPTR_MAX}, (struct departure){0});
+    if (ledger->failed) {
+        copy.places.failed = true;
+        return copy;
+    }
+    jsym_buffer_put(&copy.strings, own->strings.bytes, own->strings.length);
+    jsym_buffer_put(&copy.routines, own->routines.bytes, own->routines.length);
+    jsym_buffer_put(&copy.places, own->places.bytes, own->places.length);
+    for (enum jsym_tally_kind kind = 0; kind < JSYM_TALLY_KINDS; kind++) {
+        copy_tallies(&copy.tallies[kind], &ledger->accounts[kind].count_by_places);
+        copy.dropped[kind] = table_of(kind)->dropped;
+    }
+    return copy;
+}
+
+void jsym_ledger_free(struct jsym_ledger *ledger)
+{
+    jsym_profile_free(&ledger->profile);
+    for (unsigned kind = 0; kind < JSYM_TALLY_KINDS; kind++)
+        free_account(&ledger->accounts[kind]);
+    jsym_word_map_free(&ledger->routine_by_code);
+    jsym_word_map_free(&ledger->place_by_routine_and_offset);
+    jsym_word_map_free(&ledger->place_by_native_address);
+    *ledger = (struct jsym_ledger){0};
+}

@@ -1,0 +1,112 @@
+#include "registrar/sampling/recorder.h"
+
+#include "registrar/sampling/sampler.h"
+#include "registrar/sampling/tables.h"
+#include "registrar/support/errands.h"
+#include "registrar/support/files.h"
+
+#include <stdlib.h>
+
+struct writing {
+    struct jsym_errand errand;
+    struct jsym_recorder *recorder; /* which may have been closed meanwhile */
+    struct jsym_profile profile;
+    char folder[];
+};
+
+jitsym_status jsym_recorder_reserve(void *context, const jitsym_function *function)
+{
+    struct jsym_recorder *recorder = context;
+
+    jsym_ledger_reserve(&recorder->ledger, function);
+    return JITSYM_OK;
+}
+
+void jsym_recorder_moved(void *context, const jitsym_function *function, const void *from)
+{
+    struct jsym_recorder *recorder = context;
+    jsym_ledger_moved(&recorder->ledger, function, from);
+}
+
+static void on_freed(void *context, const jitsym_function *function)
+{
+    struct jsym_recorder *recorder = context;
+    jsym_ledger_freed(&recorder->ledger, function);
+}
+
+/* Without samples there are still the call counts, so the output stays on. */
+static void hold_sampler(const char *word)
+{
+    static bool has_reported;
+    jitsym_status status = jsym_sampler_hold();
+
+    if (status && !has_reported)
+        jsym_say("the %s output will have no samples: %s", word, jitsym_strerror(status));
+    has_reported |= status != JITSYM_OK;
+}
+
+jitsym_status jsym_recorder_open(struct jsym_recorder *recorder, jitsym_listener *listener)
+{
+    jitsym_status status = jsym_find_folder(recorder->reporter, &recorder->folder);
+
+    if (status)
+        return status;
+    recorder->has_failed = false;
+    hold_sampler(recorder->reporter->word);
+    listener->context = recorder;
+    listener->reserve = jsym_recorder_reserve;
+    listener->moved = jsym_recorder_moved;
+    listener->freed = on_freed;
+    return JITSYM_OK;
+}
+
+static bool write_profile(struct jsym_errand *errand)
+{
+    struct writing *writing = (struct writing *)errand;
+    struct jsym_recorder *recorder = writing->recorder;
+    bool written = false;
+
+    jsym_profile_name_native_code(&writing->profile);
+    if (jsym_profile_has_failed(&writing->profile))
+        jsym_report_no_memory(recorder->reporter);
+    else
+        written = recorder->write(&writing->profile, writing->folder);
+    if (written)
+        jsym_calls_skipped = writing->profile.calls_skipped;
+    else
+        recorder->has_failed = true;
+    jsym_profile_free(&writing->profile);
+    free(writing);
+    return written;
+}
+
+bool jsym_recorder_save(void *context)
+{
+    struct jsym_recorder *recorder = context;
+
+    if (recorder->has_failed)
+        return false;
+    size_t folder_size = strlen(recorder->folder) + 1;
+    struct writing *writing = malloc(sizeof *writing + folder_size);
+    if (!writing) {
+        jsym_report_no_memory(recorder->reporter);
+        recorder->has_failed = true;
+        return false;
+    }
+    writing->errand.run = write_profile;
+    writing->recorder = recorder;
+    writing->profile = jsym_ledger_profile(&recorder->ledger);
+    memcpy(writing->folder, recorder->folder, folder_size);
+    jsym_add_errand(&writing->errand);
+    return true;
+}
+
+void jsym_recorder_close(void *context)
+{
+    struct jsym_recorder *recorder = context;
+
+    jsym_sampler_release();
+    jsym_ledger_free(&recorder->ledger);
+    free(recorder->folder);
+    recorder->folder = NULL;
+}

@@ -1,0 +1,30 @@
+/* What an output that writes a profile needs: the sampler, a ledger, and a way to write without the
+ * library's lock. These calls need that lock. */
+#ifndef JSYM_RECORDER_H
+#define JSYM_RECORDER_H
+
+#include "registrar/sampling/ledger.h"
+#include "registrar/support/report.h"
+
+struct jsym_recorder {
+    /* The output sets these two. `write` runs without the lock, and reports its own failure. */
+    struct jsym_reporter *reporter;
+    bool (*write)(const struct jsym_profile *profile, const char *folder);
+
+    char *folder; /* NULL: off */
+    atomic_bool has_failed;
+    struct jsym_ledger ledger;
+};
+
+/* Makes the recorder the listener's context, and sets `reserve`, `moved` and `freed` to these. */
+jitsym_status jsym_recorder_open(struct jsym_recorder *recorder, jitsym_listener *listener);
+jitsym_status jsym_recorder_reserve(void *recorder, const jitsym_function *function);
+void jsym_recorder_moved(void *recorder, const jitsym_function *function, const void *from);
+
+/* Leaves an errand that writes the profile. Returns false if it cannot. */
+bool jsym_recorder_save(void *recorder);
+
+/* Does not save. */
+void jsym_recorder_close(void *recorder);
+
+#endif

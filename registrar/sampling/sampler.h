@@ -1,0 +1,22 @@
+/* The SIGPROF sampler, which adds to jsym_samples. Needs the library's lock. */
+#ifndef JSYM_SAMPLER_H
+#define JSYM_SAMPLER_H
+
+#include <jitsym.h>
+
+/* For the JIT: see <jitsym/profile.h>. */
+jitsym_status jsym_sampler_start(unsigned rate);
+void jsym_sampler_stop(void);
+
+/* For outputs: it runs until the last one lets go, or for longer if the JIT has started it too.
+ * A hold counts, and needs its release, even if it fails. */
+jitsym_status jsym_sampler_hold(void);
+void jsym_sampler_release(void);
+
+/* The latest rate, or the default. */
+unsigned jsym_sampler_rate(void);
+
+/* A child inherits no timer. Async-signal-safe. */
+void jsym_sampler_after_fork(void);
+
+#endif

@@ -1,0 +1,21 @@
+/* The process's two tables. A forked child finds both reset. */
+#ifndef JSYM_TABLES_H
+#define JSYM_TABLES_H
+
+#include "registrar/sampling/counts.h"
+
+#include <jitsym/profile.h>
+
+/* Calls, by caller and callee. */
+extern struct jsym_counts jsym_arcs;
+
+/* Nanoseconds, by address; the second end is 0. */
+extern struct jsym_counts jsym_samples;
+
+/* Set by whoever writes a profile. */
+extern _Atomic uint64_t jsym_calls_skipped;
+
+/* Needs the library's lock. */
+jitsym_profile_totals jsym_profile_totals(void);
+
+#endif

@@ -1,0 +1,42 @@
+#include "registrar/support/code_bytes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* The kernel reads the code for us here too, and sandboxes allow it. */
+static size_t copy_through_pipe(char *into, const char *code, size_t size)
+{
+    size_t done = 0;
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+        return 0;
+    while (done < size) {
+        ssize_t piece =
+            write(ends[1], code + done, size - done < PIPE_BUF ? size - done : PIPE_BUF);
+        if (piece <= 0 || read(ends[0], into + done, (size_t)piece) != piece)
+            break;
+        done += (size_t)piece;
+    }
+    close(ends[0]);
+    close(ends[1]);
+    return done;
+}
+
+bool jsym_copy_code(void *into, const jitsym_function *function)
+{
+    size_t size = jitsym_function_size(function);
+    struct iovec code = {(void *)jitsym_function_code(function), size};
+    ssize_t copied = process_vm_readv(getpid(), &(struct iovec){into, size}, 1, &code, 1, 0);
+    size_t done = copied < 0 ? 0 : (size_t)copied;
+
+    /* qemu-user 7.2 lacks the call, and some container profiles forbid it. */
+    if (copied < 0 && errno != EFAULT)
+        done = copy_through_pipe(into, code.iov_base, size);
+    memset((char *)into + done, 0, size - done);
+    return done == size;
+}

@@ -1,0 +1,259 @@
+#include "registrar/support/files.h"
+
+#include "registrar/support/signal_shield.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Private, because the files give away addresses and code. */
+enum { FILE_MODE = 0600, SUBFOLDER_MODE = 0777 };
+
+/* The folder ----------------------------------------------------------------------------------- */
+
+static char *starting_directory;
+
+/* A relative JITSYM_DIR counts from where the user was, even if the host moves before its first
+ * call. */
+__attribute__((constructor(101))) static void note_starting_directory(void)
+{
+    const char *setting = secure_getenv("JITSYM_DIR");
+    int saved_errno = errno;
+
+    if (setting && *setting && *setting != '/')
+        starting_directory = getcwd(NULL, 0);
+    errno = saved_errno;
+}
+
+static char *make_absolute(const char *path)
+{
+    if (*path == '/')
+        return strdup(path);
+
+    char *current = starting_directory ? NULL : getcwd(NULL, 0);
+    const char *base = starting_directory ? starting_directory : current;
+    char *joined = NULL;
+    if (base && asprintf(&joined, "%s/%s", base, path) < 0)
+        joined = NULL;
+    free(current);
+    return joined;
+}
+
+jitsym_status jsym_find_folder(struct jsym_reporter *reporter, char **folder)
+{
+    const char *setting = secure_getenv("JITSYM_DIR");
+
+    if (!setting || !*setting)
+        setting = JSYM_DEFAULT_FOLDER;
+    *folder = make_absolute(setting);
+    if (!*folder && errno == ENOMEM)
+        return JITSYM_ERROR_NO_MEMORY;
+
+    int fd = *folder ? open(*folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    bool usable = fd >= 0 && faccessat(AT_FDCWD, *folder, W_OK | X_OK, AT_EACCESS) == 0;
+    if (!usable) {
+        jsym_report_errno(reporter, *folder ? *folder : setting);
+        free(*folder);
+        *folder = NULL;
+    }
+    if (fd >= 0)
+        close(fd);
+    return usable ? JITSYM_OK : JITSYM_ERROR_OUTPUT_FAILED;
+}
+
+static void close_keeping_errno(int fd)
+{
+    int saved_errno = errno;
+
+    close(fd);
+    errno = saved_errno;
+}
+
+static int open_folder(const struct jsym_file_path *path)
+{
+    int fd = open(path->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    for (const char *const *name = path->subfolders; fd >= 0 && name && *name; name++) {
+        int parent = fd;
+        if (mkdirat(parent, *name, SUBFOLDER_MODE) == 0 || errno == EEXIST)
+            fd = openat(parent, *name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        else
+            fd = -1;
+        close_keeping_errno(parent);
+    }
+    return fd;
+}
+
+/* Files ---------------------------------------------------------------------------------------- */
+
+void jsym_report_file(struct jsym_reporter *reporter, const struct jsym_file_path *path,
+                      const char *cause)
+{
+    enum { LONGEST_QUOTED_FOLDER = 512 };
+    char text[LONGEST_QUOTED_FOLDER + 4 * JSYM_LONGEST_FILE_NAME];
+    size_t length = strnlen(path->folder, LONGEST_QUOTED_FOLDER);
+
+    while (length && path->folder[length - 1] == '/')
+        length--;
+    char *end = mempcpy(text, path->folder, length);
+    for (const char *const *name = path->subfolders; name && *name; name++)
+        end = stpcpy(stpcpy(end, "/"), *name);
+    stpcpy(stpcpy(end, "/"), path->name);
+    if (cause)
+        jsym_report_failure(reporter, text, cause);
+    else
+        jsym_report_errno(reporter, text);
+}
+
+/* NULL if the file is ours to write. */
+static const char *objection_to(const struct stat *status)
+{
+    if (S_ISLNK(status->st_mode))
+        return "it is a symbolic link";
+    if (!S_ISREG(status->st_mode))
+        return "it is not a regular file";
+    if (status->st_uid != geteuid())
+        return "it belongs to another user";
+    return status->st_nlink > 1 ? "it has other hard links" : NULL;
+}
+
+static const char *objection_to_existing(int folder, const char *name)
+{
+    struct stat status;
+
+    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? objection_to(&status) : NULL;
+}
+
+/* A host that closes every descriptor hands the low numbers out again first. Up here, our next
+ * write fails instead of landing in its file, and a closed stdout never becomes ours. */
+static int move_out_of_the_way(int fd)
+{
+    enum { HIGH_DESCRIPTOR = 500 };
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+
+    if (moved < 0)
+        moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (moved < 0)
+        return fd;
+    close(fd);
+    return moved;
+}
+
+int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_path *path,
+                        struct stat *status)
+{
+    /* The first check spares a device or a FIFO the open. The second, with these flags, covers a
+     * swap in between. */
+    const int flags = O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+    int folder = open_folder(path);
+    const char *objection = folder >= 0 ? objection_to_existing(folder, path->name) : NULL;
+    int fd = folder >= 0 && !objection ? openat(folder, path->name, flags, FILE_MODE) : -1;
+
+    if (folder >= 0)
+        close_keeping_errno(folder);
+    if (fd >= 0 && fstat(fd, status) == 0) {
+        objection = objection_to(status);
+        if (!objection)
+            return move_out_of_the_way(fd);
+    }
+    jsym_report_file(reporter, path, objection);
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+static bool write_fully(int fd, const char *bytes, size_t length)
+{
+    struct jsym_shield shield;
+
+    jsym_raise_shield(&shield);
+    while (length) {
+        ssize_t written = write(fd, bytes, length);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written <= 0)
+            break;
+        bytes += written;
+        length -= (size_t)written;
+    }
+    jsym_lower_shield(&shield);
+    return !length;
+}
+
+static bool write_and_rename(int folder, const char *name, const void *bytes, size_t length)
+{
+    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    char draft[2 * JSYM_LONGEST_FILE_NAME];
+
+    snprintf(draft, sizeof draft, ".%s.%d", name, (int)gettid());
+    int fd = openat(folder, draft, flags, FILE_MODE);
+    /* A process with our id may have been killed at this very point. */
+    if (fd < 0 && errno == EEXIST && !objection_to_existing(folder, draft) &&
+        unlinkat(folder, draft, 0) == 0)
+        fd = openat(folder, draft, flags, FILE_MODE);
+    if (fd < 0)
+        return false;
+
+    if (!write_fully(fd, bytes, length))
+        close_keeping_errno(fd);
+    else if (close(fd) == 0 && renameat(folder, draft, folder, name) == 0)
+        return true;
+    int cause = errno;
+    unlinkat(folder, draft, 0);
+    errno = cause;
+    return false;
+}
+
+bool jsym_replace_file(struct jsym_reporter *reporter, const struct jsym_file_path *path,
+                       const void *bytes, size_t length)
+{
+    int folder = open_folder(path);
+    const char *objection = folder >= 0 ? objection_to_existing(folder, path->name) : NULL;
+    bool written = folder >= 0 && !objection && write_and_rename(folder, path->name, bytes, length);
+
+    if (!written)
+        jsym_report_file(reporter, path, objection);
+    if (folder >= 0)
+        close(folder);
+    return written;
+}
+
+/* Leftovers ------------------------------------------------------------------------------------ */
+
+static double seconds_of(struct timespec time)
+{
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* In seconds since boot; negative if unknown. */
+static double process_start_time(void)
+{
+    enum { COMMAND_FIELD = 2, START_TIME_FIELD = 22 };
+    char text[1024] = "";
+    int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return -1;
+    const char *at = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(fd);
+    for (int field = COMMAND_FIELD; at && field < START_TIME_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    return at ? (double)strtoull(at, NULL, 10) / (double)sysconf(_SC_CLK_TCK) : -1;
+}
+
+bool jsym_predates_process(const struct stat *status)
+{
+    const double file_clock_lag = 0.02; /* files are stamped by a clock that moves once a tick */
+    double start = process_start_time();
+    struct timespec now, since_boot;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    double file_age = seconds_of(now) - seconds_of(status->st_mtim);
+    return start < 0 || file_age > seconds_of(since_boot) - start + file_clock_lag;
+}

@@ -1,0 +1,42 @@
+/* Where the outputs' files go, and how to make them in a folder that other users can write to.
+ * A call that fails has reported why. None needs the library's lock. */
+#ifndef JSYM_FILES_H
+#define JSYM_FILES_H
+
+#include "registrar/support/report.h"
+
+#include <jitsym.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#define JSYM_DEFAULT_FOLDER "/tmp"
+
+enum { JSYM_LONGEST_FILE_NAME = 64 };
+
+/* Stores JITSYM_DIR, or the default, as an absolute path from malloc. Checks that it is there. */
+jitsym_status jsym_find_folder(struct jsym_reporter *reporter, char **folder);
+
+struct jsym_file_path {
+    const char *folder;
+    /* NULL, or folders below that one, up to a NULL. They are made if need be. */
+    const char *const *subfolders;
+    char name[JSYM_LONGEST_FILE_NAME];
+};
+
+/* `cause` may be NULL, for errno. */
+void jsym_report_file(struct jsym_reporter *reporter, const struct jsym_file_path *path,
+                      const char *cause);
+
+/* Opens or creates a file for reading and appending, or returns -1. Refuses all but a regular file
+ * of this user's that has one name, and follows no symbolic link below `folder`. */
+int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_path *path,
+                        struct stat *status);
+
+/* Gives a file these contents, all at once or not at all. Refuses what jsym_open_to_append does. */
+bool jsym_replace_file(struct jsym_reporter *reporter, const struct jsym_file_path *path,
+                       const void *bytes, size_t length);
+
+/* Whether the file was last written before this process began, so by another with its id. */
+bool jsym_predates_process(const struct stat *status);
+
+#endif

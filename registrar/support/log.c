@@ -1,0 +1,152 @@
+#include "registrar/support/log.h"
+
+#include "registrar/support/signal_shield.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static void turn_off(struct jsym_log *log)
+{
+    if (jsym_log_is_open(log))
+        close(log->fd);
+    log->state = JSYM_LOG_OFF;
+}
+
+void jsym_log_fail(struct jsym_log *log, const char *cause)
+{
+    jsym_report_file(log->reporter, &log->path, cause);
+    turn_off(log);
+}
+
+static void open_file(struct jsym_log *log)
+{
+    struct stat status;
+
+    log->pid = getpid();
+    log->size_limit_checked = (struct timespec){0};
+    log->path.subfolders = log->subfolders;
+    snprintf(log->path.name, sizeof log->path.name, "%s%d%s", log->prefix, (int)log->pid,
+             log->suffix);
+    log->fd = jsym_open_to_append(log->reporter, &log->path, &status);
+    log->state = log->fd < 0 ? JSYM_LOG_OFF : JSYM_LOG_OPEN;
+    if (log->fd < 0)
+        return;
+
+    bool is_leftover = status.st_size && !log->has_other_writers && jsym_predates_process(&status);
+    if (is_leftover && ftruncate(log->fd, 0) != 0)
+        jsym_log_fail(log, NULL);
+    else if (log->begin)
+        log->begin(is_leftover ? 0 : (size_t)status.st_size);
+}
+
+jitsym_status jsym_log_open(struct jsym_log *log)
+{
+    char *folder;
+    jitsym_status status = jsym_find_folder(log->reporter, &folder);
+
+    if (status)
+        return status;
+    log->path.folder = folder;
+    open_file(log);
+    if (jsym_log_is_open(log))
+        return JITSYM_OK;
+    jsym_log_close(log);
+    return JITSYM_ERROR_OUTPUT_FAILED;
+}
+
+void jsym_log_close(struct jsym_log *log)
+{
+    turn_off(log);
+    free((char *)log->path.folder);
+    log->path.folder = NULL;
+}
+
+void jsym_log_after_fork(struct jsym_log *log)
+{
+    if (jsym_log_is_open(log)) {
+        turn_off(log);
+        log->state = JSYM_LOG_FORKED;
+    }
+}
+
+jitsym_status jsym_log_follow_fork(void *context, const jitsym_function *function)
+{
+    struct jsym_log *log = context;
+
+    (void)function;
+    if (log->state == JSYM_LOG_FORKED) {
+        open_file(log);
+        jitsym_for_each(NULL, SIZE_MAX, log->describe, log);
+    }
+    return JITSYM_OK;
+}
+
+/* Appending ------------------------------------------------------------------------------------ */
+
+/* A shield costs more than the write itself, so it is for processes that have a limit. Even asking
+ * is a system call, so a burst of writes asks once for each tick of the clock. */
+static bool may_raise_sigxfsz(struct jsym_log *log)
+{
+    struct timespec now;
+    struct rlimit limit;
+
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    if (now.tv_nsec != log->size_limit_checked.tv_nsec ||
+        now.tv_sec != log->size_limit_checked.tv_sec) {
+        log->size_limit_checked = now;
+        log->has_size_limit = getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur != RLIM_INFINITY;
+    }
+    return log->has_size_limit;
+}
+
+static ssize_t write_parts(int fd, const struct iovec *parts, int count)
+{
+    ssize_t written;
+
+    do
+        written =
+            count == 1 ? write(fd, parts->iov_base, parts->iov_len) : writev(fd, parts, count);
+    while (written < 0 && errno == EINTR);
+    return written;
+}
+
+/* Cuts off the start of a record, unless another writer has appended since. A short write names no
+ * cause, so this also works one out. */
+static void take_back(int fd, off_t written)
+{
+    off_t end = lseek(fd, 0, SEEK_CUR);
+    struct stat status;
+    struct rlimit limit;
+
+    if (fstat(fd, &status) == 0 && status.st_size == end && ftruncate(fd, end - written) != 0)
+        return;
+    errno = getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)end >= limit.rlim_cur ? EFBIG : ENOSPC;
+}
+
+bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int count)
+{
+    bool shielded = may_raise_sigxfsz(log);
+    struct jsym_shield shield;
+    size_t length = 0;
+
+    for (int i = 0; i < count; i++)
+        length += parts[i].iov_len;
+    if (shielded)
+        jsym_raise_shield(&shield);
+    ssize_t written = write_parts(log->fd, parts, count);
+    if (written >= 0 && (size_t)written < length)
+        take_back(log->fd, written);
+    if (shielded)
+        jsym_lower_shield(&shield);
+    return written == (ssize_t)length;
+}
+
+void jsym_log_append(struct jsym_log *log, const void *bytes, size_t length)
+{
+    if (jsym_log_is_open(log) &&
+        !jsym_log_try_append(log, &(struct iovec){(void *)bytes, length}, 1))
+        jsym_log_fail(log, NULL);
+}

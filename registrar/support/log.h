@@ -1,0 +1,58 @@
+/* A file of this process's that grows by one write for each record. Nothing is buffered, so a kill
+ * loses nothing. After a failure, which it reports, a log is off. Needs the library's lock. */
+#ifndef JSYM_LOG_H
+#define JSYM_LOG_H
+
+#include "registrar/support/files.h"
+
+#include <jitsym/listener.h>
+#include <sys/uio.h>
+#include <time.h>
+
+enum jsym_log_state { JSYM_LOG_OFF, JSYM_LOG_OPEN, JSYM_LOG_FORKED };
+
+struct jsym_log {
+    /* The output sets these. The file's name is the process id between `prefix` and `suffix`. */
+    struct jsym_reporter *reporter;
+    const char *prefix;
+    const char *suffix;
+    const char *const *subfolders;
+    /* Other JITs write to the file too, so never empty it, even if it looks like a leftover. */
+    bool has_other_writers;
+    /* Optional. Prepares a file that holds `length` bytes; on failure it turns the log off. */
+    void (*begin)(size_t length);
+    /* Writes one function, and gets the log as its context. */
+    jitsym_function_visitor *describe;
+
+    enum jsym_log_state state;
+    int fd;
+    pid_t pid;
+    struct jsym_file_path path;
+    bool has_size_limit;
+    struct timespec size_limit_checked;
+};
+
+jitsym_status jsym_log_open(struct jsym_log *log);
+void jsym_log_close(struct jsym_log *log);
+
+/* Lets go of the parent's file. Async-signal-safe. */
+void jsym_log_after_fork(struct jsym_log *log);
+
+/* A `reserve` callback whose context is the log. A forked child's first function starts its own
+ * file, with all that it inherited. So a child that only calls exec leaves no file. */
+jitsym_status jsym_log_follow_fork(void *log, const jitsym_function *function);
+
+static inline bool jsym_log_is_open(const struct jsym_log *log)
+{
+    return log->state == JSYM_LOG_OPEN;
+}
+
+/* Appends all of the parts or none of them. On failure it sets errno and leaves the log on. */
+bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int count);
+
+void jsym_log_append(struct jsym_log *log, const void *bytes, size_t length);
+
+/* Turns the log off. `cause` may be NULL, for errno. */
+void jsym_log_fail(struct jsym_log *log, const char *cause);
+
+#endif

@@ -1,0 +1,25 @@
+/* What the library says on standard error. None of it needs the library's lock. */
+#ifndef JSYM_REPORT_H
+#define JSYM_REPORT_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* Prints "jitsym: " and one line. It takes no stdio lock and raises no signal. */
+__attribute__((format(printf, 1, 2))) void jsym_say(const char *format, ...);
+
+/* Each output has one. */
+struct jsym_reporter {
+    const char *word;
+    atomic_bool has_reported;
+};
+
+/* Says that the output is off, unless that has been said. */
+void jsym_report_failure(struct jsym_reporter *reporter, const char *subject, const char *cause);
+
+/* The same, with errno for the cause. */
+void jsym_report_errno(struct jsym_reporter *reporter, const char *subject);
+
+void jsym_report_no_memory(struct jsym_reporter *reporter);
+
+#endif
