@@ -11,5 +11,6 @@ $(BUILD)/examples/hello.o: include/jitsym.h
 $(BUILD)/examples/hello: $(BUILD)/examples/hello.o $(BUILD)/libjitsym.a
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS)
 
+# -rdynamic lets the gprof and pprof outputs name the C functions.
 $(BUILD)/examples/tiny: $(TINY_OBJECTS) $(BUILD)/libjitsym.a
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)

@@ -30,6 +30,9 @@ size_t backend_arena_capacity(size_t token_count);
 /* Builds the frame, fails if it lies below `stack_limit`, and puts parameters into their slots. */
 void emit_prologue(struct emitter *emitter, const struct function *function, uintptr_t stack_limit);
 
+/* Has jitsym count the call into this function. Goes right after the prologue. */
+void emit_count_call(struct emitter *emitter);
+
 /* Returns the accumulator, with an epilogue of its own. */
 void emit_return(struct emitter *emitter);
 

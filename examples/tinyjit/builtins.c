@@ -6,14 +6,15 @@
 #include <stdio.h>
 #include <string.h>
 
-static int64_t builtin_print(int64_t value)
+/* The builtins are not static, so that a profile can find their names among the exports. */
+int64_t builtin_print(int64_t value)
 {
     printf("%" PRId64 "\n", value);
     return value;
 }
 
 /* Calls back into the script, which puts a C frame between two generated ones. */
-static int64_t builtin_sum(struct function *term, int64_t first, int64_t last)
+int64_t builtin_sum(struct function *term, int64_t first, int64_t last)
 {
     int64_t (*code)(int64_t) = (int64_t(*)(int64_t))runtime_entry(term);
     uint64_t total = 0; /* unsigned, so that it wraps */

@@ -171,6 +171,8 @@ void compile_function(struct compiler *compiler, struct function *function)
     jitsym_declared_at(emitter.description, function->start.path, function->start.line);
     describe_position(&emitter, function->start);
     emit_prologue(&emitter, function, compiler->stack_limit);
+    if (compiler->counts_calls)
+        emit_count_call(&emitter);
 
     compile_block(compiler, function->body);
     if (!ends_in_return(function->body)) {
@@ -186,6 +188,7 @@ void compiler_start(struct compiler *compiler, const struct program *program, ui
 {
     compiler->arena = code_arena_create(backend_arena_capacity(program->token_count));
     compiler->stack_limit = stack_limit;
+    compiler->counts_calls = program->counts_calls;
 
     /* The stub has no source, but without its rules a backtrace from the compiler would end here.
      */

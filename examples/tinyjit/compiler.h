@@ -10,6 +10,7 @@ struct compiler {
     struct emitter *emitter; /* for the function being compiled */
     uintptr_t compile_stub;
     uintptr_t stack_limit;
+    bool counts_calls;
 };
 
 /* Generated code reports an overflow when the stack pointer falls below `stack_limit`. */

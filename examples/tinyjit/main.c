@@ -4,6 +4,7 @@
 #include "pool.h"
 #include "runtime.h"
 
+#include <jitsym/profile.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +12,9 @@
 enum { EXIT_USAGE = 2 };
 
 static const char USAGE[] =
-    "usage: tiny FILE.tiny\n"
-    "Runs the file's main(), and compiles each function on its first call.\n";
+    "usage: tiny [--count-calls] FILE.tiny\n"
+    "Runs the file's main(), and compiles each function on its first call.\n"
+    "  --count-calls  count every call, for JITSYM=gprof or JITSYM=pprof\n";
 
 int main(int argc, char **argv)
 {
@@ -20,13 +22,17 @@ int main(int argc, char **argv)
         fputs(USAGE, stdout);
         return EXIT_SUCCESS;
     }
-    if (argc != 2 || argv[1][0] == '-') {
+    struct program program = {.counts_calls = argc > 1 && strcmp(argv[1], "--count-calls") == 0};
+    if (argc != 2 + program.counts_calls || argv[argc - 1][0] == '-') {
         fputs(USAGE, stderr);
         return EXIT_USAGE;
     }
 
-    struct source source = source_read(argv[1]);
-    struct program program = {0};
+    jitsym_status status = program.counts_calls ? jitsym_start_arcs(0) : JITSYM_OK;
+    if (status != JITSYM_OK)
+        fail("cannot count calls: %s", jitsym_strerror(status));
+
+    struct source source = source_read(argv[argc - 1]);
     define_builtins(&program);
     parse_program(&program, &source);
     runtime_run(&program);

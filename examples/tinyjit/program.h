@@ -81,6 +81,7 @@ struct program {
     size_t function_count;
     size_t token_count;
     struct function *main;
+    bool counts_calls; /* for the gprof and pprof outputs */
 };
 
 /* Finds the function of this name, or adds an undefined one. */

@@ -13,6 +13,7 @@
 
 #include "runtime.h"
 
+#include <jitsym/profile.h>
 #include <string.h>
 
 #ifndef __x86_64__
@@ -292,6 +293,16 @@ void emit_prologue(struct emitter *emitter, const struct function *function, uin
     _Static_assert((int)MAX_PARAMETERS <= SLOT_REGISTER_COUNT, "parameters must fit in registers");
     for (int slot = 0; slot < function->parameter_count; slot++)
         move(emitter, SLOT_REGISTERS[slot].reg, ARGUMENT_REGISTERS[slot]);
+}
+
+/* The parameters are in callee-saved registers by now, so nothing needs saving. */
+void emit_count_call(struct emitter *emitter)
+{
+    EMIT(emitter, 0x48, 0x8b, 0xbc, 0x24); /* mov rdi, [rsp + disp32]: the return address */
+    emit_int32(emitter, emitter->stack_used);
+    EMIT(emitter, 0x48, 0xff, 0xcf); /* dec rdi, to point into the call */
+    move_constant(emitter, RSI, (uintptr_t)emitter->start);
+    call_c(emitter, (uintptr_t)jitsym_count_arc);
 }
 
 void emit_return(struct emitter *emitter)
