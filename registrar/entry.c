@@ -114,7 +114,11 @@ jitsym_status jitsym_add_listener(const jitsym_listener *listener, unsigned flag
     if (!listener || !is_understood(listener) || flags & ~JITSYM_REPLAY)
         return JITSYM_ERROR_INVALID_ARGUMENT;
     jitsym_status status = jsym_enter();
-    return status ? status : jsym_leave(jsym_listeners_add(listener, flags, id));
+    if (status)
+        return status;
+    /* Already now, or calls from the replay would succeed as if there were nothing to record. */
+    atomic_store_explicit(&jsym_dormant, false, memory_order_relaxed);
+    return jsym_leave(jsym_listeners_add(listener, flags, id));
 }
 
 jitsym_status jitsym_remove_listener(jitsym_listener_id id)
