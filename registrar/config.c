@@ -247,6 +247,14 @@ bool jsym_config_has_started(void)
     return started;
 }
 
+bool jsym_config_owns_listener(uint64_t id)
+{
+    for (unsigned row = 0; row < OUTPUT_COUNT; row++)
+        if (running[row].id == id)
+            return true;
+    return false;
+}
+
 jitsym_status jsym_config_apply(const char *list)
 {
     struct choice choice = parse_list(list, NULL);
