@@ -16,3 +16,12 @@ $(UNIT_SUPPORT): $(patsubst %.c,$(BUILD)/%.o,$(wildcard testsuite/unit/support/*
 $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libjitsym.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $(UNIT_LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) \
 	    -pthread -lcmocka -ldwarf -ldl -o $@
+
+# The library as one object whose allocations go to support/allocator.c.
+UNIT_WRAPPED_LIBRARY := $(UNIT_BUILD)/wrapped-library.o
+$(UNIT_WRAPPED_LIBRARY): $(BUILD)/libjitsym.a
+	@mkdir -p $(@D)
+	$(CC) -r -nostdlib -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free \
+	    -Wl,--whole-archive $< -o $@
+
+$(UNIT_BUILD)/memory_test: $(UNIT_WRAPPED_LIBRARY)
