@@ -133,8 +133,8 @@ static void off_records_nothing_but_checks_name_and_range(void)
 static void an_output_turned_on_late_learns_of_live_functions(const void *outputs)
 {
     assert_ok(jitsym_configure("off"));
-    assert_ok(jitsym_add_listener(&(jitsym_listener){.struct_size = sizeof(jitsym_listener)}, 0,
-                                  NULL));
+    assert_ok(
+        jitsym_add_listener(&(jitsym_listener){.struct_size = sizeof(jitsym_listener)}, 0, NULL));
     add_functions(2000);
     audit_symfiles(&model, "off");
     assert_ok(jitsym_configure(outputs));

@@ -265,11 +265,10 @@ static void *call_with_cancellation_pending(void *finished)
     jitsym_listener listener = {.struct_size = sizeof listener, .emitted = test_cancel};
 
     pthread_cancel(pthread_self());
-    *(bool *)finished = !jitsym_add("f", at(0), 10) &&
-                        !jitsym_for_each(NULL, SIZE_MAX, test_cancel, NULL) &&
-                        !jitsym_add_listener(&listener, JITSYM_REPLAY, NULL) &&
-                        !jitsym_move(at(0), at(5)) && !jitsym_configure("gdb-reader") &&
-                        !jitsym_remove(at(5));
+    *(bool *)finished =
+        !jitsym_add("f", at(0), 10) && !jitsym_for_each(NULL, SIZE_MAX, test_cancel, NULL) &&
+        !jitsym_add_listener(&listener, JITSYM_REPLAY, NULL) && !jitsym_move(at(0), at(5)) &&
+        !jitsym_configure("gdb-reader") && !jitsym_remove(at(5));
     pthread_testcancel();
     return NULL;
 }

@@ -8,8 +8,9 @@ struct allocator allocator;
 static bool fails(void)
 {
     allocator.calls++;
-    bool failing = allocator.fail_at && (allocator.keep_failing ? allocator.calls >= allocator.fail_at
-                                                                : allocator.calls == allocator.fail_at);
+    bool failing =
+        allocator.fail_at && (allocator.keep_failing ? allocator.calls >= allocator.fail_at
+                                                     : allocator.calls == allocator.fail_at);
     allocator.failures += failing;
     return failing;
 }
