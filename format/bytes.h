@@ -20,6 +20,23 @@ static inline uint8_t *jsym_put_bytes(uint8_t *out, const void *bytes, size_t le
     return out + length;
 }
 
+/* The same, but cheaper for the lengths that names and phrases mostly have. */
+static inline uint8_t *jsym_put_short_bytes(uint8_t *out, const void *bytes, size_t length)
+{
+    const uint8_t *from = bytes;
+
+    if (length - 8 <= 8) {
+        memcpy(out, from, 8);
+        memcpy(out + length - 8, from + length - 8, 8);
+    } else if (length - 16 <= 16) {
+        memcpy(out, from, 16);
+        memcpy(out + length - 16, from + length - 16, 16);
+    } else {
+        memcpy(out, from, length);
+    }
+    return out + length;
+}
+
 static inline uint8_t *jsym_put_u16(uint8_t *out, uint16_t value)
 {
     return jsym_put_bytes(out, &value, sizeof value);

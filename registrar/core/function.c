@@ -7,16 +7,6 @@ _Static_assert((int)JITSYM_RULE_CFA == JSYM_RULE_CFA && (int)JITSYM_RULE_SAVED =
                    (int)JITSYM_RULE_RESTORED == JSYM_RULE_RESTORED,
                "rule kinds pass through unchanged");
 
-/* Our own records need no checks, and every merge reads each of them. */
-static inline uint32_t take_uleb(const uint8_t **at)
-{
-    uint32_t value = *(*at)++;
-
-    for (unsigned shift = 7; (*at)[-1] & 0x80; shift += 7)
-        value += (*(*at)++ - 1u) << shift; /* the 1 cancels the continuation bit before it */
-    return value;
-}
-
 void jsym_function_init(jitsym_function *function, uintptr_t start, uint32_t size,
                         const uint8_t *record, uint32_t record_length)
 {
@@ -27,18 +17,18 @@ void jsym_function_init(jitsym_function *function, uintptr_t start, uint32_t siz
     function->name_length = (uint32_t)strlen((const char *)record);
 
     const uint8_t *at = record + function->name_length + 1;
-    uint32_t files = take_uleb(&at);
+    uint32_t files = jsym_take_uleb(&at);
     function->file_count = (uint16_t)(files >> 1);
     function->has_line_zero = files & 1;
     function->file_ids = (uint32_t)(at - record);
-    function->first_file_id = files >> 1 ? take_uleb(&at) : 0;
+    function->first_file_id = files >> 1 ? jsym_take_uleb(&at) : 0;
     for (uint32_t i = 1; i < files >> 1; i++)
-        take_uleb(&at);
+        jsym_take_uleb(&at);
     function->file_ids_end = (uint32_t)(at - record);
-    function->declared_line = take_uleb(&at);
-    function->declared_file = function->declared_line ? (uint16_t)take_uleb(&at) : 0;
-    function->shape_id = take_uleb(&at);
-    uint32_t gaps_length = function->shape_id ? take_uleb(&at) : 0;
+    function->declared_line = jsym_take_uleb(&at);
+    function->declared_file = function->declared_line ? (uint16_t)jsym_take_uleb(&at) : 0;
+    function->shape_id = jsym_take_uleb(&at);
+    uint32_t gaps_length = function->shape_id ? jsym_take_uleb(&at) : 0;
     function->gaps = (uint32_t)(at - record);
     function->lines = function->gaps + gaps_length;
 }
@@ -60,15 +50,11 @@ size_t jitsym_function_size(const jitsym_function *function)
 
 const char *jitsym_function_declared_at(const jitsym_function *function, uint32_t *line)
 {
-    struct jsym_record record = jsym_function_record(function);
-
     if (line)
-        *line = record.declared_line;
-    if (!record.declared_line)
+        *line = function->declared_line;
+    if (!function->declared_line)
         return NULL;
-    for (uint32_t i = 0; i < record.declared_file; i++)
-        jsym_get_uleb(&record.file_ids);
-    return jsym_shared_file(jsym_get_uleb(&record.file_ids)).path;
+    return jsym_shared_file(jsym_function_file_id(function, function->declared_file)).path;
 }
 
 void jitsym_function_lines(const jitsym_function *function, jitsym_line_visitor *visit,

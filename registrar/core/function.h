@@ -25,9 +25,29 @@ struct jitsym_function {
     bool has_line_zero;
 };
 
+/* Reads from one of our own records. They need no checks, and every merge reads each of them. */
+static inline uint32_t jsym_take_uleb(const uint8_t **at)
+{
+    uint32_t value = *(*at)++;
+
+    for (unsigned shift = 7; (*at)[-1] & 0x80; shift += 7)
+        value += (*(*at)++ - 1u) << shift; /* the 1 cancels the continuation bit before it */
+    return value;
+}
+
 static inline uintptr_t jsym_function_end(const jitsym_function *function)
 {
     return function->start + function->size;
+}
+
+static inline uint32_t jsym_function_file_id(const jitsym_function *function, uint32_t file)
+{
+    const uint8_t *at = function->record + function->file_ids;
+    uint32_t id = function->first_file_id;
+
+    for (uint32_t i = 0; file && i <= file; i++)
+        id = jsym_take_uleb(&at);
+    return id;
 }
 
 /* `record` must be one that the builder made. */

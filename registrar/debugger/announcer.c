@@ -44,7 +44,7 @@ void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile
         link = &(*link)->listing.next_queued;
     if (*link)
         *link = symfile->listing.next_queued;
-    jsym_symfile_destroy(symfile);
+    jsym_symfile_release(&announcer->spares, symfile);
 }
 
 void jsym_announcer_note_arrival(struct jsym_announcer *announcer, const jitsym_function *function)
@@ -93,19 +93,6 @@ static bool share_a_text_start(const struct jsym_image *a, const struct jsym_ima
     return false;
 }
 
-static bool clashes_with_successor(const struct round *round, const struct jsym_symfile *old)
-{
-    if (!old->listing.retired)
-        return true;
-    FOR_EACH_QUEUED (symfile, round->announcer) {
-        if (!symfile->listing.retired && symfile != round->announcer->newcomer &&
-            jsym_ranges_overlap(symfile->span, old->span) &&
-            share_a_text_start(&symfile->image, &old->image))
-            return true;
-    }
-    return false;
-}
-
 static void link_empty_file(struct jsym_entry *entry, Elf64_Ehdr *file)
 {
     jsym_put_elf_header(file);
@@ -124,6 +111,20 @@ static void drop_early_in_lldb(struct jsym_symfile *symfile)
     link_empty_file(stand_in, &symfile->stand_in);
     jsym_descriptor_unlink_as(stand_in, symfile->image.bytes);
     symfile->listing.dropped_by_lldb = true;
+}
+
+static void drop_predecessors_in_lldb(const struct round *round, const struct jsym_symfile *symfile)
+{
+    /* LLDB has no use for a symfile with a second view, which is a compact one. */
+    if (symfile->image.format->view_count > 1)
+        return;
+    FOR_EACH_QUEUED (old, round->announcer) {
+        if ((old == symfile ||
+             (old->listing.retired && jsym_ranges_overlap(old->span, symfile->span) &&
+              share_a_text_start(&old->image, &symfile->image))) &&
+            !old->listing.dropped_by_lldb && is_known(old))
+            drop_early_in_lldb(old);
+    }
 }
 
 /* The round ------------------------------------------------------------------------------------ */
@@ -163,6 +164,8 @@ static bool list_current_image(const struct round *round, struct jsym_symfile *s
 
     if (listing->listed && !was_known && !tell)
         return false;
+    if (tell)
+        drop_predecessors_in_lldb(round, symfile);
     listing->has_old_side = listing->listed;
     listing->old_side_is_known = was_known;
     listing->side ^= 1;
@@ -192,12 +195,6 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_func
         round.arrival_is_awaited = jsym_deferral_is_awaited(&announcer->arrival);
 
     FOR_EACH_QUEUED (symfile, announcer) {
-        /* LLDB has no use for a symfile with a second view, which is a compact one. */
-        if (is_known(symfile) && symfile->image.format->view_count == 1 &&
-            clashes_with_successor(&round, symfile))
-            drop_early_in_lldb(symfile);
-    }
-    FOR_EACH_QUEUED (symfile, announcer) {
         if (!symfile->listing.retired && symfile != announcer->newcomer)
             list_current_image(&round, symfile);
     }
@@ -208,7 +205,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_func
         listing->queued = false;
         if (listing->retired) {
             unlink_views(&round, symfile, listing->side, is_known(symfile));
-            jsym_symfile_destroy(symfile);
+            jsym_symfile_release(&announcer->spares, symfile);
         } else if (listing->has_old_side) {
             unlink_views(&round, symfile, listing->side ^ 1, listing->old_side_is_known);
             listing->has_old_side = false;
@@ -218,6 +215,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_func
     if (round.needs_reset && !was_reset)
         force_breakpoint_reset();
 
-    *announcer = (struct jsym_announcer){0};
+    announcer->newcomer = NULL;
+    announcer->arrival_count = 0;
     jsym_deferral_end();
 }

@@ -12,6 +12,7 @@ struct jsym_announcer {
     /* The functions added since the last round: how many, and the latest. */
     size_t arrival_count;
     jitsym_function arrival;
+    struct jsym_spare_symfiles spares; /* where retired symfiles go */
 };
 
 /* The symfile is new, or its image has changed. */

@@ -28,8 +28,7 @@ static bool place_after_repair(struct jsym_partition *partition, const jitsym_fu
 
     stand_in.start = (uintptr_t)harmless;
     if (harmless)
-        decoy = jsym_symfile_create(
-            partition->format, (struct jsym_image_contents){.functions = &stand_in, .count = 1});
+        decoy = jsym_symfile_for_one(&partition->announcer.spares, partition->format, &stand_in);
     if (decoy) {
         jsym_announcer_queue(&partition->announcer, decoy);
         jsym_announcer_note_arrival(&partition->announcer, &stand_in);

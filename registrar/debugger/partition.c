@@ -332,16 +332,30 @@ static struct jsym_symfile *find_host(const struct jsym_partition *partition, st
     return jsym_image_covers(&symfile->image, function) ? symfile : NULL;
 }
 
+/* Whether `place` is a gap next to the symfile that starts at `address`. */
+static bool is_just_beside(const struct jsym_partition *partition, struct run place,
+                           uintptr_t address)
+{
+    return place.first == place.end &&
+           ((place.first && symfile_at(partition, place.first - 1)->span.start == address) ||
+            (place.end < partition->count &&
+             symfile_at(partition, place.end)->span.start == address));
+}
+
 bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_function *function)
 {
     struct jsym_range range = jsym_function_range(function);
 
-    /* Merging now, and not when the last symfile came, lets this one double as the re-set. */
-    if (partition->unmerged)
-        merge_tiers(partition, partition->unmerged, function->start);
-    partition->unmerged = 0;
-
+    /* Merging now, and not when the last symfile came, lets this one double as the re-set. While
+     * the JIT goes on in one place, there is no need to look before a tier's worth has gathered. */
     struct run overlaps = find_overlaps(partition, range);
+    if (partition->unmerged_weight && (partition->unmerged_weight >= tier_weights[0] ||
+                                       !is_just_beside(partition, overlaps, partition->unmerged))) {
+        merge_tiers(partition, partition->unmerged, function->start);
+        partition->unmerged_weight = 0;
+        overlaps = find_overlaps(partition, range);
+    }
+
     struct jsym_symfile *host = find_host(partition, overlaps, function);
     if (host && !jsym_image_has_room(&host->image, function)) {
         struct regrouping job = {
@@ -362,8 +376,8 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
     if (overlaps.first < overlaps.end)
         note_cut(partition, find_slot(partition, function->start));
     if (reserve_slots(partition, 1))
-        partition->own = jsym_symfile_create(
-            partition->format, (struct jsym_image_contents){.functions = function, .count = 1});
+        partition->own =
+            jsym_symfile_for_one(&partition->announcer.spares, partition->format, function);
     return partition->own != NULL;
 }
 
@@ -381,6 +395,7 @@ void jsym_partition_place(struct jsym_partition *partition, const jitsym_functio
         replace_run(partition, (struct run){slot, slot}, partition->own, 1);
         partition->announcer.newcomer = partition->own;
         partition->unmerged = function->start;
+        partition->unmerged_weight += jsym_weight(function);
     }
     partition->host = partition->own = NULL;
     partition->weight += jsym_weight(function);
@@ -430,10 +445,11 @@ static void tidy(struct jsym_partition *partition)
     }
 }
 
-static void free_slots_if_empty(struct jsym_partition *partition)
+static void free_all_if_empty(struct jsym_partition *partition)
 {
     if (partition->count)
         return;
+    jsym_spare_symfiles_clear(&partition->announcer.spares);
     free(partition->slots);
     partition->slots = NULL;
     partition->capacity = 0;
@@ -446,7 +462,7 @@ void jsym_partition_settle(struct jsym_partition *partition)
     partition->host = partition->own = NULL;
     tidy(partition);
     jsym_announcer_run_round(&partition->announcer, partition->weight);
-    free_slots_if_empty(partition);
+    free_all_if_empty(partition);
     partition->clock++;
 }
 

@@ -20,7 +20,9 @@ struct jsym_partition {
     size_t weight;      /* of all live functions */
     size_t weight_root; /* its square root */
     uint64_t clock;     /* counts the JIT's calls */
-    uintptr_t unmerged; /* where a symfile was last added, unless its tiers have been seen to */
+    /* Where a symfile was last added, and how much has come there since the tiers were seen to. */
+    uintptr_t unmerged;
+    size_t unmerged_weight;
     /* The middles of the latest gaps that had to be cut open for a function. */
     uintptr_t cuts[JSYM_REMEMBERED_CUTS];
     unsigned cut_count;

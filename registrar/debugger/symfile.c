@@ -141,3 +141,39 @@ void jsym_symfile_destroy(struct jsym_symfile *symfile)
     jsym_image_destroy(&symfile->image);
     free(symfile);
 }
+
+struct jsym_symfile *jsym_symfile_for_one(struct jsym_spare_symfiles *spares,
+                                          const struct jsym_format *format,
+                                          const jitsym_function *function)
+{
+    if (spares->count) {
+        struct jsym_symfile *symfile = spares->symfiles[--spares->count];
+        if (jsym_image_reuse(&symfile->image, function)) {
+            symfile->span = jsym_function_range(function);
+            symfile->usage = (struct jsym_usage){.count = 1, .weight = jsym_weight(function)};
+            symfile->listing = (struct jsym_listing){0};
+            return symfile;
+        }
+        jsym_symfile_destroy(symfile);
+    }
+    return jsym_symfile_create(format,
+                               (struct jsym_image_contents){.functions = function, .count = 1});
+}
+
+void jsym_symfile_release(struct jsym_spare_symfiles *spares, struct jsym_symfile *symfile)
+{
+    enum { LARGEST_SPARE = 4096 };
+    const struct jsym_image *image = &symfile->image;
+
+    if (image->sorted_count == 1 && !image->lookup && image->size <= LARGEST_SPARE &&
+        spares->count < sizeof spares->symfiles / sizeof *spares->symfiles)
+        spares->symfiles[spares->count++] = symfile;
+    else
+        jsym_symfile_destroy(symfile);
+}
+
+void jsym_spare_symfiles_clear(struct jsym_spare_symfiles *spares)
+{
+    while (spares->count)
+        jsym_symfile_destroy(spares->symfiles[--spares->count]);
+}

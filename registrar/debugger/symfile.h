@@ -40,6 +40,21 @@ struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
 
 void jsym_symfile_destroy(struct jsym_symfile *symfile);
 
+/* Most functions start in a symfile of their own that is soon merged away, so those are reused. */
+struct jsym_spare_symfiles {
+    size_t count;
+    struct jsym_symfile *symfiles[16];
+};
+
+struct jsym_symfile *jsym_symfile_for_one(struct jsym_spare_symfiles *spares,
+                                          const struct jsym_format *format,
+                                          const jitsym_function *function);
+
+/* Keeps the symfile as a spare, or destroys it. */
+void jsym_symfile_release(struct jsym_spare_symfiles *spares, struct jsym_symfile *symfile);
+
+void jsym_spare_symfiles_clear(struct jsym_spare_symfiles *spares);
+
 /* What a function costs to copy and for a debugger to read, in ordinary functions. */
 static inline size_t jsym_weight(const jitsym_function *function)
 {

@@ -88,20 +88,19 @@ static size_t tables_distance(const jitsym_function *function)
 static uintptr_t put_unwinding_info(struct jsym_buffer *buffer, const jitsym_function *function,
                                     uint64_t time)
 {
-    struct jsym_record record = jsym_function_record(function);
     struct unwinding_info info;
     struct eh_frame_hdr header;
 
-    if (!record.shape_id)
+    if (!function->shape_id)
         return 0;
-    uint8_t *start =
-        jsym_buffer_room(buffer, sizeof info + JSYM_MAX_CIE_BYTES + 2 * jsym_eh_fde_bound(&record) +
-                                     sizeof(uint32_t) + sizeof header);
+    uint8_t *start = jsym_buffer_room(buffer, sizeof info + JSYM_MAX_CIE_BYTES +
+                                                  2 * jsym_eh_fde_bound(function) +
+                                                  sizeof(uint32_t) + sizeof header);
     if (!start)
         return 0;
     uint8_t *cie = start + sizeof info;
     uint8_t *file_fde = jsym_put_eh_cie(cie);
-    uint8_t *true_fde = jsym_put_eh_fde(file_fde, function, &record);
+    uint8_t *true_fde = jsym_put_eh_fde(file_fde, function);
     uint8_t *terminator = jsym_put_bytes(true_fde, file_fde, (size_t)(true_fde - file_fde));
     uint8_t *header_at = jsym_put_u32(terminator, 0);
     size_t size = (size_t)(header_at - cie) + sizeof header;

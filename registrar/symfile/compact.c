@@ -73,6 +73,7 @@ const struct jsym_format jsym_compact_format = {
     .section_names_size = sizeof compact_section_names,
     .sections = &shared_section,
     .section_count = 1,
+    .part_count = PART_SHARED + 1,
     .append_overhead =
         {{[JSYM_PART_STRINGS] = 128, [PART_SHARED] = 2 * sizeof(struct jsym_shared_entry)}},
     .measure = measure_records,

@@ -105,13 +105,21 @@ static void add_file(struct unit *unit, uint32_t id)
         unit->file_table = jsym_put_line_file(unit->file_table, file.directory, file.path);
 }
 
-static inline void add_files(struct unit *unit, const struct jsym_record *record)
+static inline void add_file_once(struct unit *unit, uint32_t id)
 {
-    for (struct jsym_cursor ids = record->file_ids; jsym_left(&ids);) {
-        uint32_t id = jsym_get_uleb(&ids);
-        if (jsym_shared_item(id)->visit != unit->visit)
-            add_file(unit, id);
+    if (jsym_shared_item(id)->visit != unit->visit)
+        add_file(unit, id);
+}
+
+static inline void add_files(struct unit *unit, const jitsym_function *function)
+{
+    if (function->file_count == 1) {
+        add_file_once(unit, function->first_file_id);
+        return;
     }
+    const uint8_t *id = function->record + function->file_ids;
+    for (unsigned i = 0; i < function->file_count; i++)
+        add_file_once(unit, jsym_take_uleb(&id));
 }
 
 static bool is_full(const struct unit *unit, size_t function_count)
@@ -127,13 +135,13 @@ static size_t measure_unit(const jitsym_function *functions, size_t available,
     size_t count = 0;
 
     for (; count < available && !is_full(&unit, count); count++) {
-        struct jsym_record record = jsym_function_record(&functions[count]);
-        add_files(&unit, &record);
-        extent->bytes[JSYM_PART_STRINGS] += record.name_length + 1;
+        const jitsym_function *function = &functions[count];
+        add_files(&unit, function);
+        extent->bytes[JSYM_PART_STRINGS] += function->name_length + 1;
         extent->bytes[PART_INFO] +=
-            FUNCTION_ENTRY_BYTES + (record.declared_line ? DECLARATION_BOUND : 0);
-        extent->bytes[PART_LINE] += jsym_sequences_bound(&functions[count], &record);
-        extent->bytes[PART_FRAME] += record.shape_id ? jsym_fde_bound(&record) : 0;
+            FUNCTION_ENTRY_BYTES + (function->declared_line ? DECLARATION_BOUND : 0);
+        extent->bytes[PART_LINE] += jsym_sequences_bound(function);
+        extent->bytes[PART_FRAME] += function->shape_id ? jsym_fde_bound(function) : 0;
     }
     extent->bytes[PART_INFO] +=
         UNIT_BYTES + strlen(unit.name) + 1 + strlen(unit_directory(&unit)) + 1;
@@ -175,17 +183,18 @@ static uint8_t *put_unit_entry(uint8_t *out, const struct unit *unit, uint32_t r
     return jsym_put_bytes(out, unit_directory(unit), strlen(unit_directory(unit)) + 1);
 }
 
-static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function,
-                                   const struct jsym_record *record, uint32_t name)
+static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function, uint32_t name)
 {
-    *out++ = record->declared_line ? ABBREV_DECLARED_FUNCTION : ABBREV_FUNCTION;
+    uint32_t line = function->declared_line;
+
+    *out++ = line ? ABBREV_DECLARED_FUNCTION : ABBREV_FUNCTION;
     out = jsym_put_u32(out, name);
     out = jsym_put_u64(out, function->start);
     out = jsym_put_u32(out, function->size);
-    if (!record->declared_line)
+    if (!line)
         return out;
-    out = jsym_put_uleb(out, jsym_unit_file_number(record, record->declared_file));
-    return jsym_put_uleb(out, record->declared_line);
+    uint32_t file_id = jsym_function_file_id(function, function->declared_file);
+    return jsym_put_uleb(jsym_put_uleb(out, jsym_shared_item(file_id)->visit_number), line);
 }
 
 static void put_range(struct jsym_image *image, uintptr_t start, uintptr_t end)
@@ -196,21 +205,20 @@ static void put_range(struct jsym_image *image, uintptr_t start, uintptr_t end)
 
 static void write_function(struct jsym_image *image, const jitsym_function *function)
 {
-    struct jsym_record record = jsym_function_record(function);
     uint32_t name = jsym_part_used(image, JSYM_PART_STRINGS);
     struct places places = {.entry = jsym_part_used(image, PART_INFO),
                             .range = jsym_part_used(image, PART_RANGES),
-                            .fde = record.shape_id ? jsym_part_used(image, PART_FRAME) : 0,
+                            .fde = function->shape_id ? jsym_part_used(image, PART_FRAME) : 0,
                             .sequences = jsym_part_used(image, PART_LINE)};
 
-    jsym_part_put(image, JSYM_PART_STRINGS, record.name, record.name_length + 1);
+    image->parts[JSYM_PART_STRINGS].at = jsym_put_short_bytes(
+        image->parts[JSYM_PART_STRINGS].at, function->record, function->name_length + 1);
     jsym_image_put_symbol(image, function, name);
-    image->parts[PART_INFO].at =
-        put_function_entry(image->parts[PART_INFO].at, function, &record, name);
+    image->parts[PART_INFO].at = put_function_entry(image->parts[PART_INFO].at, function, name);
     put_range(image, function->start, jsym_function_end(function));
-    if (record.shape_id)
-        image->parts[PART_FRAME].at = jsym_put_fde(image->parts[PART_FRAME].at, function, &record);
-    image->parts[PART_LINE].at = jsym_put_sequences(image->parts[PART_LINE].at, function, &record);
+    if (function->shape_id)
+        image->parts[PART_FRAME].at = jsym_put_fde(image->parts[PART_FRAME].at, function);
+    image->parts[PART_LINE].at = jsym_put_sequences(image->parts[PART_LINE].at, function);
     places.sequences_length = jsym_part_used(image, PART_LINE) - places.sequences;
     jsym_part_put(image, PART_PLACES, &places, sizeof places);
 }
@@ -224,10 +232,8 @@ static size_t write_unit(struct jsym_image *image, const jitsym_function *functi
     struct unit unit = open_unit(jsym_put_line_header_start(line_table));
     size_t count = 0;
 
-    for (; count < available && !is_full(&unit, count); count++) {
-        struct jsym_record record = jsym_function_record(&functions[count]);
-        add_files(&unit, &record);
-    }
+    for (; count < available && !is_full(&unit, count); count++)
+        add_files(&unit, &functions[count]);
     image->parts[PART_INFO].at = put_unit_entry(info, &unit, jsym_part_used(image, PART_RANGES),
                                                 jsym_part_used(image, PART_LINE));
     image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit.file_table);
@@ -310,6 +316,7 @@ const struct jsym_format jsym_dwarf_format = {
     .section_names_size = sizeof dwarf_section_names,
     .sections = dwarf_sections,
     .section_count = sizeof dwarf_sections / sizeof *dwarf_sections,
+    .part_count = PART_PLACES + 1,
     .preamble = {{[PART_ABBREV] = sizeof abbreviations, [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
     .append_overhead = {{[PART_INFO] = UNIT_BYTES + USUAL_PATH_BYTES,
                          [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,

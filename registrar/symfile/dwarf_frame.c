@@ -6,11 +6,20 @@
 
 enum { LENGTH_FIELD = 4, FDE_START = 8, FDE_SIZE = 16, FDE_HEADER = 24, ENTRY_ALIGNMENT = 8 };
 
-/* Pads the entry that began at `entry`, and fills in its length. */
-static uint8_t *finish_entry(uint8_t *entry, uint8_t *out)
+static uint64_t last_word(const uint8_t *end)
 {
-    while ((out - entry) % ENTRY_ALIGNMENT)
-        *out++ = DW_CFA_nop;
+    uint64_t word;
+    memcpy(&word, end - sizeof word, sizeof word);
+    return word;
+}
+
+/* Pads the entry that began at `entry`, and fills in its length. */
+static inline uint8_t *finish_entry(uint8_t *entry, uint8_t *out)
+{
+    size_t padding = (size_t)(entry - out) % ENTRY_ALIGNMENT;
+
+    if (padding) /* one store: the entry's last word, shifted to end in DW_CFA_nop, which is zero */
+        out = jsym_put_u64(out + padding - ENTRY_ALIGNMENT, last_word(out) >> 8 * padding);
     jsym_put_u32(entry, (uint32_t)(out - entry - LENGTH_FIELD));
     return out;
 }
@@ -72,36 +81,34 @@ static uint8_t *put_advance(uint8_t *out, uint32_t distance)
                                   : jsym_put_u32(out, distance);
 }
 
-size_t jsym_fde_bound(const struct jsym_record *record)
+size_t jsym_fde_bound(const jitsym_function *function)
 {
     /* An advance takes the place of a phrase's length byte and its gap. Only that of a three-byte
      * gap can be longer than those, by one. */
-    size_t gaps = jsym_left(&record->gaps);
-    size_t bytes = FDE_HEADER + jsym_shared_item(record->shape_id)->length + gaps + gaps / 3;
+    size_t gaps = function->lines - function->gaps;
+    size_t bytes = FDE_HEADER + jsym_shared_item(function->shape_id)->length + gaps + gaps / 3;
     return (bytes + ENTRY_ALIGNMENT - 1) / ENTRY_ALIGNMENT * ENTRY_ALIGNMENT;
 }
 
-static inline uint8_t *put_rules(uint8_t *out, const struct jsym_record *record)
+static inline uint8_t *put_rules(uint8_t *out, const jitsym_function *function)
 {
-    struct jsym_cursor shape = jsym_shared_bytes(record->shape_id);
-    struct jsym_cursor gaps = record->gaps;
+    const struct jsym_shared *shape = jsym_shared_item(function->shape_id);
+    const uint8_t *end = shape->value + shape->length;
+    const uint8_t *gap = function->record + function->gaps;
 
-    while (jsym_left(&shape)) {
-        out = put_advance(out, jsym_get_uleb(&gaps));
-        out = jsym_put_span(out, jsym_get_span(&shape, jsym_get_u8(&shape)));
-    }
+    for (const uint8_t *phrase = shape->value; phrase < end; phrase += 1 + *phrase)
+        out = jsym_put_short_bytes(put_advance(out, jsym_take_uleb(&gap)), phrase + 1, *phrase);
     return out;
 }
 
-uint8_t *jsym_put_fde(uint8_t *out, const jitsym_function *function,
-                      const struct jsym_record *record)
+uint8_t *jsym_put_fde(uint8_t *out, const jitsym_function *function)
 {
     uint8_t *entry = out;
 
     out = jsym_put_u32(out + LENGTH_FIELD, 0); /* the CIE's offset */
     out = jsym_put_u64(out, function->start);
     out = jsym_put_u64(out, function->size);
-    return finish_entry(entry, put_rules(out, record));
+    return finish_entry(entry, put_rules(out, function));
 }
 
 void jsym_erase_fde(uint8_t *fde)
@@ -123,19 +130,18 @@ uint8_t *jsym_put_eh_cie(uint8_t *out)
     return finish_entry(entry, put_entry_rules(out));
 }
 
-size_t jsym_eh_fde_bound(const struct jsym_record *record)
+size_t jsym_eh_fde_bound(const jitsym_function *function)
 {
-    return jsym_fde_bound(record) + ENTRY_ALIGNMENT;
+    return jsym_fde_bound(function) + ENTRY_ALIGNMENT;
 }
 
-uint8_t *jsym_put_eh_fde(uint8_t *out, const jitsym_function *function,
-                         const struct jsym_record *record)
+uint8_t *jsym_put_eh_fde(uint8_t *out, const jitsym_function *function)
 {
     uint8_t *entry = out;
 
     out = jsym_put_u64(out + FDE_SIZE, function->size);
     *out++ = 0; /* the length of the augmentation's data */
-    return finish_entry(entry, put_rules(out, record));
+    return finish_entry(entry, put_rules(out, function));
 }
 
 void jsym_place_eh_fde(uint8_t *fde, const uint8_t *cie, uintptr_t cie_address, uintptr_t code)

@@ -50,15 +50,6 @@ void jsym_finish_line_table(uint8_t *table, const uint8_t *end)
     jsym_put_u32(table, (uint32_t)(end - table - sizeof(uint32_t)));
 }
 
-uint32_t jsym_unit_file_number(const struct jsym_record *record, uint32_t file)
-{
-    struct jsym_cursor ids = record->file_ids;
-
-    while (file--)
-        jsym_get_uleb(&ids);
-    return jsym_shared_item(jsym_get_uleb(&ids))->visit_number;
-}
-
 static uint8_t *put_set_address(uint8_t *out, uintptr_t address)
 {
     *out++ = 0;
@@ -94,21 +85,21 @@ static uint8_t *put_row(uint8_t *out, uintptr_t start, struct jsym_line *state,
 }
 
 /* Returns the length, and writes only if `out` is given. */
-static size_t recode(uint8_t *out, const jitsym_function *function,
-                     const struct jsym_record *record)
+__attribute__((noinline)) static size_t recode(uint8_t *out, const jitsym_function *function)
 {
-    uint32_t file_ids[record->file_count];
-    struct jsym_line_reader lines = jsym_read_lines(record);
+    struct jsym_record record = jsym_function_record(function);
+    uint32_t file_ids[record.file_count];
+    struct jsym_line_reader lines = jsym_read_lines(&record);
     struct jsym_line state = {0};
     size_t length = 0;
 
-    jsym_record_file_ids(record, file_ids);
+    jsym_record_file_ids(&record, file_ids);
     for (bool more = true; more;) {
         uint8_t scratch[MAX_ROW_BYTES];
         uint8_t *at = out ? out + length : scratch;
         struct jsym_line row = {.offset = function->size};
         more = jsym_next_line(&lines);
-        if (more && lines.row.file < record->file_count) {
+        if (more && lines.row.file < record.file_count) {
             row = lines.row;
             row.file = jsym_shared_item(file_ids[row.file])->visit_number;
         }
@@ -117,47 +108,52 @@ static size_t recode(uint8_t *out, const jitsym_function *function,
     return length;
 }
 
-static bool has_rows(const struct jsym_record *record)
+static size_t program_length(const jitsym_function *function)
 {
-    return record->file_count && jsym_left(&record->lines) > 1;
+    return function->record_length - function->lines;
 }
 
-static bool needs_recoding(const struct jsym_record *record)
+static bool has_rows(const jitsym_function *function)
 {
-    return record->file_count > 1 || record->has_line_zero;
+    return function->file_count && program_length(function) > 1;
 }
 
-size_t jsym_sequences_bound(const jitsym_function *function, const struct jsym_record *record)
+static bool needs_recoding(const jitsym_function *function)
 {
-    enum { SET_FILE_BYTES = 3, ADVANCE_LINE_BYTES = 1 + JSYM_MAX_LEB };
+    return function->file_count > 1 || function->has_line_zero;
+}
 
-    if (!has_rows(record))
+size_t jsym_sequences_bound(const jitsym_function *function)
+{
+    enum { SET_FILE_BYTES = 2, ADVANCE_LINE_BYTES = 1 + JSYM_MAX_LEB };
+
+    if (!has_rows(function))
         return 0;
-    if (needs_recoding(record))
-        return recode(NULL, function, record);
-    return SET_ADDRESS_BYTES + SET_FILE_BYTES + (record->declared_line ? ADVANCE_LINE_BYTES : 0) +
-           jsym_left(&record->lines) + END_SEQUENCE_BYTES - 1;
+    if (needs_recoding(function))
+        return recode(NULL, function);
+    return SET_ADDRESS_BYTES + SET_FILE_BYTES + ADVANCE_LINE_BYTES + program_length(function) +
+           END_SEQUENCE_BYTES - 1;
 }
 
-uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function,
-                            const struct jsym_record *record)
+uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function)
 {
-    if (!has_rows(record))
+    if (!has_rows(function))
         return out;
-    if (needs_recoding(record))
-        return out + recode(out, function, record);
+    if (needs_recoding(function))
+        return out + recode(out, function);
 
-    uint32_t file = jsym_unit_file_number(record, 0);
+    uint32_t file = jsym_shared_item(function->first_file_id)->visit_number;
     out = put_set_address(out, function->start);
-    if (file != 1) {
+    if (file != 1) { /* and under 128, as only a function of several files overfills a unit */
         *out++ = DW_LNS_set_file;
-        out = jsym_put_uleb(out, file);
+        *out++ = (uint8_t)file;
     }
-    if (record->declared_line) {
+    if (function->declared_line) {
         *out++ = DW_LNS_advance_line;
-        out = jsym_put_sleb(out, record->declared_line - 1);
+        out = jsym_put_sleb(out, function->declared_line - 1);
     }
-    return complete_end_sequence(jsym_put_span(out, record->lines));
+    return complete_end_sequence(
+        jsym_put_short_bytes(out, function->record + function->lines, program_length(function)));
 }
 
 /* Leaves an empty sequence: harmless one-byte opcodes, then the old end. While they are written, a

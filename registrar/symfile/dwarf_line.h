@@ -14,12 +14,9 @@ uint8_t *jsym_put_line_header_end(uint8_t *table, uint8_t *out);
 
 void jsym_finish_line_table(uint8_t *table, const uint8_t *end);
 
-/* The unit's number for the record's file `file`, which the shared item holds as `visit_number`. */
-uint32_t jsym_unit_file_number(const struct jsym_record *record, uint32_t file);
-
-size_t jsym_sequences_bound(const jitsym_function *function, const struct jsym_record *record);
-uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function,
-                            const struct jsym_record *record);
+/* A file's number in the unit is its shared item's `visit_number`. */
+size_t jsym_sequences_bound(const jitsym_function *function);
+uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function);
 
 void jsym_erase_sequences(uint8_t *sequences, size_t length);
 

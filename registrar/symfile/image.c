@@ -17,6 +17,7 @@ enum {
     FIRST_OWN_SECTION = JSYM_SECTION_STRINGS + 1,
     TEXT_NAME_BOUND = sizeof ".text.4294967295",
     ALIGNMENT = 8,
+    ROOM_FOR_REUSE = 64,
     LARGEST_IMAGE = INT32_MAX
 };
 
@@ -97,8 +98,10 @@ bool jsym_image_covers(const struct jsym_image *image, const jitsym_function *fu
 
 void jsym_image_put_symbol(struct jsym_image *image, const jitsym_function *function, uint32_t name)
 {
-    if (!text_covers(image, image->latest_text, function))
+    if (function->start >= image->latest_text_end) {
         image->latest_text = find_text(image, function);
+        image->latest_text_end = jsym_image_text(image, image->latest_text).end;
+    }
     if (image->lookup) {
         uint32_t at = jsym_hash_word(function->start);
         while (image->lookup[at & image->lookup_mask])
@@ -147,20 +150,22 @@ void jsym_image_erase(struct jsym_image *image, uintptr_t start)
 
 /* Appending ------------------------------------------------------------------------------------ */
 
-static void publish_size(const struct jsym_image *image, unsigned section, unsigned part)
-{
-    for (unsigned view = 0; view < image->format->view_count; view++)
-        jsym_store_at_once(&view_of(image, view)->sections[section].sh_size,
-                           jsym_part_used(image, part));
-}
-
 /* A section grows only after those that it refers to. */
 static void publish_sizes(const struct jsym_image *image)
 {
-    publish_size(image, JSYM_SECTION_STRINGS, JSYM_PART_STRINGS);
-    for (unsigned i = 0; i < image->format->section_count; i++)
-        publish_size(image, FIRST_OWN_SECTION + i, image->format->sections[i].part);
-    publish_size(image, JSYM_SECTION_SYMBOLS, JSYM_PART_SYMBOLS);
+    const struct jsym_section_spec *specs = image->format->sections;
+    unsigned count = image->format->section_count;
+
+    for (unsigned view = image->format->view_count; view--;) {
+        Elf64_Shdr *sections = view_of(image, view)->sections;
+        jsym_store_at_once(&sections[JSYM_SECTION_STRINGS].sh_size,
+                           jsym_part_used(image, JSYM_PART_STRINGS));
+        for (unsigned i = 0; i < count; i++)
+            jsym_store_at_once(&sections[FIRST_OWN_SECTION + i].sh_size,
+                               jsym_part_used(image, specs[i].part));
+        jsym_store_at_once(&sections[JSYM_SECTION_SYMBOLS].sh_size,
+                           jsym_part_used(image, JSYM_PART_SYMBOLS));
+    }
 }
 
 static void measure(const struct jsym_format *format, const jitsym_function *functions,
@@ -170,23 +175,47 @@ static void measure(const struct jsym_format *format, const jitsym_function *fun
     format->measure(functions, count, extent);
 }
 
-bool jsym_image_has_room(const struct jsym_image *image, const jitsym_function *function)
+static bool fits(const struct jsym_image *image, const jitsym_function *function)
 {
+    const struct jsym_format *format = image->format;
     struct jsym_extent needed = {0};
 
-    if (!image->lookup)
-        return false;
-    measure(image->format, function, 1, &needed);
-    for (unsigned part = 0; part < JSYM_MAX_PARTS; part++)
+    measure(format, function, 1, &needed);
+    for (unsigned part = 0; part < format->part_count; part++)
         if (needed.bytes[part] > (size_t)(image->parts[part].limit - image->parts[part].at))
             return false;
     return true;
 }
 
+bool jsym_image_has_room(const struct jsym_image *image, const jitsym_function *function)
+{
+    return image->lookup && fits(image, function);
+}
+
 void jsym_image_append(struct jsym_image *image, const jitsym_function *function)
 {
+    image->latest_text_end = 0;
     image->format->write(image, function, 1);
     publish_sizes(image);
+}
+
+bool jsym_image_reuse(struct jsym_image *image, const jitsym_function *function)
+{
+    const struct jsym_format *format = image->format;
+    struct view *first = view_of(image, 0);
+
+    for (unsigned part = 0; part < format->part_count; part++)
+        image->parts[part].at = image->parts[part].content;
+    if (!fits(image, function))
+        return false;
+    first->jitsym.start = function->start;
+    image->latest_text_end = first->jitsym.end = jsym_function_end(function);
+    first->sections[first_text_section(format)].sh_size = function->size;
+    for (unsigned view = 0; view < format->view_count; view++)
+        view_of(image, view)->sections[first_text_section(format)].sh_addr = function->start;
+    format->write(image, function, 1);
+    publish_sizes(image);
+    return true;
 }
 
 /* Creating ------------------------------------------------------------------------------------- */
@@ -199,14 +228,15 @@ static struct jsym_extent plan_parts(const struct jsym_format *format,
     measure(format, contents->functions, contents->count, &extent);
     if (contents->with_room) {
         size_t spare_functions = contents->count / 4 + 1;
-        for (unsigned part = 0; part < JSYM_MAX_PARTS; part++)
+        for (unsigned part = 0; part < format->part_count; part++)
             extent.bytes[part] += spare_functions * (extent.bytes[part] / contents->count + 1 +
                                                      format->append_overhead.bytes[part]);
         if (contents->expected)
             measure(format, contents->expected, 1, &extent);
     }
-    for (unsigned part = 0; part < JSYM_MAX_PARTS; part++)
-        extent.bytes[part] += format->preamble.bytes[part];
+    for (unsigned part = 0; part < format->part_count; part++)
+        extent.bytes[part] +=
+            format->preamble.bytes[part] + (contents->count == 1 ? ROOM_FOR_REUSE : 0);
     extent.bytes[JSYM_PART_SYMBOLS] += sizeof(Elf64_Sym);
     extent.bytes[JSYM_PART_STRINGS] +=
         format->section_names_size + (contents->text_count - 1) * TEXT_NAME_BOUND;
@@ -220,11 +250,12 @@ static size_t align(size_t size)
 
 static bool allocate(struct jsym_image *image, const struct jsym_extent *extent, bool with_room)
 {
-    size_t headers = (size_t)image->format->view_count * image->view_size;
+    const struct jsym_format *format = image->format;
+    size_t headers = (size_t)format->view_count * image->view_size;
     size_t size = headers;
     size_t lookup_slots = with_room;
 
-    for (unsigned part = 0; part < JSYM_MAX_PARTS; part++)
+    for (unsigned part = 0; part < format->part_count; part++)
         size += align(extent->bytes[part]);
     while (with_room && lookup_slots < extent->bytes[JSYM_PART_SYMBOLS] / sizeof(Elf64_Sym) * 3 / 2)
         lookup_slots *= 2;
@@ -237,7 +268,7 @@ static bool allocate(struct jsym_image *image, const struct jsym_extent *extent,
     image->lookup =
         with_room ? memset(image->bytes + size, 0, lookup_slots * sizeof(uint16_t)) : NULL;
     uint8_t *at = image->bytes + headers;
-    for (unsigned part = 0; part < JSYM_MAX_PARTS; part++) {
+    for (unsigned part = 0; part < format->part_count; part++) {
         image->parts[part].start = image->parts[part].at = at;
         image->parts[part].limit = at += align(extent->bytes[part]);
     }
@@ -325,7 +356,7 @@ bool jsym_image_create(struct jsym_image *image, const struct jsym_format *forma
 
     image->format = format;
     image->text_count = (uint32_t)contents->text_count;
-    image->latest_text = 0;
+    image->latest_text_end = 0;
     image->sorted_count = (uint32_t)contents->count;
     image->view_size =
         (uint32_t)(sizeof(struct view) +
@@ -340,11 +371,13 @@ bool jsym_image_create(struct jsym_image *image, const struct jsym_format *forma
         write_names_view(image);
     if (format->begin)
         format->begin(image);
+    for (unsigned part = 0; part < format->part_count; part++)
+        image->parts[part].content = image->parts[part].at;
     format->write(image, contents->functions, contents->count);
     publish_sizes(image);
 
     /* Debuggers and cores get all the bytes, so none may be a leftover of the host's. */
-    for (unsigned part = 0; part < JSYM_MAX_PARTS; part++)
+    for (unsigned part = 0; part < format->part_count; part++)
         if (image->parts[part].at != image->parts[part].limit)
             memset(image->parts[part].at, 0,
                    (size_t)(image->parts[part].limit - image->parts[part].at));

@@ -35,9 +35,11 @@ struct jsym_image {
         uint8_t *start;
         uint8_t *at;
         uint8_t *limit;
+        uint8_t *content; /* where the functions start, after any preamble */
     } parts[JSYM_MAX_PARTS];
     uint32_t text_count;
-    uint32_t latest_text;
+    uint32_t latest_text; /* the section of the latest symbol, and its end */
+    uintptr_t latest_text_end;
     uint32_t sorted_count;
     /* Only in an image with room to spare: symbol numbers, hashed by address. */
     uint32_t lookup_mask;
@@ -63,6 +65,7 @@ struct jsym_format {
     /* Those after .symtab and .strtab. One may refer only to those before it. */
     const struct jsym_section_spec *sections;
     unsigned section_count;
+    unsigned part_count;
     /* What `begin` writes, at most. */
     struct jsym_extent preamble;
     /* About how much more a function takes when it is appended alone than when written in a group.
@@ -99,6 +102,10 @@ struct jsym_image_contents {
 bool jsym_image_create(struct jsym_image *image, const struct jsym_format *format,
                        const struct jsym_image_contents *contents);
 void jsym_image_destroy(struct jsym_image *image);
+
+/* Makes an image that was created for one function, and is on no list, hold another in its place.
+ * That saves writing the headers. Returns false if the function does not fit. */
+bool jsym_image_reuse(struct jsym_image *image, const jitsym_function *function);
 
 struct jsym_range jsym_image_text(const struct jsym_image *image, uint32_t index);
 bool jsym_image_covers(const struct jsym_image *image, const jitsym_function *function);

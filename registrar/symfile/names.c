@@ -19,6 +19,7 @@ static void write_names(struct jsym_image *image, const jitsym_function *functio
 const struct jsym_format jsym_names_format = {
     .magic = JSYM_MAGIC_DWARF,
     .view_count = 1,
+    .part_count = JSYM_COMMON_PARTS,
     .section_names = JSYM_COMMON_SECTION_NAMES,
     .section_names_size = sizeof JSYM_COMMON_SECTION_NAMES,
     .measure = measure_names,
