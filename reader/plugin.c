@@ -8,6 +8,7 @@ GDB_DECLARE_GPL_COMPATIBLE_READER
 #pragma GCC visibility pop
 
 static struct jsym_code_map code_map;
+static bool is_active;
 
 static enum gdb_status read_symfile(struct gdb_reader_funcs *self, struct gdb_symbol_callbacks *gdb,
                                     void *bytes, long size)
@@ -29,6 +30,13 @@ static struct gdb_frame_id get_frame_id(struct gdb_reader_funcs *self,
 static void destroy(struct gdb_reader_funcs *self)
 {
     jsym_code_map_clear(self->priv_data);
+    is_active = false;
+}
+
+/* For jitsym.py: GDB has no command that tells which reader it holds. */
+__attribute__((visibility("default"))) int jitsym_reader_is_active(void)
+{
+    return is_active;
 }
 
 __attribute__((visibility("default"))) struct gdb_reader_funcs *gdb_init_reader(void)
@@ -37,5 +45,6 @@ __attribute__((visibility("default"))) struct gdb_reader_funcs *gdb_init_reader(
         GDB_READER_INTERFACE_VERSION, &code_map, read_symfile, unwind, get_frame_id, destroy};
 
     jsym_make_gdb_forget_symfiles();
+    is_active = true;
     return &reader;
 }

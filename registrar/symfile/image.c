@@ -342,7 +342,8 @@ static void write_names_view(const struct jsym_image *image)
     struct view *view = memcpy(view_of(image, 1), view_of(image, 0), image->view_size);
     unsigned first_text = first_text_section(image->format);
 
-    memset(&view->jitsym, 0, sizeof view->jitsym);
+    memcpy(view->jitsym.magic, JSYM_MAGIC_NAMES_VIEW, sizeof view->jitsym.magic);
+    view->jitsym.start = view->jitsym.end = 0;
     for (unsigned i = 1; i < first_text; i++)
         view->sections[i].sh_offset -= image->view_size;
     for (unsigned i = 0; i < image->text_count; i++)

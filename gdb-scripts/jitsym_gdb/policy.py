@@ -1,0 +1,90 @@
+"""How much the library may keep from GDB until the next stop. In doubt, nothing."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+import gdb
+
+from . import reader, targets
+
+# enum jsym_policy in the library.
+UNDECIDED, TELL_ALL, KEEP_KNOWN, KEEP_PINNED = range(4)
+
+
+class Decision(NamedTuple):
+    policy: int
+    reason: str = ""  # for TELL_ALL
+    watches: list[targets.Target] = []
+    pins: list[int] = []
+
+
+# Rows of `maint info breakpoints`, whose types Python cannot see.
+_ROW = re.compile(r"^-?\d+ +(\S+(?: \S+)*?) +(?:keep|del|dis|dstp) +y", re.MULTILINE)
+_NEEDS_SYMBOLS_EARLY = re.compile(r"dprintf|.*tracepoint|watchpoint scope")
+_RUNS_TO_A_FRAME = {"finish", "until"}
+_STEPS = {"step resume", "high-priority step resume", "longjmp"}
+
+_NEXT_MARK = "_jitsym_in_next"
+
+
+def define_hooks() -> None:
+    """Nothing else tells `next`, which can defer, from `step`, which may enter any new function."""
+    for command in ("next", "step"):
+        try:
+            gdb.execute(f"help hook-{command}", to_string=True)
+            return  # the user has one
+        except gdb.error:
+            continue
+    for command, mark in (("next", 1), ("step", 0)):
+        gdb.execute(f"define hook-{command}\nset ${_NEXT_MARK} = {mark}\nend")
+        gdb.execute(f"document hook-{command}\nTells jitsym.py which command is running.\nend")
+
+
+def note_stop() -> None:
+    gdb.set_convenience_variable(_NEXT_MARK, 0)
+
+
+def _reason_in_settings() -> str | None:
+    if gdb.parameter("non-stop") or gdb.parameter("mi-async"):
+        return "breakpoints can be set while the program runs"
+    if gdb.parameter("case-sensitive") == "off" or gdb.parameter("basenames-may-differ"):
+        return "GDB is set to match names loosely"
+    if gdb.parameter("language") in ("ada", "fortran", "objective-c"):
+        return "the language matches names in its own way"
+    if not reader.active_path():
+        return "jitsym's reader is not loaded"
+    return None
+
+
+def _reason_in_breakpoint(point: gdb.Breakpoint) -> str | None:
+    if hasattr(point, "stop") or "$_" in (point.condition or ""):
+        return f"breakpoint {point.number} may look at the stack without stopping"
+    if point.location and targets.of(point) is None:
+        return f"the location of breakpoint {point.number} is not understood"
+    return None
+
+
+def decide(own_breakpoints: set[int]) -> Decision:
+    kinds = set(_ROW.findall(gdb.execute("maint info breakpoints", to_string=True)))
+    points = [each for each in gdb.breakpoints() if each.enabled and each.number not in own_breakpoints]
+    runs_to_a_frame = bool(kinds & _RUNS_TO_A_FRAME or gdb.convenience_variable(_NEXT_MARK))
+
+    reason = _reason_in_settings() or next(filter(None, map(_reason_in_breakpoint, points)), None)
+    if any(map(_NEEDS_SYMBOLS_EARLY.fullmatch, kinds)):
+        reason = "a dprintf, tracepoint or local watchpoint may need any function"
+    if kinds & _STEPS and not runs_to_a_frame:
+        reason = "a step may enter any new function"
+    if "call dummy" in kinds:
+        reason = "no stop follows a call made from an expression"
+    if reason:
+        return Decision(TELL_ALL, reason)
+
+    located = [point for point in points if point.location]
+    return Decision(
+        # GDB finds its way back to a frame by the unwind rules that it has now.
+        KEEP_KNOWN if runs_to_a_frame else KEEP_PINNED,
+        watches=list({target for point in located for target in targets.of(point) or []}),
+        pins=list({place.address for point in located for place in point.locations}),
+    )

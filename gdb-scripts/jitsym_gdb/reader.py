@@ -1,0 +1,67 @@
+"""Loading jitsym-reader.so, and using it to make GDB read the process's symfiles again."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+import gdb
+
+from . import paths
+
+
+def active_path() -> str | None:
+    """The file of the reader that GDB is using, if that is one of ours."""
+    with open("/proc/self/maps", "rb") as maps:
+        files = {line.split(None, 5)[-1].rstrip(b"\n") for line in maps if b"jitsym" in line}
+    for path in map(os.fsdecode, files):
+        try:
+            if ctypes.CDLL(path, os.RTLD_NOLOAD | os.RTLD_LAZY).jitsym_reader_is_active():
+                return path
+        except (OSError, AttributeError):
+            continue
+    return None
+
+
+def load() -> str | None:
+    """Loads the reader unless it is in use. Returns why that failed, or None."""
+    path = os.environ.get("JITSYM_READER") or paths.READER
+    if active_path():
+        return None
+    if "\n" in path:
+        return "the reader's path has a line break in it"
+    try:
+        gdb.execute("jit-reader-load " + os.path.abspath(path), to_string=True)
+    except gdb.error as error:
+        if "already loaded" in str(error):
+            return "a different JIT reader is loaded, and GDB takes only one"
+        return f"cannot load the reader: {error}"
+    return None
+
+
+def reread_symfiles() -> None:
+    """Unloading a reader drops every JIT's symfiles, and loading one walks their lists again."""
+    path = active_path()
+    if not path:
+        return
+    # GDB re-sets breakpoints after each symfile, and disables for good an enabled one whose function
+    # has not come back yet. It also forgets which locations were disabled.
+    enabled = [point for point in gdb.breakpoints() if point.enabled and point.location]
+    switched_off = {
+        (point.number, place.address)
+        for point in gdb.breakpoints()
+        for place in point.locations
+        if not place.enabled
+    }
+    for point in enabled:
+        point.enabled = False
+    try:
+        gdb.execute("jit-reader-unload", to_string=True)
+        gdb.execute("jit-reader-load " + path, to_string=True)
+    finally:
+        for point in enabled:
+            point.enabled = True
+        for point in gdb.breakpoints():
+            for place in point.locations:
+                if (point.number, place.address) in switched_off:
+                    place.enabled = False

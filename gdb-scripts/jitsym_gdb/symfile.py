@@ -1,0 +1,123 @@
+"""Reading jitsym's symfiles from the process or core. docs/compact-format.md has the layout."""
+
+from __future__ import annotations
+
+import re
+import struct
+from typing import Iterator, NamedTuple
+
+import gdb
+
+COMPACT = b"JITSYM:C"
+DWARF = b"JITSYM:D"
+NAMES_VIEW = b"JITSYM:N"
+VERSION = 1
+
+_HEAD = struct.Struct("<18xH20xQ12xH2x8sI4xQQQQ")
+_SECTION = struct.Struct("<I20xQQ24x")
+_SYMBOL = struct.Struct("<I2xHQQ")
+_SHARED_ENTRY = struct.Struct("<III")
+_FIRST_ENTRY_FIELD = 16
+_LONGEST_LIST = 1 << 20
+
+
+def read(address: int, size: int) -> bytes:
+    return bytes(gdb.selected_inferior().read_memory(address, size))
+
+
+class Header(NamedTuple):
+    machine: int
+    section_table: int
+    section_count: int
+    magic: bytes
+    version: int
+    start: int
+    end: int
+    descriptor: int
+    control: int
+
+
+class Function(NamedTuple):
+    name: bytes
+    start: int
+    size: int
+    record: int  # its offset in the string table
+
+
+def header_at(address: int) -> Header | None:
+    try:
+        header = Header(*_HEAD.unpack(read(address, _HEAD.size)))
+    except gdb.error:
+        return None
+    return header if header.magic in (COMPACT, DWARF, NAMES_VIEW) else None
+
+
+def symfile_address(objfile: gdb.Objfile) -> int | None:
+    """GDB names a JIT's objfile after the address of its symfile."""
+    found = re.match(r"(?:<in-memory@|<< JIT compiled code at )(0x[0-9a-f]+)", objfile.username or "")
+    return int(found[1], 16) if found else None
+
+
+def header_of(objfile: gdb.Objfile) -> Header | None:
+    address = symfile_address(objfile)
+    return header_at(address) if address else None
+
+
+class Symfile:
+    def __init__(self, address: int, size: int, header: Header) -> None:
+        if header.version > VERSION:
+            raise gdb.GdbError("The program uses a newer jitsym than this script.")
+        self.address = address
+        self.size = size
+        self.header = header
+        table = read(address + header.section_table, header.section_count * _SECTION.size)
+        self._sections = list(_SECTION.iter_unpack(table))
+
+    def _section(self, index: int) -> bytes:
+        _, offset, size = self._sections[index]
+        if offset + size > self.size:
+            raise ValueError("a section lies outside the symfile")
+        return read(self.address + offset, size)
+
+    def strings(self) -> bytes:
+        return self._section(2)
+
+    def section(self, name: bytes) -> bytes:
+        strings = self.strings()
+        names = [strings[at:strings.index(0, at)] for at, _, _ in self._sections]
+        return self._section(names.index(name))
+
+    def shared_item(self, wanted: int) -> bytes:
+        entries = _SHARED_ENTRY.iter_unpack(self._section(3))
+        offset, size = [(offset, size) for item, offset, size in entries if item == wanted][-1]
+        return self.strings()[offset:offset + size]
+
+    def functions(self) -> list[Function]:
+        """The live ones, by rising address."""
+        strings = self.strings()
+        live = [
+            Function(strings[name:strings.index(0, name)], start, size, name)
+            for name, section, start, size in _SYMBOL.iter_unpack(self._section(1))
+            if section
+        ]
+        return sorted(live, key=lambda function: function.start)
+
+
+def _listed(descriptor: int) -> Iterator[Symfile]:
+    (entry,) = struct.unpack("<Q", read(descriptor + _FIRST_ENTRY_FIELD, 8))
+    for _ in range(_LONGEST_LIST):
+        if not entry:
+            return
+        entry, address, size = struct.unpack("<Q8xQQ", read(entry, 32))
+        header = header_at(address)
+        if header and header.magic != NAMES_VIEW:
+            yield Symfile(address, size, header)
+
+
+def all_symfiles() -> list[Symfile]:
+    """Those of every copy of jitsym in the current process, by rising address."""
+    headers = filter(None, map(header_of, gdb.objfiles()))
+    descriptors = {header.descriptor for header in headers}
+    # One that is being registered again is on the list twice.
+    unique = {file.address: file for descriptor in descriptors for file in _listed(descriptor)}
+    return sorted(unique.values(), key=lambda file: file.header.start)
