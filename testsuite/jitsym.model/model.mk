@@ -1,0 +1,2 @@
+$(BUILD)/testsuite/jitsym.model/model: \
+    $(patsubst %,$(BUILD)/testsuite/unit/support/%.o,description model workload)
