@@ -28,6 +28,9 @@ struct far_record {
     size_t length;
 };
 
+/* It is kept aligned, or LeakSanitizer would miss the pointer and blame the host for a leak. */
+enum { FAR_PADDING = _Alignof(struct far_record) - 1 };
+
 /* Slots grow up from the start, and records down from the end. */
 struct page {
     uint16_t count;
@@ -65,7 +68,7 @@ static size_t payload_length(const struct page *page, const struct slot *slot)
 {
     if (!page->is_leaf)
         return 0;
-    return slot->length == OUT_OF_LINE ? sizeof(struct far_record) : slot->length;
+    return slot->length == OUT_OF_LINE ? sizeof(struct far_record) + FAR_PADDING : slot->length;
 }
 
 static size_t bytes_used(const struct page *page)
@@ -97,6 +100,10 @@ static void place_slot(struct page *page, unsigned index, struct slot slot, cons
         page->records_start -= length;
         page->record_bytes += length;
         slot.offset = page->records_start;
+        if (slot.length == OUT_OF_LINE) {
+            slot.offset = (slot.offset + FAR_PADDING) & ~FAR_PADDING;
+            length -= FAR_PADDING;
+        }
         memcpy(page->bytes + slot.offset, payload, length);
     }
     if (index < page->count)
