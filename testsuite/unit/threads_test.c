@@ -262,7 +262,8 @@ static void test_cancel(void *context, const jitsym_function *function)
 /* The first call prints, which is a cancellation point unless the library holds it off. */
 static void *call_with_cancellation_pending(void *finished)
 {
-    jitsym_listener listener = {.struct_size = sizeof listener, .emitted = test_cancel};
+    /* Static, since AddressSanitizer does not clean up after a frame that is cancelled. */
+    static const jitsym_listener listener = {sizeof listener, .emitted = test_cancel};
 
     pthread_cancel(pthread_self());
     *(bool *)finished =
