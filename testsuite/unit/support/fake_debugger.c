@@ -4,6 +4,9 @@
 #include "testsuite/unit/support/random.h"
 #include "testsuite/unit/support/require.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 enum { MAX_SYMFILES = 1 << 14, MAX_IDS = 1 << 18 };
 
 struct debugger_counts debugger_counts;
@@ -30,6 +33,7 @@ static struct {
 
 static size_t missing;
 static bool may_lack_functions; /* the last output is stopping, or the first starting */
+static bool mover_may_be_absent;
 static bool reset_is_due;
 static unsigned format_count = 1;
 
@@ -119,6 +123,8 @@ static void on_unregister(const struct jit_entry *entry)
         update(known->ids[i], -1, functions[known->ids[i]].needed);
     known_digest -= known->digest;
     reset_is_due |= known->kind != SYMFILE_EMPTY;
+    REQUIRE(missing <= mover_may_be_absent || may_lack_functions,
+            "%zu live functions were withdrawn before their successors came", missing);
     free(known->ids);
     gdb[in_gdb] = gdb[count - 1];
     lldb[in_lldb] = lldb[count - 1];
@@ -187,8 +193,20 @@ static void set_victims_needed(const struct model *model, const struct change *c
             set_needed(model->functions[i], needed);
 }
 
+/* A function cannot be at two places that overlap. And from code that is really there, the debugger
+ * may have to take its breakpoints out before it hears of the new place. */
+static bool must_leave_first(const struct change *move)
+{
+    uintptr_t to = move->function.start;
+    uintptr_t page = to - to % (uintptr_t)getpagesize();
+
+    return (move->from < to + move->function.size && to < move->from + move->function.size) ||
+           msync((void *)page, 1, MS_ASYNC) == 0;
+}
+
 jitsym_status watched_change(struct model *model, const struct change *change)
 {
+    mover_may_be_absent = change->kind == CHANGE_MOVE && must_leave_first(change);
     set_victims_needed(model, change, false);
     jitsym_status status = perform_change(change);
     if (status) {
