@@ -6,6 +6,8 @@ enum {
     PAGE_BYTES = 4064,
     /* A new root needs a full one, so this is enough for more functions than memory can hold. */
     MAX_HEIGHT = 8,
+    CACHE_LINE = 64,
+    USUAL_SLOT_BYTES = 1280,
     OUT_OF_LINE = UINT16_MAX
 };
 
@@ -57,6 +59,7 @@ static struct {
     unsigned height;
     size_t count;
     uintptr_t latest_key;
+    const struct page *latest_leaf;
     uintptr_t highest_end; /* no function has ever reached past it */
     struct page *spare[MAX_HEIGHT + 1];
     unsigned spare_count;
@@ -184,6 +187,11 @@ static void descend(uintptr_t key, struct path *path)
         path->at[level].index = floor_index(page, key);
         page = page->slots[path->at[level].index].child;
     }
+    /* In a large store the leaf is rarely cached, and its search would wait for line after line. */
+    if (store.height > 2 && page != store.latest_leaf)
+        for (size_t line = 0; line < USUAL_SLOT_BYTES; line += CACHE_LINE)
+            __builtin_prefetch((const char *)page + line);
+    store.latest_leaf = page;
     path->at[0].page = page;
     path->at[0].index = floor_index(page, key);
 }

@@ -412,7 +412,7 @@ void jsym_partition_erase(struct jsym_partition *partition, const jitsym_functio
     symfile->usage.weight -= weight;
     symfile->usage.erased_weight += weight;
     if (--symfile->usage.count || symfile == partition->host) {
-        jsym_image_erase(&symfile->image, function->start);
+        jsym_image_erase(&symfile->image, function);
         touch(partition, symfile);
     } else {
         replace_run(partition, (struct run){slot, slot + 1}, NULL, 0);

@@ -275,6 +275,9 @@ static void erase_function(struct jsym_image *image, uint32_t index)
     uint64_t start;
 
     memcpy(&places, image->parts[PART_PLACES].start + index * sizeof places, sizeof places);
+    __builtin_prefetch(image->parts[PART_INFO].start + places.entry, 1);
+    __builtin_prefetch(image->parts[PART_RANGES].start + places.range, 1);
+    __builtin_prefetch(image->parts[PART_FRAME].start + places.fde, 1);
     if (places.sequences_length)
         jsym_erase_sequences(image->parts[PART_LINE].start + places.sequences,
                              places.sequences_length);

@@ -93,6 +93,12 @@ static uint32_t find_text(const struct jsym_image *image, const jitsym_function 
 
 bool jsym_image_covers(const struct jsym_image *image, const jitsym_function *function)
 {
+    /* An append is likely to follow. In a large program these are all cache misses, so start them
+     * together. */
+    for (unsigned part = 0; part < image->format->part_count; part++)
+        __builtin_prefetch(image->parts[part].at, 1);
+    if (image->lookup)
+        __builtin_prefetch(&image->lookup[jsym_hash_word(function->start) & image->lookup_mask], 1);
     return find_text(image, function) < image->text_count;
 }
 
@@ -134,17 +140,16 @@ static uint32_t find_symbol(const struct jsym_image *image, uintptr_t start)
     return number;
 }
 
-void jsym_image_erase(struct jsym_image *image, uintptr_t start)
+void jsym_image_erase(struct jsym_image *image, const jitsym_function *function)
 {
-    uint32_t number = find_symbol(image, start);
+    uint32_t number = find_symbol(image, function->start);
     Elf64_Sym *symbol = &symbols_of(image)[number];
-    const char *name = (const char *)image->parts[JSYM_PART_STRINGS].start + symbol->st_name;
-    /* The name becomes empty, but stays in place to bound the record before it. */
-    Elf64_Sym undefined = {.st_name = symbol->st_name + (uint32_t)strlen(name),
-                           .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE)};
 
     if (image->format->erase)
         image->format->erase(image, number - 1);
+    /* The name becomes empty, but stays in place to bound the record before it. */
+    Elf64_Sym undefined = {.st_name = symbol->st_name + function->name_length,
+                           .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE)};
     jsym_patch_at_once(symbol, &undefined, offsetof(Elf64_Sym, st_value));
 }
 

@@ -114,8 +114,8 @@ bool jsym_image_has_room(const struct jsym_image *image, const jitsym_function *
 /* The image must cover the function and have room for it. */
 void jsym_image_append(struct jsym_image *image, const jitsym_function *function);
 
-/* The image must hold a function that starts there. */
-void jsym_image_erase(struct jsym_image *image, uintptr_t start);
+/* The image must hold the function. */
+void jsym_image_erase(struct jsym_image *image, const jitsym_function *function);
 
 /* For an image with one view and one text section: says that the code follows the image's bytes. */
 void jsym_image_expect_code(struct jsym_image *image);
