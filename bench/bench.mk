@@ -1,11 +1,11 @@
-# make bench [BENCH='section ...']; `bench/run.py --help` lists the sections.
+# make bench [BENCH='section ...']. `python3 bench/run.py --help` lists the sections and options.
 LLVM_CONFIG ?= llvm-config
 llvm_include = -isystem $(shell $(LLVM_CONFIG) --includedir)
 LINT_CFLAGS += $(llvm_include)
 
 # Programs that print their own results.
 BENCH_PROGRAMS :=
--include bench/outputs.mk
+-include $(filter-out bench/bench.mk,$(wildcard bench/*.mk))
 
 $(BUILD)/bench/workload: $(call objects_of,$(addprefix bench/,workload.c standard_function.c baseline.c)) \
     $(BUILD)/libjitsym.a
