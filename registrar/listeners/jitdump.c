@@ -51,6 +51,8 @@ static void begin_file(size_t length)
         jsym_log_fail(&dump_file, "another copy of jitsym is writing it");
         return;
     }
+    /* In a forked child, every function is about to be loaded again. */
+    jsym_release_all_shadows();
     /* A repeated index would overwrite a function's ELF file, and each took more than a byte. */
     next_index = length + 1;
     if (!length) {
@@ -124,6 +126,9 @@ static void on_freed(void *context, const jitsym_function *function)
 
 static void close_jitdump(void *context)
 {
+    /* Closing would not release the lock while a new child still has the descriptor. */
+    if (jsym_log_is_open(context))
+        flock(dump_file.fd, LOCK_UN);
     remove_marker();
     jsym_log_close(context);
     jsym_buffer_free(&records);

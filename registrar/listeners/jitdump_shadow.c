@@ -135,7 +135,6 @@ uintptr_t jsym_take_shadow(uintptr_t code, size_t size)
 {
     unsigned order = SMALLEST_ORDER;
 
-    jsym_release_shadow(code);
     while ((size_t)1 << order < size)
         order++;
     if (order >= ORDER_COUNT || !jsym_word_map_reserve(&shadow_by_code))

@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Finds `size` bytes for the function at `code`, in place of any that it had. The low 32 bits of
+/* Finds `size` bytes for the function at `code`, which must have none. The low 32 bits of
  * the distance from there to any byte of the function are a positive int32_t. Returns 0 if there is
  * no such place. */
 uintptr_t jsym_take_shadow(uintptr_t code, size_t size);

@@ -70,11 +70,15 @@ static bool make_room_in_hidden(void)
 
 static jitsym_status on_reserve(void *context, const jitsym_function *function)
 {
+    const char *name = jitsym_function_name(function);
+    size_t name_size = strlen(name) + 1;
+
     (void)context;
     free(reserved_name);
-    reserved_name = strdup(jitsym_function_name(function));
+    reserved_name = malloc(name_size);
     if (!reserved_name || !jsym_word_map_reserve(&number_by_code) || !make_room_in_hidden())
         return JITSYM_ERROR_NO_MEMORY;
+    memcpy(reserved_name, name, name_size);
     if (shown->count == shown->capacity)
         swap_copies();
     return make_room_in_hidden() ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;

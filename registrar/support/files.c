@@ -32,15 +32,16 @@ __attribute__((constructor(101))) static void note_starting_directory(void)
 
 static char *make_absolute(const char *path)
 {
-    if (*path == '/')
-        return strdup(path);
+    char current[PATH_MAX];
+    const char *base = *path == '/' ? "" : starting_directory;
 
-    char *current = starting_directory ? NULL : getcwd(NULL, 0);
-    const char *base = starting_directory ? starting_directory : current;
-    char *joined = NULL;
-    if (base && asprintf(&joined, "%s/%s", base, path) < 0)
-        joined = NULL;
-    free(current);
+    if (!base && !(base = getcwd(current, sizeof current)))
+        return NULL;
+    char *joined = malloc(strlen(base) + 1 + strlen(path) + 1);
+    if (joined)
+        stpcpy(stpcpy(stpcpy(joined, base), *base ? "/" : ""), path);
+    else
+        errno = ENOMEM;
     return joined;
 }
 

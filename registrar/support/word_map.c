@@ -26,9 +26,14 @@ uint64_t jsym_word_map_get(const struct jsym_word_map *map, uint64_t key)
     return map->count ? find(map, key)->value : 0;
 }
 
+static bool is_crowded(const struct jsym_word_map *map)
+{
+    return map->count >= map->slot_count / 4 * 3;
+}
+
 bool jsym_word_map_reserve(struct jsym_word_map *map)
 {
-    if (map->count < map->slot_count / 4 * 3)
+    if (!is_crowded(map))
         return true;
 
     size_t slot_count = map->slot_count ? 2 * map->slot_count : SMALLEST_SLOT_COUNT;
@@ -45,12 +50,11 @@ bool jsym_word_map_reserve(struct jsym_word_map *map)
 
 bool jsym_word_map_set(struct jsym_word_map *map, uint64_t key, uint64_t value)
 {
-    if (!jsym_word_map_get(map, key)) {
-        if (!jsym_word_map_reserve(map))
-            return false;
-        map->count++;
-    }
-    *find(map, key) = (struct jsym_word_pair){key, value};
+    if (is_crowded(map) && !jsym_word_map_get(map, key) && !jsym_word_map_reserve(map))
+        return false;
+    struct jsym_word_pair *slot = find(map, key);
+    map->count += !slot->value;
+    *slot = (struct jsym_word_pair){key, value};
     return true;
 }
 
