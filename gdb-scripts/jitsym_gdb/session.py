@@ -105,9 +105,10 @@ class _Session:
         if gdb.parameter("non-stop"):  # nothing is ever hidden there
             return
         before = _position()
-        # GDB has printed the stop already, from what it knew then.
-        if self.catch_up() and _position() != before:
-            gdb.execute("frame")
+        # GDB has printed the stop already, from what it knew then. Even if that was right, it has
+        # now lost the current source line, which `list` and `break LINE` go by.
+        if self.catch_up():
+            gdb.execute("frame", to_string=_position() == before)
 
     def on_prompt(self) -> None:
         if any(thread.is_running() for thread in gdb.selected_inferior().threads()):
