@@ -51,7 +51,7 @@ JITSYM_API jitsym_status jitsym_for_each_arc(jitsym_arc_visitor *visit, void *co
 
 /* Forgets every arc and drop, in the outputs too, and makes the table's room free again. Other
  * threads may go on counting. A count that is under way falls before or after the reset; one that
- * lasts through two resets may be credited to another arc. */
+ * lasts through two resets may spoil the counts of other arcs until the next. */
 JITSYM_API jitsym_status jitsym_reset_arcs(void);
 
 /* Sampling ------------------------------------------------------------------------------------- */

@@ -39,17 +39,21 @@ uint32_t jsym_counts_length(const struct jsym_counts *counts)
     return counts->bank ? length_of(counts->bank) : 0;
 }
 
+/* Clears all that was ever used, since a thread that slept through the last clearing may have
+ * written anywhere in that. */
 static void clear(struct jsym_bank *bank)
 {
     uint32_t length = length_of(bank);
 
-    if (!length)
+    if (length > bank->most_ever_used)
+        bank->most_ever_used = length;
+    if (!bank->most_ever_used)
         return;
     /* Looking first leaves the untouched pages without memory. */
     for (size_t i = 0; i <= bank->index_mask; i++)
         if (atomic_load_explicit(&bank->index[i], memory_order_relaxed))
             atomic_store_explicit(&bank->index[i], 0, memory_order_relaxed);
-    for (uint32_t i = 0; i < length; i++)
+    for (uint32_t i = 0; i < bank->most_ever_used; i++)
         atomic_store_explicit(&bank->entries[i].count, 0, memory_order_relaxed);
     bank->handed_out = 0;
     bank->published = 0;

@@ -27,6 +27,7 @@ struct jsym_bank {
     uint32_t index_mask;
     uint32_t capacity;
     uint32_t entry_limit; /* more than `capacity`, so that lost races cost no room */
+    uint32_t most_ever_used;
     _Atomic uint32_t handed_out;
     _Atomic uint32_t published;
 };
