@@ -17,9 +17,12 @@ SONAME := libjitsym.so.0
 PROJECT_CFLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I. -Wall -Wextra
 ALL_CFLAGS = $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS)
 
+# Since glibc 2.34, these are all part of libc.
+SYSTEM_LIBRARIES := -pthread -ldl -lrt
+
 # A program that links the static library must export the debugger's symbols: then they survive
 # strip, and a JIT that is loaded later shares them.
-STATIC_LINK_FLAGS := -pthread -Wl,--export-dynamic-symbol=__jit_debug_descriptor \
+STATIC_LINK_FLAGS := $(SYSTEM_LIBRARIES) -Wl,--export-dynamic-symbol=__jit_debug_descriptor \
     -Wl,--export-dynamic-symbol=__jit_debug_register_code \
     -Wl,--export-dynamic-symbol=__jitSymbolTable
 
@@ -55,8 +58,8 @@ $(BUILD)/libjitsym.a: $(LIBRARY_OBJECTS)
 # nodelete: the debugger and the fork handlers hold pointers into the library, so dlclose must leave
 # it in place.
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) registrar/libjitsym.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-soname,$(SONAME) -Wl,-z,nodelete \
-	    -Wl,--version-script=registrar/libjitsym.map $(LIBRARY_OBJECTS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) -Wl,-z,nodelete \
+	    -Wl,--version-script=registrar/libjitsym.map $(LIBRARY_OBJECTS) $(SYSTEM_LIBRARIES) -o $@
 
 $(BUILD)/libjitsym.so: $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
