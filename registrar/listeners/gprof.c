@@ -87,13 +87,13 @@ static void put_histograms(struct jsym_buffer *gmon, const struct jsym_profile *
 /* Repeated arcs add up too. */
 static void put_arc(struct jsym_buffer *gmon, uint32_t caller, uint32_t callee, uint64_t count)
 {
-    do {
+    while (count) {
         uint8_t record[1 + 2 * sizeof(uint64_t) + sizeof(uint32_t)] = {ARC_TAG};
         uint8_t *out = jsym_put_u64(record + 1, address_of(caller));
         out = jsym_put_u64(out, address_of(callee));
         jsym_put_u32(out, (uint32_t)take_up_to(&count, UINT32_MAX));
         jsym_buffer_put(gmon, record, sizeof record);
-    } while (count);
+    }
 }
 
 static void put_gmon(struct jsym_buffer *gmon, const struct jsym_profile *profile)
@@ -107,9 +107,6 @@ static void put_gmon(struct jsym_buffer *gmon, const struct jsym_profile *profil
         put_arc(gmon, routine_at(profile, arc->places[0]), routine_at(profile, arc->places[1]),
                 arc->count);
     }
-    /* Given no arc at all, gprof 2.40 prints an error and no profile unless it is also given -p. */
-    if (!jsym_tally_count(profile, JSYM_ARCS))
-        put_arc(gmon, jsym_routine_count(profile), jsym_routine_count(profile), 0);
 }
 
 /* gprof 2.40 gives the highest symbol no time, so a dummy comes last. */

@@ -43,10 +43,11 @@ void jsym_put_listing_entry(struct jsym_buffer *buffer, uint64_t first, uint64_t
 
 void jsym_put_source_path(struct jsym_buffer *buffer, const jitsym_line_row *row)
 {
-    size_t length = strlen(row->directory);
-
-    jsym_buffer_put(buffer, row->directory, length);
-    if (length && row->directory[length - 1] != '/')
-        jsym_buffer_put(buffer, "/", 1);
+    if (*row->directory) {
+        size_t length = strlen(row->directory);
+        jsym_buffer_put(buffer, row->directory, length);
+        if (row->directory[length - 1] != '/')
+            jsym_buffer_put(buffer, "/", 1);
+    }
     jsym_buffer_put(buffer, row->file, strlen(row->file) + 1);
 }

@@ -1,4 +1,5 @@
 /* Usage: arcs SCENARIO. Counts arcs between functions that never run. */
+#include "registrar/sampling/tables.h"
 #include "testsuite/lib/jit.h"
 
 #include <jitsym/profile.h>
@@ -91,6 +92,20 @@ static void count_then_turn_off(void)
     _exit(EXIT_SUCCESS);
 }
 
+/* More than a bin or an arc of gmon.out holds, and more than a test can wait for. */
+static void count_a_long_run(void)
+{
+    const uint64_t second = 1000000000;
+    jitsym_builder *b = jitsym_begin("root");
+
+    jitsym_line(b, 0, "/a.js", 1, 0);
+    jitsym_line(b, 8, "/b.js", 2, 0);
+    require_ok(jitsym_commit(b, arena, SIZE));
+    jsym_counts_add(&jsym_arcs, (uintptr_t)arena, (uintptr_t)add("leaf", 1), 5000000000);
+    jsym_counts_add(&jsym_samples, (uintptr_t)arena + 7, 0, 1500 * second);
+    jsym_counts_add(&jsym_samples, (uintptr_t)arena + 8, 0, 500 * second);
+}
+
 static void on_sigprof(int signal_number)
 {
     (void)signal_number;
@@ -110,6 +125,8 @@ int main(int argc, char **argv)
         count_around_fork();
     else if (strcmp(argv[1], "killed") == 0)
         write_and_die();
+    else if (strcmp(argv[1], "long") == 0)
+        count_a_long_run();
     else if (strcmp(argv[1], "off") == 0)
         count_then_turn_off();
     else

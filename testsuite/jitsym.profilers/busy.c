@@ -216,7 +216,7 @@ static void run_odd_names(void)
     spend(1, spinner("a<b>, ../c\n1 ffffffffffff forged", 20, NULL), SECOND_LOOP);
 }
 
-/* Long enough for a timer that outlived the exec to fire. */
+/* The second program has the same process id, and so the same files. */
 static void run_exec(void)
 {
     spinner("hot", 10, NULL);

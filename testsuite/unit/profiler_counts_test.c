@@ -187,9 +187,18 @@ static void bad_arguments_are_refused(void)
 
 /* The sampler ---------------------------------------------------------------------------------- */
 
-static void spend_milliseconds(long milliseconds)
+/* Not clock(): ThreadSanitizer holds signals back until a call that it intercepts. */
+static uint64_t nanoseconds_used(void)
 {
-    for (clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000); clock() < end;)
+    struct timespec time;
+
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * 1000 * MILLISECOND + (uint64_t)time.tv_nsec;
+}
+
+static void spend_milliseconds(uint64_t milliseconds)
+{
+    for (uint64_t end = nanoseconds_used() + milliseconds * MILLISECOND; nanoseconds_used() < end;)
         for (volatile int i = 0; i < 10000; i++)
             continue;
 }
@@ -211,10 +220,10 @@ static void samples_add_up_to_the_time_spent(void)
 {
     assert_ok(jitsym_start_sampling(0));
     assert_ok(jitsym_start_sampling(JITSYM_MAX_SAMPLE_RATE));
-    clock_t start = clock();
+    uint64_t start = nanoseconds_used();
     spend_milliseconds(200);
     assert_ok(jitsym_stop_sampling());
-    uint64_t spent = (uint64_t)(clock() - start) * (1000000000 / CLOCKS_PER_SEC);
+    uint64_t spent = nanoseconds_used() - start;
     uint64_t sampled = totals().nanoseconds_sampled;
     assert_in_range(sampled, spent / 2, spent * 3 / 2);
 

@@ -3,14 +3,20 @@
 #include "testsuite/unit/support/require.h"
 #include "testsuite/unit/support/scratch_folder.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -173,6 +179,15 @@ static void records_stay_whole_under_threads(const void *format)
     assert_int_equal(count_whole(format, getpid()), SLOTS);
 }
 
+static void add_until_killed(atomic_uint *finished)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (; *finished < 10 * SLOTS; ++*finished)
+        add(*finished);
+    for (;;)
+        pause();
+}
+
 /* Linux may cut the write that is under way, but only at the end of a page. */
 static void a_kill_loses_no_finished_call(const void *format)
 {
@@ -183,12 +198,9 @@ static void a_kill_loses_no_finished_call(const void *format)
     for (unsigned round = 1; round <= 5; round++) {
         *finished = 0;
         pid_t child = fork();
-        for (; child == 0; ++*finished)
-            if (*finished < 10 * SLOTS)
-                add(*finished);
-            else
-                pause();
-        while (*finished < 100 * round)
+        if (child == 0)
+            add_until_killed(finished);
+        while (*finished < 100 * round && waitpid(child, NULL, WNOHANG) == 0)
             usleep(100);
         kill(child, SIGKILL);
         wait_for(child);
@@ -329,6 +341,40 @@ static void unreadable_code_becomes_zeros(void)
     free(bytes);
 }
 
+static void code_is_read_without_process_vm_readv_too(void)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    struct sock_fprog program = {COUNT_OF(filter), filter};
+    size_t size;
+
+    assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+    use_scratch_folder();
+    assert_ok(jitsym_configure("dump"));
+    for (unsigned i = 0; i < SLOTS; i++)
+        memset(code[i], (int)i, SIZE);
+    assert_ok(jitsym_add("large", code, sizeof code));
+    char *bytes = read_scratch_file("jitsym-%d-000001.o", getpid(), &size);
+    assert_memory_equal(bytes + size - sizeof code, code, sizeof code);
+    free(bytes);
+}
+
+static void another_copys_jitdump_is_left_alone(void)
+{
+    use_scratch_folder();
+    int other = open(scratch_path(jitdump.path, getpid()), O_WRONLY | O_CREAT, 0600);
+    assert_int_equal(flock(other, LOCK_EX), 0);
+    capture_stderr();
+    assert_int_equal(jitsym_configure("jitdump"), JITSYM_ERROR_OUTPUT_FAILED);
+    assert_int_equal(jitsym_configure("jitdump"), JITSYM_ERROR_OUTPUT_FAILED);
+    assert_says_once(captured_stderr(), "another copy");
+    assert_int_equal(lseek(other, 0, SEEK_END), 0);
+}
+
 /* The address in the file's last LOAD. */
 static uint64_t latest_shadow(void)
 {
@@ -369,6 +415,8 @@ int main(void)
         ISOLATED(another_writer_shares_the_perf_map),
         ISOLATED(a_closed_stderr_pipe_is_not_fatal),
         ISOLATED(unreadable_code_becomes_zeros),
+        ISOLATED(code_is_read_without_process_vm_readv_too),
+        ISOLATED(another_copys_jitdump_is_left_alone),
         ISOLATED(a_shadow_is_reused_only_after_its_function_goes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
