@@ -5,10 +5,27 @@
 
 #include "format/lines.h"
 
+/* The number after the name: has_line_zero in bit 0, then the count of files, then the flags. With
+ * the flags on top, a plain function spends no byte on them. */
+enum { JSYM_FLAGS_SHIFT = 14, JSYM_FILE_COUNT_MASK = (1 << (JSYM_FLAGS_SHIFT - 1)) - 1 };
+
+/* There is room for 16. Readers ignore those that they do not know. */
+enum jsym_record_flag {
+    JSYM_HAS_SECTIONS = 1 << 0,
+};
+
+/* An optional section is its tag, its length and its bytes. Readers skip unknown tags. */
+enum jsym_section_tag {
+    JSYM_SECTION_INLINES = 1,
+    JSYM_SECTION_VARIABLES = 2,
+};
+
 /* A record taken apart. It points into the record's bytes. */
 struct jsym_record {
     const char *name;
     uint32_t name_length;
+    uint32_t flags;
+    struct jsym_cursor sections; /* empty without JSYM_HAS_SECTIONS */
     uint32_t file_count;
     struct jsym_cursor file_ids; /* one ULEB128 each; a file's *number* is its place here */
     uint32_t declared_line;      /* 0: not given */
@@ -19,8 +36,8 @@ struct jsym_record {
     bool has_line_zero;
 };
 
-/* The most that a record takes besides its name, file ids, gaps and lines. */
-enum { JSYM_MAX_RECORD_OVERHEAD = 1 + 6 * JSYM_MAX_LEB };
+/* The most that a record takes besides its name, sections, file ids, gaps and lines. */
+enum { JSYM_MAX_RECORD_OVERHEAD = 1 + 7 * JSYM_MAX_LEB };
 
 static inline uint8_t *jsym_put_span(uint8_t *out, struct jsym_cursor span)
 {
@@ -30,7 +47,12 @@ static inline uint8_t *jsym_put_span(uint8_t *out, struct jsym_cursor span)
 static inline uint8_t *jsym_put_record(uint8_t *out, const struct jsym_record *record)
 {
     out = jsym_put_bytes(out, record->name, record->name_length + 1);
-    out = jsym_put_uleb(out, record->file_count << 1 | record->has_line_zero);
+    out = jsym_put_uleb(out, record->flags << JSYM_FLAGS_SHIFT | record->file_count << 1 |
+                                 record->has_line_zero);
+    if (record->flags & JSYM_HAS_SECTIONS) {
+        out = jsym_put_uleb(out, jsym_left(&record->sections));
+        out = jsym_put_span(out, record->sections);
+    }
     out = jsym_put_span(out, record->file_ids);
     out = jsym_put_uleb(out, record->declared_line);
     if (record->declared_line)
@@ -52,8 +74,11 @@ static inline bool jsym_parse_record(const uint8_t *bytes, size_t length,
     record->name = jsym_get_string(&cursor);
     record->name_length = (uint32_t)(cursor.at - bytes - 1);
     uint32_t files = jsym_get_uleb(&cursor);
-    record->file_count = files >> 1;
+    record->flags = files >> JSYM_FLAGS_SHIFT;
+    record->file_count = files >> 1 & JSYM_FILE_COUNT_MASK;
     record->has_line_zero = files & 1;
+    record->sections =
+        jsym_get_span(&cursor, record->flags & JSYM_HAS_SECTIONS ? jsym_get_uleb(&cursor) : 0);
     const uint8_t *ids = cursor.at;
     for (uint32_t i = 0; i < record->file_count && !cursor.failed; i++)
         jsym_get_uleb(&cursor);
@@ -64,6 +89,19 @@ static inline bool jsym_parse_record(const uint8_t *bytes, size_t length,
     record->gaps = jsym_get_span(&cursor, record->shape_id ? jsym_get_uleb(&cursor) : 0);
     record->lines = cursor;
     return !cursor.failed;
+}
+
+/* The bytes of the section with this tag; empty if there is none. */
+static inline struct jsym_cursor jsym_find_section(struct jsym_cursor sections,
+                                                   enum jsym_section_tag tag)
+{
+    while (jsym_left(&sections)) {
+        uint32_t found = jsym_get_uleb(&sections);
+        struct jsym_cursor bytes = jsym_get_span(&sections, jsym_get_uleb(&sections));
+        if (found == (uint32_t)tag)
+            return bytes;
+    }
+    return sections;
 }
 
 /* The state from which a record's line program starts. */

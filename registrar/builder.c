@@ -12,7 +12,7 @@ static jitsym_builder idle_builder = {.closed = true};
 static jitsym_builder nameless_builder = {.status = JITSYM_ERROR_NO_NAME, .closed = true};
 static jitsym_builder overlong_builder = {.status = JITSYM_ERROR_NAME_TOO_LONG, .closed = true};
 
-static bool fail(jitsym_builder *b, jitsym_status status)
+bool jsym_builder_fail(jitsym_builder *b, jitsym_status status)
 {
     b->status = status;
     b->closed = true;
@@ -33,7 +33,7 @@ static bool grow(jitsym_builder *b, struct jsym_array *array, size_t item_size, 
     void *items = realloc(inside ? NULL : array->items, capacity * item_size);
 
     if (!items)
-        return fail(b, JITSYM_ERROR_NO_MEMORY);
+        return jsym_builder_fail(b, JITSYM_ERROR_NO_MEMORY);
     if (inside)
         memcpy(items, array->items, array->count * item_size);
     array->items = items;
@@ -45,7 +45,7 @@ static bool grow(jitsym_builder *b, struct jsym_array *array, size_t item_size, 
 static bool grow_rows(jitsym_builder *b, struct jsym_array *rows, size_t row_size)
 {
     return rows->count < JITSYM_MAX_ROWS ? grow(b, rows, row_size, 1)
-                                         : fail(b, JITSYM_ERROR_TOO_MANY_ROWS);
+                                         : jsym_builder_fail(b, JITSYM_ERROR_TOO_MANY_ROWS);
 }
 
 static bool add_text(jitsym_builder *b, const char *text, size_t size)
@@ -93,7 +93,25 @@ void jitsym_discard(jitsym_builder *b)
             free(arrays[i]);
     if (b->file_index)
         free(b->file_index);
+    if (b->flags)
+        free(b->sections);
     free(b);
+}
+
+bool jsym_builder_add_section(jitsym_builder *b, enum jsym_section_tag tag, const void *bytes,
+                              size_t length)
+{
+    enum { MAX_SECTIONS_LENGTH = 1 << 30 }; /* a record's length must fit 32 bits */
+    size_t bound = length + b->sections_length + (size_t)2 * JSYM_MAX_LEB;
+    uint8_t *sections = bound <= MAX_SECTIONS_LENGTH ? realloc(b->sections, bound) : NULL;
+
+    if (!sections)
+        return jsym_builder_fail(b, JITSYM_ERROR_NO_MEMORY);
+    uint8_t *out = jsym_put_uleb(jsym_put_uleb(sections + b->sections_length, tag), length);
+    b->sections = sections;
+    b->sections_length = (uint32_t)(jsym_put_bytes(out, bytes, length) - sections);
+    b->flags |= JSYM_HAS_SECTIONS;
+    return true;
 }
 
 /* Files ---------------------------------------------------------------------------------------- */
@@ -139,7 +157,7 @@ static bool add_file(jitsym_builder *b, const char *path, size_t size)
     struct jsym_path entry = {b->text.count, (uint32_t)size};
 
     if (b->files.count == JITSYM_MAX_FILES)
-        return fail(b, JITSYM_ERROR_TOO_MANY_FILES);
+        return jsym_builder_fail(b, JITSYM_ERROR_TOO_MANY_FILES);
     if (b->files.count == b->files.capacity && !grow(b, &b->files, sizeof entry, 1))
         return false;
     if (!add_text(b, path, size))
@@ -149,7 +167,7 @@ static bool add_file(jitsym_builder *b, const char *path, size_t size)
     if (b->files.count == FILES_WITHOUT_INDEX) {
         b->file_index = calloc(FILE_INDEX_SLOTS, sizeof *b->file_index);
         if (!b->file_index)
-            return fail(b, JITSYM_ERROR_NO_MEMORY);
+            return jsym_builder_fail(b, JITSYM_ERROR_NO_MEMORY);
         for (uint32_t file = 0; file < b->files.count; file++)
             index_file(b, file);
     } else if (b->file_index) {
@@ -162,15 +180,15 @@ static bool add_file(jitsym_builder *b, const char *path, size_t size)
 static bool take_position(jitsym_builder *b, const char *path, uint32_t line)
 {
     if (line > JITSYM_MAX_LINE)
-        return fail(b, JITSYM_ERROR_LINE_TOO_LARGE);
+        return jsym_builder_fail(b, JITSYM_ERROR_LINE_TOO_LARGE);
     if (!line)
         return true;
 
     size_t length = path ? strnlen(path, JITSYM_MAX_FILE_LENGTH + 1) : 0;
     if (!length)
-        return fail(b, JITSYM_ERROR_NO_FILE);
+        return jsym_builder_fail(b, JITSYM_ERROR_NO_FILE);
     if (length > JITSYM_MAX_FILE_LENGTH)
-        return fail(b, JITSYM_ERROR_FILE_TOO_LONG);
+        return jsym_builder_fail(b, JITSYM_ERROR_FILE_TOO_LONG);
     b->latest_file = find_file(b, path, length + 1);
     if (b->latest_file == b->files.count && !add_file(b, path, length + 1))
         return false;
@@ -255,7 +273,7 @@ static inline void add_rule(jitsym_builder *b, uint32_t offset, enum jsym_rule_k
     else if (allowed)
         grow_and_append_rule(b, offset, jsym_step(kind, reg, value));
     else
-        fail(b, JITSYM_ERROR_UNKNOWN_REGISTER);
+        jsym_builder_fail(b, JITSYM_ERROR_UNKNOWN_REGISTER);
 }
 
 void jitsym_cfa(jitsym_builder *b, uint32_t offset, unsigned reg, int32_t distance)

@@ -2,7 +2,7 @@
 #ifndef JSYM_BUILDER_H
 #define JSYM_BUILDER_H
 
-#include "format/lines.h"
+#include "format/record.h"
 #include "format/rules.h"
 
 #include <jitsym.h>
@@ -36,7 +36,10 @@ struct jitsym_builder {
     uint32_t latest_file;
     const char *latest_path; /* NULL while there is no file */
     uint16_t *file_index;    /* a hash table, once there are many files */
-    struct jsym_array text;  /* the name, then the paths */
+    uint32_t flags;          /* of enum jsym_record_flag */
+    uint32_t sections_length;
+    uint8_t *sections;
+    struct jsym_array text; /* the name, then the paths */
     struct jsym_array files;
     struct jsym_array lines;
     struct jsym_array rules;
@@ -47,6 +50,14 @@ struct jitsym_builder {
     struct jsym_line first_lines[16];
     struct jsym_rule_call first_rules[32];
 };
+
+/* Makes `status` the builder's error. Returns false. The builder must not be closed. */
+bool jsym_builder_fail(jitsym_builder *b, jitsym_status status);
+
+/* Gives the record an optional section, once for each tag. The builder must not be closed, and
+ * has failed if this returns false. */
+bool jsym_builder_add_section(jitsym_builder *b, enum jsym_section_tag tag, const void *bytes,
+                              size_t length);
 
 static inline const char *jsym_builder_path(const jitsym_builder *b, uint32_t file, size_t *size)
 {

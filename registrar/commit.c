@@ -125,7 +125,7 @@ static size_t parts_bound(const jitsym_builder *b)
 static size_t workspace_bound(const jitsym_builder *b)
 {
     return (size_t)b->rules.count * sizeof(uint64_t) + 2 * parts_bound(b) + b->name_length +
-           JSYM_MAX_RECORD_OVERHEAD;
+           b->sections_length + JSYM_MAX_RECORD_OVERHEAD;
 }
 
 /* Takes the references to files and shape, and registers the record, which it writes at `out`. */
@@ -168,12 +168,15 @@ static jitsym_status encode_and_register(jitsym_builder *b, const void *code, ui
 {
     struct jsym_record record = {.name = b->text.items,
                                  .name_length = b->name_length,
+                                 .flags = b->flags,
                                  .file_count = b->files.count,
                                  .declared_line = b->declared_line,
                                  .declared_file = b->declared_file};
     struct jsym_cursor steps;
     enum verdict verdict;
 
+    if (b->flags & JSYM_HAS_SECTIONS)
+        record.sections = jsym_cursor_over(b->sections, b->sections_length);
     while ((verdict = split_rules(b, size, &steps, workspace, &record)) == ROWS_UNSORTED)
         if (!sort_rows(&b->rules, sizeof(struct jsym_rule_call)))
             return JITSYM_ERROR_NO_MEMORY;

@@ -57,7 +57,10 @@ _ADVANCE_LOC4 = b"\x04"
 
 def _program_in_record(file: Symfile, function: Function) -> bytes | None:
     record = _Cursor(file.strings(), function.record + len(function.name) + 1)
-    for _ in range(record.leb() >> 1):
+    flags, files = divmod(record.leb(), 1 << 14)
+    if flags & 1:  # optional sections
+        record.take(record.leb())
+    for _ in range(files >> 1):
         record.leb()
     if record.leb():  # the line of the declaration, and then its file
         record.leb()

@@ -18,6 +18,13 @@ void jsym_function_init(jitsym_function *function, uintptr_t start, uint32_t siz
 
     const uint8_t *at = record + function->name_length + 1;
     uint32_t files = jsym_take_uleb(&at);
+    function->flags = 0;
+    if (__builtin_expect(files >> JSYM_FLAGS_SHIFT, 0)) {
+        function->flags = (uint16_t)(files >> JSYM_FLAGS_SHIFT);
+        files &= (1u << JSYM_FLAGS_SHIFT) - 1;
+        uint32_t sections_length = function->flags & JSYM_HAS_SECTIONS ? jsym_take_uleb(&at) : 0;
+        at += sections_length;
+    }
     function->file_count = (uint16_t)(files >> 1);
     function->has_line_zero = files & 1;
     function->file_ids = (uint32_t)(at - record);

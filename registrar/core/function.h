@@ -22,6 +22,7 @@ struct jitsym_function {
     uint32_t first_file_id; /* 0: it has no file */
     uint16_t file_count;
     uint16_t declared_file;
+    uint16_t flags; /* of enum jsym_record_flag */
     bool has_line_zero;
 };
 
@@ -54,6 +55,26 @@ static inline uint32_t jsym_function_file_id(const jitsym_function *function, ui
 void jsym_function_init(jitsym_function *function, uintptr_t start, uint32_t size,
                         const uint8_t *record, uint32_t record_length);
 
+static inline struct jsym_cursor jsym_function_sections(const jitsym_function *function)
+{
+    const uint8_t *end = function->record + function->file_ids;
+    const uint8_t *at = end;
+
+    if (function->flags & JSYM_HAS_SECTIONS) {
+        at = function->record + function->name_length + 1;
+        jsym_take_uleb(&at); /* the flags */
+        jsym_take_uleb(&at); /* the length */
+    }
+    return (struct jsym_cursor){at, end, false};
+}
+
+/* Empty if the function has no such section. */
+static inline struct jsym_cursor jsym_function_section(const jitsym_function *function,
+                                                       enum jsym_section_tag tag)
+{
+    return jsym_find_section(jsym_function_sections(function), tag);
+}
+
 static inline struct jsym_record jsym_function_record(const jitsym_function *function)
 {
     const uint8_t *bytes = function->record;
@@ -61,6 +82,8 @@ static inline struct jsym_record jsym_function_record(const jitsym_function *fun
     return (struct jsym_record){
         .name = (const char *)bytes,
         .name_length = function->name_length,
+        .flags = function->flags,
+        .sections = jsym_function_sections(function),
         .file_count = function->file_count,
         .file_ids = {bytes + function->file_ids, bytes + function->file_ids_end, false},
         .declared_line = function->declared_line,
