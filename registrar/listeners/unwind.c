@@ -1,0 +1,244 @@
+/* unwind: gives each function's rules to the unwinders in this process, for C++ exceptions,
+ * backtrace() and pthread_cancel.
+ *
+ * There can be three at once: the libgcc that the program was linked with, the libgcc_s that glibc
+ * loads, and LLVM's libunwind. libgcc 13 and later, and LLVM's, get one registration for each
+ * function: the former searches a registration without a lock, so one that holds a live function
+ * can never be replaced, and the latter keeps single FDEs whatever it is given. */
+#include "registrar/listeners/outputs.h"
+#include "registrar/listeners/unwind_tables.h"
+#include "registrar/support/report.h"
+#include "registrar/support/word_map.h"
+#include "registrar/symfile/dwarf_frame.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+/* Weak, so that they bring in no library, and find a copy that is linked statically. */
+#define IF_LINKED(symbol) __asm__(symbol) __attribute__((weak, visibility("default")))
+void jsym_linked_add(const void *, struct jsym_libgcc_object *, void *, void *)
+    IF_LINKED("__register_frame_info_bases");
+void jsym_linked_add_many(void *, struct jsym_libgcc_object *, void *, void *)
+    IF_LINKED("__register_frame_info_table_bases");
+void *jsym_linked_remove(const void *) IF_LINKED("__deregister_frame_info_bases");
+const void *jsym_linked_find(void *, void *) IF_LINKED("_Unwind_Find_FDE");
+void jsym_llvm_add(uintptr_t fde) IF_LINKED("__unw_add_dynamic_fde");
+void jsym_llvm_remove(uintptr_t fde) IF_LINKED("__unw_remove_dynamic_fde");
+
+enum { MAX_LIBGCCS = 2 };
+
+struct unwinding {
+    struct copy {
+        struct jsym_libgcc libgcc;
+        struct jsym_unwind_tables *tables; /* NULL: it takes single functions */
+    } copies[MAX_LIBGCCS];
+    unsigned copy_count;
+    unsigned object_count;        /* the copies without tables; their objects precede each entry */
+    struct jsym_word_map entries; /* by start */
+    struct jsym_unwind_entry *reserved;
+};
+
+static struct jsym_reporter reporter = {.word = "unwind"};
+
+/* Finding the unwinders ------------------------------------------------------------------------ */
+
+static struct {
+    void *_Atomic add, *_Atomic add_many, *_Atomic remove, *_Atomic find;
+} loaded;
+
+/* glibc loads this library at the first backtrace() or pthread_cancel, which would be too late. */
+static void load_libgcc(void)
+{
+    void *library = loaded.add ? NULL : dlopen("libgcc_s.so.1", RTLD_NOW);
+
+    if (!library)
+        return;
+    loaded.add_many = dlsym(library, "__register_frame_info_table_bases");
+    loaded.remove = dlsym(library, "__deregister_frame_info_bases");
+    loaded.find = dlsym(library, "_Unwind_Find_FDE");
+    loaded.add = dlsym(library, "__register_frame_info_bases");
+}
+
+static bool adopt(struct unwinding *unwinding, struct jsym_libgcc libgcc)
+{
+    struct copy *copy = &unwinding->copies[unwinding->copy_count];
+
+    if (!libgcc.add || !libgcc.add_many || !libgcc.remove || !libgcc.find ||
+        libgcc.add == unwinding->copies[0].libgcc.add)
+        return true;
+    copy->libgcc = libgcc;
+    if (!jsym_unwind_tables_open(&libgcc, &copy->tables))
+        return false;
+    unwinding->copy_count++;
+    unwinding->object_count += !copy->tables;
+    return true;
+}
+
+static bool has_llvm(void)
+{
+    return jsym_llvm_add && jsym_llvm_remove;
+}
+
+/* Entries -------------------------------------------------------------------------------------- */
+
+static struct jsym_libgcc_object *objects_of(const struct unwinding *unwinding,
+                                             struct jsym_unwind_entry *entry)
+{
+    return (struct jsym_libgcc_object *)entry - unwinding->object_count;
+}
+
+static struct jsym_unwind_entry *create_entry(const struct unwinding *unwinding,
+                                              const jitsym_function *function)
+{
+    _Alignas(8) uint8_t cie[JSYM_MAX_CIE_BYTES];
+    size_t cie_length = (size_t)(jsym_put_eh_cie(cie) - cie);
+    struct jsym_libgcc_object *objects =
+        malloc(unwinding->object_count * sizeof *objects + sizeof(struct jsym_unwind_entry) +
+               cie_length + jsym_eh_fde_bound(function) + sizeof(uint32_t));
+
+    if (!objects)
+        return NULL;
+    struct jsym_unwind_entry *entry = (void *)(objects + unwinding->object_count);
+    entry->start = function->start;
+    entry->end = jsym_function_end(function);
+    entry->fde = jsym_put_bytes(entry->cie, cie, cie_length);
+    jsym_put_u32(jsym_put_eh_fde(entry->fde, function), 0);
+    jsym_place_eh_fde(entry->fde, entry->cie, (uintptr_t)entry->cie, function->start);
+    return entry;
+}
+
+static void withdraw(struct unwinding *unwinding, struct jsym_unwind_entry *entry)
+{
+    for (unsigned i = 0; i < unwinding->copy_count; i++) {
+        const struct copy *copy = &unwinding->copies[i];
+        if (copy->tables)
+            jsym_unwind_tables_remove(copy->tables, entry);
+        else
+            copy->libgcc.remove(entry->fde);
+    }
+    if (has_llvm())
+        jsym_llvm_remove((uintptr_t)entry->fde);
+    free(objects_of(unwinding, entry));
+}
+
+static void forget(struct unwinding *unwinding, uintptr_t start)
+{
+    uintptr_t entry = jsym_word_map_remove(&unwinding->entries, start);
+
+    if (entry)
+        withdraw(unwinding, (struct jsym_unwind_entry *)entry);
+}
+
+/* The listener --------------------------------------------------------------------------------- */
+
+static jitsym_status on_reserve(void *context, const jitsym_function *function)
+{
+    struct unwinding *unwinding = context;
+
+    if (!function->shape_id)
+        return JITSYM_OK;
+    unwinding->reserved = create_entry(unwinding, function);
+    if (!unwinding->reserved || !jsym_word_map_reserve(&unwinding->entries))
+        return JITSYM_ERROR_NO_MEMORY;
+    for (unsigned i = 0; i < unwinding->copy_count; i++) {
+        struct jsym_unwind_tables *tables = unwinding->copies[i].tables;
+        if (tables && !jsym_unwind_tables_reserve(tables, unwinding->reserved))
+            return JITSYM_ERROR_NO_MEMORY;
+    }
+    return JITSYM_OK;
+}
+
+static void on_emitted(void *context, const jitsym_function *function)
+{
+    struct unwinding *unwinding = context;
+    struct jsym_unwind_entry *entry = unwinding->reserved;
+
+    if (!entry)
+        return;
+    unwinding->reserved = NULL;
+    jsym_word_map_set(&unwinding->entries, function->start, (uintptr_t)entry);
+
+    struct jsym_libgcc_object *object = objects_of(unwinding, entry);
+    for (unsigned i = 0; i < unwinding->copy_count; i++) {
+        const struct copy *copy = &unwinding->copies[i];
+        if (copy->tables)
+            jsym_unwind_tables_insert(copy->tables, entry);
+        else
+            copy->libgcc.add(entry->fde, object++, NULL, NULL);
+    }
+    if (has_llvm())
+        jsym_llvm_add((uintptr_t)entry->fde);
+}
+
+static void on_moved(void *context, const jitsym_function *function, const void *from)
+{
+    forget(context, (uintptr_t)from);
+    on_emitted(context, function);
+}
+
+static void on_freed(void *context, const jitsym_function *function)
+{
+    forget(context, function->start);
+}
+
+static void on_settled(void *context)
+{
+    struct unwinding *unwinding = context;
+
+    for (unsigned i = 0; i < unwinding->copy_count; i++)
+        if (unwinding->copies[i].tables)
+            jsym_unwind_tables_settle(unwinding->copies[i].tables);
+    if (unwinding->reserved)
+        free(objects_of(unwinding, unwinding->reserved));
+    unwinding->reserved = NULL;
+    if (!unwinding->entries.count)
+        jsym_word_map_free(&unwinding->entries);
+}
+
+static void close_unwind(void *context)
+{
+    struct unwinding *unwinding = context;
+
+    for (size_t i = 0; i < unwinding->entries.slot_count; i++)
+        if (unwinding->entries.slots[i].value)
+            withdraw(unwinding, (struct jsym_unwind_entry *)unwinding->entries.slots[i].value);
+    for (unsigned i = 0; i < unwinding->copy_count; i++)
+        if (unwinding->copies[i].tables)
+            jsym_unwind_tables_close(unwinding->copies[i].tables);
+    jsym_word_map_free(&unwinding->entries);
+    free(unwinding);
+}
+
+static jitsym_status open_unwind(jitsym_listener *listener)
+{
+    struct unwinding *unwinding = calloc(1, sizeof *unwinding);
+    struct jsym_libgcc shared = {loaded.add, loaded.add_many, loaded.remove, loaded.find};
+    struct jsym_libgcc linked = {jsym_linked_add, jsym_linked_add_many, jsym_linked_remove,
+                                 jsym_linked_find};
+
+    if (!unwinding)
+        return JITSYM_ERROR_NO_MEMORY;
+    /* Beside LLVM's libunwind, some of the linked names are its own. */
+    if (!adopt(unwinding, shared) || (!has_llvm() && !adopt(unwinding, linked))) {
+        close_unwind(unwinding);
+        return JITSYM_ERROR_NO_MEMORY;
+    }
+    if (!unwinding->copy_count && !has_llvm()) {
+        close_unwind(unwinding);
+        jsym_report_failure(&reporter, "libgcc_s.so.1", "not found, nor any other unwinder");
+        return JITSYM_ERROR_OUTPUT_FAILED;
+    }
+    listener->context = unwinding;
+    listener->reserve = on_reserve;
+    listener->emitted = on_emitted;
+    listener->moved = on_moved;
+    listener->freed = on_freed;
+    listener->settled = on_settled;
+    return JITSYM_OK;
+}
+
+const struct jsym_output jsym_unwind_output = {.word = "unwind",
+                                               .open = open_unwind,
+                                               .close = close_unwind,
+                                               .load_libraries = load_libgcc,
+                                               .never_cancels = true};

@@ -1,0 +1,391 @@
+/* Up to version 12, libgcc keeps its registrations on a list by falling address. For each frame it
+ * takes a mutex, walks to the first one that starts at or below the pc, and searches that one's
+ * sorted vector of FDEs. So registrations must be few, and their spans disjoint.
+ *
+ * A table cannot be replaced by registering another: libgcc reads the old object after it has
+ * dropped the mutex, and nothing tells when that is over. Instead a table stays registered, and
+ * we give its object a vector of our own, which libgcc reads only under the mutex. This relies on
+ * the layout of versions that no longer change, and `has_known_list` checks it first. */
+#include "registrar/listeners/unwind_tables.h"
+
+#include "registrar/support/buffer.h"
+#include "registrar/symfile/dwarf_frame.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    /* A change copies one table, and a throw walks past all of them. */
+    MAX_FDES = 4096,
+    MIN_CAPACITY = 8,
+    /* Another JIT's registration inside a table's span would hide the functions above it. So a
+     * table reaches over a gap with room for a page only if there are many tables already. */
+    PAGE = 4096,
+    MANY_TABLES = 32,
+    SORTED_FLAG = 1
+};
+
+struct jsym_fde_vector {
+    const void *registered; /* what libgcc's `remove` looks for */
+    _Atomic size_t count;
+    const uint8_t *fdes[];
+};
+
+struct table {
+    struct jsym_libgcc_object object;
+    struct jsym_fde_vector *vector;
+    struct jsym_fde_vector *libgccs_vector; /* it frees this one when the table goes */
+    size_t capacity;
+    /* A throw may still hold the object of the table that this one was split from. */
+    struct table *origin;
+    size_t references;
+};
+
+struct jsym_unwind_tables {
+    struct jsym_libgcc libgcc;
+    struct jsym_buffer list;          /* of struct table *, by rising address */
+    struct table *target;             /* has room for the reserved entry, and may be empty */
+    struct jsym_fde_vector *stand_in; /* what libgcc searches while a vector is edited */
+    struct jsym_libgcc_object empty_object;
+    _Alignas(8) uint8_t empty_section[JSYM_MAX_CIE_BYTES + sizeof(uint32_t)];
+};
+
+/* libgcc --------------------------------------------------------------------------------------- */
+
+/* Returns once every search that began earlier is over, by passing through libgcc's mutex. */
+static void await_searches(struct jsym_unwind_tables *tables)
+{
+    tables->libgcc.add(tables->empty_section, &tables->empty_object, NULL, NULL);
+    tables->libgcc.remove(tables->empty_section);
+}
+
+/* A search that fails makes libgcc sort every new registration and put it on the list. */
+static void have_sorted(const struct jsym_libgcc *libgcc)
+{
+    void *bases[3];
+    libgcc->find(NULL, bases);
+}
+
+/* Registers two made-up functions, and looks at what libgcc makes of them. */
+static bool has_known_list(const struct jsym_libgcc *libgcc)
+{
+    /* A CIE with no augmentation, and an FDE with an absolute address. */
+    struct section {
+        uint32_t cie_length, cie_id;
+        uint8_t version, augmentation, code_alignment, data_alignment, rest[4];
+        uint32_t fde_length, cie_pointer;
+        uint64_t start, size, end_mark;
+    } sections[2];
+    struct jsym_libgcc_object objects[2] = {0};
+
+    /* No code is at addresses 1 and 2, and nothing can come between them on the list. */
+    for (unsigned i = 0; i < 2; i++) {
+        sections[i] = (struct section){.cie_length = 12,
+                                       .version = 1,
+                                       .fde_length = 20,
+                                       .cie_pointer = offsetof(struct section, cie_pointer),
+                                       .start = 1 + i,
+                                       .size = 1};
+        libgcc->add(&sections[i], &objects[i], NULL, NULL);
+    }
+    have_sorted(libgcc);
+    const struct jsym_fde_vector *vector = objects[1].vector;
+    bool known = objects[1].next == &objects[0] && objects[1].lowest_pc == 2 &&
+                 objects[1].flags & SORTED_FLAG && vector->registered == &sections[1] &&
+                 vector->count == 1 && vector->fdes[0] == (uint8_t *)&sections[1].fde_length;
+    libgcc->remove(&sections[0]);
+    libgcc->remove(&sections[1]);
+    return known;
+}
+
+/* One table ------------------------------------------------------------------------------------ */
+
+static struct jsym_fde_vector *allocate_vector(size_t capacity)
+{
+    return malloc(sizeof(struct jsym_fde_vector) + capacity * sizeof(uint8_t *));
+}
+
+static void copy_vector(struct jsym_fde_vector *to, const struct jsym_fde_vector *from)
+{
+    to->registered = from->registered;
+    to->count = from->count;
+    memcpy(to->fdes, from->fdes, from->count * sizeof *to->fdes);
+}
+
+static void show(struct jsym_unwind_tables *tables, struct table *table,
+                 struct jsym_fde_vector *vector)
+{
+    table->object.vector = vector;
+    await_searches(tables);
+}
+
+static const struct jsym_unwind_entry *entry_at(const struct table *table, size_t index)
+{
+    return jsym_entry_of_fde(table->vector->fdes[index]);
+}
+
+static uintptr_t end_of(const struct table *table)
+{
+    return entry_at(table, table->vector->count - 1)->end;
+}
+
+static size_t entries_below(const struct table *table, uintptr_t address)
+{
+    size_t low = 0;
+    size_t high = table->vector->count;
+
+    if (high && entry_at(table, high - 1)->start < address)
+        return high;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (entry_at(table, middle)->start < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool resize(struct jsym_unwind_tables *tables, struct table *table, size_t capacity)
+{
+    struct jsym_fde_vector *vector = allocate_vector(capacity);
+
+    if (!vector)
+        return false;
+    copy_vector(vector, table->vector);
+    show(tables, table, vector);
+    free(table->vector);
+    table->vector = vector;
+    table->capacity = capacity;
+    return true;
+}
+
+/* Puts `fde` in at `index`, or if it is NULL takes out the one that is there. */
+static void edit(struct jsym_unwind_tables *tables, struct table *table, size_t index,
+                 const uint8_t *fde)
+{
+    struct jsym_fde_vector *vector = table->vector;
+    const uint8_t **at = &vector->fdes[index];
+    size_t after = vector->count - index - !fde;
+
+    if (after) {
+        copy_vector(tables->stand_in, vector);
+        show(tables, table, tables->stand_in);
+        memmove(fde ? at + 1 : at, fde ? at : at + 1, after * sizeof *at);
+    }
+    if (fde)
+        *at = fde;
+    vector->count = fde ? vector->count + 1 : vector->count - 1;
+    if (after || !fde)
+        show(tables, table, vector);
+    if (!index && vector->count)
+        table->object.lowest_pc = entry_at(table, 0)->start;
+}
+
+/* The list of tables --------------------------------------------------------------------------- */
+
+static struct table **list_of(const struct jsym_unwind_tables *tables)
+{
+    return (struct table **)tables->list.bytes;
+}
+
+static size_t table_count(const struct jsym_unwind_tables *tables)
+{
+    return JSYM_ITEM_COUNT(tables->list, struct table *);
+}
+
+/* How many tables start at or below `address`. */
+static size_t tables_up_to(const struct jsym_unwind_tables *tables, uintptr_t address)
+{
+    size_t low = 0;
+
+    for (size_t high = table_count(tables); low < high;) {
+        size_t middle = (low + high) / 2;
+        if (list_of(tables)[middle]->object.lowest_pc <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The table is complete from the moment that libgcc knows of it. */
+static bool register_table(struct jsym_unwind_tables *tables, struct table *table)
+{
+    const struct jsym_libgcc *libgcc = &tables->libgcc;
+
+    libgcc->add_many(table->vector->fdes, &table->object, NULL, NULL);
+    have_sorted(libgcc);
+    if (!(table->object.flags & SORTED_FLAG)) { /* libgcc ran out of memory */
+        libgcc->remove(table->vector->fdes);
+        return false;
+    }
+    table->libgccs_vector = table->object.vector;
+    show(tables, table, table->vector);
+    table->libgccs_vector->count = 0;
+    table->libgccs_vector->registered = table->vector->registered;
+    return true;
+}
+
+static struct table *create_table(struct jsym_unwind_tables *tables, size_t place,
+                                  const uint8_t *const *fdes, size_t count)
+{
+    size_t capacity = count < MIN_CAPACITY ? MIN_CAPACITY : 2 * count;
+    struct table *table = malloc(sizeof *table);
+    struct jsym_fde_vector *vector = allocate_vector(capacity);
+
+    tables->list.failed = false;
+    if (table && vector && jsym_buffer_room(&tables->list, sizeof(struct table *))) {
+        *table = (struct table){.vector = vector, .capacity = capacity, .references = 1};
+        vector->registered = &table->capacity; /* any word of its own that is not zero */
+        vector->count = count;
+        memcpy(vector->fdes, fdes, count * sizeof *fdes);
+        vector->fdes[count] = NULL;
+        if (register_table(tables, table)) {
+            struct table **at = list_of(tables) + place;
+            memmove(at + 1, at, (table_count(tables) - place) * sizeof(struct table *));
+            *at = table;
+            tables->list.length += sizeof(struct table *);
+            return table;
+        }
+    }
+    free(table);
+    free(vector);
+    return NULL;
+}
+
+static void drop_table(struct jsym_unwind_tables *tables, struct table *table)
+{
+    struct table **at = list_of(tables);
+
+    while (*at != table)
+        at++;
+    tables->list.length -= sizeof(struct table *);
+    memmove(at, at + 1, tables->list.length - (size_t)((uint8_t *)at - tables->list.bytes));
+
+    table->object.vector = table->libgccs_vector;
+    tables->libgcc.remove(table->vector->registered);
+    free(table->vector);
+    while (table && !--table->references) {
+        struct table *origin = table->origin;
+        free(table);
+        table = origin;
+    }
+}
+
+/* The upper half is in both tables for a moment, and never in neither. */
+static bool split(struct jsym_unwind_tables *tables, size_t place)
+{
+    struct table *lower = list_of(tables)[place];
+    struct table *upper =
+        create_table(tables, place + 1, lower->vector->fdes + MAX_FDES / 2, MAX_FDES / 2);
+
+    if (!upper)
+        return false;
+    upper->origin = lower;
+    lower->references++;
+    lower->vector->count = MAX_FDES / 2;
+    await_searches(tables);
+    return true;
+}
+
+/* The cost of stretching `table` over a gap; UINTPTR_MAX if it should not be. */
+static uintptr_t stretch(const struct jsym_unwind_tables *tables, const struct table *table,
+                         uintptr_t gap)
+{
+    bool allowed = gap < PAGE || table_count(tables) >= MANY_TABLES;
+    return allowed && table->vector->count < MAX_FDES ? gap : UINTPTR_MAX;
+}
+
+static struct table *table_for(struct jsym_unwind_tables *tables,
+                               const struct jsym_unwind_entry *entry)
+{
+    for (;;) {
+        size_t place = tables_up_to(tables, entry->start);
+        struct table *below = place ? list_of(tables)[place - 1] : NULL;
+        struct table *above = place < table_count(tables) ? list_of(tables)[place] : NULL;
+        bool in_below = below && entry->start < end_of(below);
+
+        if (in_below || (above && above->object.lowest_pc < entry->end)) {
+            struct table *table = in_below ? below : above;
+            if (table->vector->count < MAX_FDES)
+                return table;
+            if (!split(tables, place - in_below))
+                return NULL;
+            continue;
+        }
+        uintptr_t up = below ? stretch(tables, below, entry->start - end_of(below)) : UINTPTR_MAX;
+        uintptr_t down =
+            above ? stretch(tables, above, above->object.lowest_pc - entry->end) : UINTPTR_MAX;
+        if (up != UINTPTR_MAX || down != UINTPTR_MAX)
+            return up <= down ? below : above;
+
+        /* The entry only tells libgcc where on its list the table belongs. */
+        struct table *table = create_table(tables, place, &(const uint8_t *){entry->fde}, 1);
+        if (table)
+            edit(tables, table, 0, NULL);
+        return table;
+    }
+}
+
+/* Changes -------------------------------------------------------------------------------------- */
+
+bool jsym_unwind_tables_reserve(struct jsym_unwind_tables *tables,
+                                const struct jsym_unwind_entry *entry)
+{
+    jsym_unwind_tables_settle(tables);
+    struct table *table = tables->target = table_for(tables, entry);
+    return table &&
+           (table->vector->count < table->capacity || resize(tables, table, 2 * table->capacity));
+}
+
+void jsym_unwind_tables_insert(struct jsym_unwind_tables *tables,
+                               const struct jsym_unwind_entry *entry)
+{
+    edit(tables, tables->target, entries_below(tables->target, entry->start), entry->fde);
+}
+
+void jsym_unwind_tables_remove(struct jsym_unwind_tables *tables,
+                               const struct jsym_unwind_entry *entry)
+{
+    struct table *table = list_of(tables)[tables_up_to(tables, entry->start) - 1];
+
+    edit(tables, table, entries_below(table, entry->start), NULL);
+    if (!table->vector->count && table != tables->target)
+        drop_table(tables, table);
+    else if (table->capacity > MIN_CAPACITY && table->vector->count < table->capacity / 4)
+        resize(tables, table, table->capacity / 2);
+}
+
+void jsym_unwind_tables_settle(struct jsym_unwind_tables *tables)
+{
+    if (tables->target && !tables->target->vector->count)
+        drop_table(tables, tables->target);
+    tables->target = NULL;
+}
+
+bool jsym_unwind_tables_open(const struct jsym_libgcc *libgcc, struct jsym_unwind_tables **tables)
+{
+    *tables = NULL;
+    if (!has_known_list(libgcc))
+        return true;
+
+    struct jsym_unwind_tables *made = malloc(sizeof *made);
+    struct jsym_fde_vector *stand_in = allocate_vector(MAX_FDES);
+    if (!made || !stand_in) {
+        free(made);
+        free(stand_in);
+        return false;
+    }
+    *made = (struct jsym_unwind_tables){.libgcc = *libgcc, .stand_in = stand_in};
+    jsym_put_u32(jsym_put_eh_cie(made->empty_section), 0);
+    *tables = made;
+    return true;
+}
+
+void jsym_unwind_tables_close(struct jsym_unwind_tables *tables)
+{
+    jsym_buffer_free(&tables->list);
+    free(tables->stand_in);
+    free(tables);
+}

@@ -1,0 +1,43 @@
+/* A few disjoint tables of FDEs, for libgcc 12 and older. Needs the library's lock. */
+#ifndef JSYM_UNWIND_TABLES_H
+#define JSYM_UNWIND_TABLES_H
+
+#include "registrar/listeners/unwind_entry.h"
+
+/* What libgcc keeps for each registration, in its caller's memory. Old startup files allocate it,
+ * so it cannot grow. */
+struct jsym_libgcc_object {
+    _Atomic uintptr_t lowest_pc;
+    void *text_base, *data_base;
+    struct jsym_fde_vector *_Atomic vector;
+    uintptr_t flags;
+    struct jsym_libgcc_object *next;
+};
+
+/* One copy of libgcc's unwinder. */
+struct jsym_libgcc {
+    void (*add)(const void *fdes, struct jsym_libgcc_object *object, void *text, void *data);
+    void (*add_many)(void *fde_lists, struct jsym_libgcc_object *object, void *text, void *data);
+    void *(*remove)(const void *registered);
+    const void *(*find)(void *pc, void *bases);
+};
+
+struct jsym_unwind_tables;
+
+/* Stores NULL if this libgcc is not one that needs them. Returns false if memory has run out. */
+bool jsym_unwind_tables_open(const struct jsym_libgcc *libgcc, struct jsym_unwind_tables **tables);
+
+/* Every entry must have been removed. */
+void jsym_unwind_tables_close(struct jsym_unwind_tables *tables);
+
+/* A change is a reserve, the removal of whatever the entry overlaps, an insert and a settle. Any
+ * step but the last may be left out. Only the first can fail. */
+bool jsym_unwind_tables_reserve(struct jsym_unwind_tables *tables,
+                                const struct jsym_unwind_entry *entry);
+void jsym_unwind_tables_remove(struct jsym_unwind_tables *tables,
+                               const struct jsym_unwind_entry *entry);
+void jsym_unwind_tables_insert(struct jsym_unwind_tables *tables,
+                               const struct jsym_unwind_entry *entry);
+void jsym_unwind_tables_settle(struct jsym_unwind_tables *tables);
+
+#endif

@@ -1,0 +1,197 @@
+/* Unwinds through generated frames in the way that its argument names, and prints "ok". */
+extern "C" {
+#include "testsuite/lib/jit.h"
+#include "testsuite/unit/support/random.h"
+}
+
+#include <atomic>
+#include <cstdio>
+#include <cstring>
+#include <execinfo.h>
+#include <pthread.h>
+#include <string>
+#include <thread>
+#include <unistd.h>
+#include <unwind.h>
+#include <vector>
+
+namespace
+{
+
+enum { SLOT = 128, SLOTS = 12000, THROWERS = 2 };
+
+long thrower(long value)
+{
+    throw value;
+}
+
+jit_function *chain_to(jit_function *callee)
+{
+    return jit_sample("outer", OUTER_LINE, jit_sample("inner", INNER_LINE, callee, nullptr),
+                      nullptr);
+}
+
+/* The generated code overwrites these registers, so only its rules can bring them back. */
+__attribute__((noinline)) long catch_from(jit_function *function)
+{
+    register long first asm("rbx") = 1111;
+    register long second asm("r12") = 2222;
+    long caught = -1;
+
+    asm volatile("" : "+r"(first), "+r"(second));
+    try {
+        function(0);
+    } catch (long value) {
+        caught = value;
+    }
+    asm volatile("" : "+r"(first), "+r"(second));
+    require(first == 1111 && second == 2222, "the catcher's registers");
+    return caught;
+}
+
+bool unwinder_knows(const uint8_t *code)
+{
+    return _Unwind_FindEnclosingFunction(const_cast<uint8_t *>(code) + 8) != nullptr;
+}
+
+void test_throw()
+{
+    require(catch_from(chain_to(thrower)) == 2, "the thrown value");
+}
+
+void test_changes()
+{
+    uint8_t *memory = jit_map(JIT_PAGE);
+    uint8_t *moved = memory + 2 * SLOT;
+
+    require_ok(jitsym_configure("gdb"));
+    jit_function *function = jit_sample("early", OUTER_LINE, thrower, memory);
+    require(!unwinder_knows(memory), "nothing is known before the output is on");
+    require_ok(jitsym_configure("gdb,unwind"));
+    require(catch_from(function) == 1, "a function from before the output");
+
+    memcpy(moved, memory, SLOT);
+    require_ok(jitsym_move(memory, moved));
+    require(!unwinder_knows(memory), "the old place is forgotten");
+    require(catch_from(reinterpret_cast<jit_function *>(moved)) == 1, "a moved function");
+    require(catch_from(jit_sample("over", OUTER_LINE, thrower, moved - 16)) == 1, "a replacement");
+    require_ok(jitsym_remove(moved - 16));
+    require(!unwinder_knows(moved), "a removed function is forgotten");
+
+    jit_sample("late", OUTER_LINE, thrower, memory);
+    require_ok(jitsym_configure("gdb"));
+    require(!unwinder_knows(memory), "nothing is known once the output is off");
+}
+
+std::vector<void *> trace;
+
+long take_backtrace(long)
+{
+    trace.resize(32);
+    trace.resize(backtrace(trace.data(), 32));
+    return 0;
+}
+
+__attribute__((noinline)) void test_backtrace()
+{
+    chain_to(take_backtrace)(0);
+    /* take_backtrace, inner, outer, this function, its caller; a sanitizer may add one. */
+    for (size_t i = 4; i < 6 && i < trace.size(); i++)
+        if (trace[i] == __builtin_return_address(0))
+            return;
+    require(false, "the backtrace reaches main");
+}
+
+long wait_for_cancellation(long)
+{
+    for (;;)
+        pause();
+}
+
+void test_cancel()
+{
+    static bool destroyed;
+    struct guard {
+        ~guard()
+        {
+            destroyed = true;
+        }
+    };
+    auto run = [](void *function) -> void * {
+        guard above_generated_frames;
+        return reinterpret_cast<void *>(reinterpret_cast<jit_function *>(function)(0));
+    };
+    pthread_t thread;
+    void *result;
+
+    pthread_create(&thread, nullptr, run,
+                   reinterpret_cast<void *>(chain_to(wait_for_cancellation)));
+    pthread_cancel(thread);
+    pthread_join(thread, &result);
+    require(result == PTHREAD_CANCELED && destroyed, "the destructor ran");
+}
+
+/* The functions that stay are spread among those that come and go, so their tables are edited,
+ * split and resized under the throwing threads. */
+void test_churn()
+{
+    enum { EVERY = 500, CHANGES = 40000, THROWS = 2000 };
+    uint8_t *memory = jit_map(size_t{SLOTS} * SLOT);
+    std::vector<jit_function *> stable;
+    std::vector<bool> live(SLOTS);
+    std::vector<std::thread> threads;
+    std::atomic<bool> done{false};
+    std::atomic<long> throws{0};
+    uint64_t seed = 1;
+
+    for (size_t slot = 0; slot < SLOTS; slot += EVERY)
+        stable.push_back(jit_sample("stable", OUTER_LINE, thrower, memory + slot * SLOT));
+    for (int i = 0; i < THROWERS; i++)
+        threads.emplace_back([&] {
+            while (!done)
+                require(catch_from(stable[throws++ % stable.size()]) == 1, "a throw under churn");
+        });
+    for (long change = 0; change < CHANGES || throws < THROWS; change++) {
+        size_t slot = change < SLOTS ? change * 7 % SLOTS : random_below(&seed, SLOTS);
+        if (slot % EVERY == 0)
+            continue;
+        if (live[slot] && one_in(&seed, 2)) {
+            require_ok(jitsym_remove(memory + slot * SLOT));
+            live[slot] = false;
+        } else {
+            jit_sample("passing", INNER_LINE, thrower, memory + slot * SLOT);
+            live[slot] = true;
+        }
+    }
+    for (size_t slot = 0; slot < SLOTS; slot++)
+        if (slot % EVERY)
+            require(unwinder_knows(memory + slot * SLOT) == live[slot], "just the live are known");
+    for (size_t slot = 0; slot < SLOTS; slot += EVERY)
+        require_ok(jitsym_remove_range(memory + (slot + 1) * SLOT, size_t{EVERY - 1} * SLOT));
+    done = true;
+    for (std::thread &thread : threads)
+        thread.join();
+}
+
+} // namespace
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        std::string name;
+        void (*run)();
+    } tests[] = {{"throw", test_throw},
+                 {"changes", test_changes},
+                 {"backtrace", test_backtrace},
+                 {"cancel", test_cancel},
+                 {"churn", test_churn}};
+
+    for (const auto &test : tests) {
+        if (argc == 2 && test.name == argv[1]) {
+            test.run();
+            puts("ok");
+            return 0;
+        }
+    }
+    return 2;
+}

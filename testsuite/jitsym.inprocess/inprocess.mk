@@ -1,0 +1,13 @@
+# One C++ program, linked with each unwinder.
+EXCEPTIONS := $(TEST_BUILD)/jitsym.inprocess/exceptions
+EXCEPTION_PROGRAMS := $(addprefix $(EXCEPTIONS)-,libgcc static-libgcc llvm)
+TEST_PROGRAMS += $(EXCEPTION_PROGRAMS)
+
+$(EXCEPTIONS).o: testsuite/jitsym.inprocess/exceptions.cc
+	@mkdir -p $(@D)
+	$(CXX) -Iinclude -I. -Wall -Wextra $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(EXCEPTIONS)-static-libgcc: UNWINDER := -static-libgcc -static-libstdc++
+$(EXCEPTIONS)-llvm: UNWINDER := -l:libunwind.so.1
+$(EXCEPTION_PROGRAMS): $(EXCEPTIONS).o $(TEST_SUPPORT) $(BUILD)/libjitsym.a
+	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS) $(UNWINDER)
