@@ -66,7 +66,11 @@ typedef enum jitsym_status {
     JITSYM_ERROR_IN_CALLBACK = 20,
     JITSYM_ERROR_OUT_OF_RANGE = 21,
     JITSYM_ERROR_TABLE_EXISTS = 22,
-    JITSYM_ERROR_SIGPROF_IN_USE = 23
+    JITSYM_ERROR_SIGPROF_IN_USE = 23,
+    JITSYM_ERROR_LOOKUP_IS_OFF = 24,
+    JITSYM_ERROR_NOT_GENERATED_CODE = 25,
+    JITSYM_ERROR_NO_CALLER = 26,
+    JITSYM_ERROR_BAD_FRAME = 27
 } jitsym_status;
 
 /* A static English phrase for `status`; never NULL. Async-signal-safe. */

@@ -54,6 +54,14 @@ const char *jitsym_strerror(jitsym_status status)
         return "the table of arcs has already been made, with less room";
     case JITSYM_ERROR_SIGPROF_IN_USE:
         return "the program has a SIGPROF handler or a profiling timer of its own";
+    case JITSYM_ERROR_LOOKUP_IS_OFF:
+        return "jitsym_enable_lookup has not been called";
+    case JITSYM_ERROR_NOT_GENERATED_CODE:
+        return "no registered function holds that address";
+    case JITSYM_ERROR_NO_CALLER:
+        return "the frame has no unwind rules, or is the outermost";
+    case JITSYM_ERROR_BAD_FRAME:
+        return "the unwind rules lead outside the stack, or to the same frame";
     }
     return "unknown status";
 }

@@ -41,11 +41,15 @@ static inline struct jsym_cursor jsym_shared_bytes(uint32_t id)
     return jsym_cursor_over(jsym_shared_item(id)->value, jsym_shared_item(id)->length);
 }
 
-static inline struct jsym_source_file jsym_shared_file(uint32_t id)
+static inline struct jsym_source_file jsym_shared_as_file(const struct jsym_shared *item)
 {
-    const struct jsym_shared *item = jsym_shared_item(id);
     const char *path = (const char *)item->bytes;
     return (struct jsym_source_file){path, path + item->key_length};
+}
+
+static inline struct jsym_source_file jsym_shared_file(uint32_t id)
+{
+    return jsym_shared_as_file(jsym_shared_item(id));
 }
 
 /* Takes a reference and returns the id, or 0 if memory has run out. A file's key is its path with
