@@ -11,6 +11,8 @@ static int saved_cancel_state;
 static int saved_errno;
 static bool locked_for_fork;
 
+uint64_t jsym_fork_count;
+
 bool jsym_lock(void)
 {
     pthread_t self = pthread_self();
@@ -50,6 +52,7 @@ void jsym_hold_off_cancellation(void)
 static void before_fork(void)
 {
     locked_for_fork = jsym_lock();
+    jsym_fork_count++;
 }
 
 static void after_fork(void)

@@ -3,6 +3,7 @@
 #define JSYM_LOCK_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Returns false, and takes nothing, if this thread holds the lock: the call came from a callback.
  */
@@ -13,5 +14,8 @@ void jsym_unlock(void);
  * stays off until jsym_unlock, so that a dying thread never takes the lock with it. Such code
  * may also set errno, which jsym_unlock then puts back. */
 void jsym_hold_off_cancellation(void);
+
+/* Rises with each fork, in both parent and child. Needs the lock. */
+extern uint64_t jsym_fork_count;
 
 #endif

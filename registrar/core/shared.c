@@ -153,6 +153,8 @@ static void release_item(uint32_t id)
     *link = item->next_in_bucket;
     if (pool.latest[item->kind] == item)
         pool.latest[item->kind] = NULL;
+    if (item->owner)
+        item->owner->on_unused(item->owner);
     free(item);
     jsym_shared_by_id[id].next_free_id = pool.free_id;
     pool.free_id = id;

@@ -6,9 +6,15 @@
 
 enum jsym_shared_kind { JSYM_SHARED_FILE, JSYM_SHARED_SHAPE, JSYM_SHARED_KINDS };
 
+/* Told when the last reference to its item goes. */
+struct jsym_shared_owner {
+    void (*on_unused)(struct jsym_shared_owner *owner);
+};
+
 struct jsym_shared {
     struct jsym_shared *next_in_bucket;
     size_t references;
+    struct jsym_shared_owner *owner; /* mostly NULL */
     /* Free for a symfile writer, which notes here that it has met the item, and under what number.
      */
     uint64_t visit;

@@ -132,7 +132,7 @@ static const char *objection_to_existing(int folder, const char *name)
 
 /* A host that closes every descriptor hands the low numbers out again first. Up here, our next
  * write fails instead of landing in its file, and a closed stdout never becomes ours. */
-static int move_out_of_the_way(int fd)
+int jsym_move_out_of_the_way(int fd)
 {
     enum { HIGH_DESCRIPTOR = 500 };
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
@@ -160,7 +160,7 @@ int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_p
     if (fd >= 0 && fstat(fd, status) == 0) {
         objection = objection_to(status);
         if (!objection)
-            return move_out_of_the_way(fd);
+            return jsym_move_out_of_the_way(fd);
     }
     jsym_report_file(reporter, path, objection);
     if (fd >= 0)
@@ -168,7 +168,7 @@ int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_p
     return -1;
 }
 
-static bool write_fully(int fd, const char *bytes, size_t length)
+bool jsym_write_fully(int fd, const char *bytes, size_t length)
 {
     struct jsym_shield shield;
 
@@ -200,7 +200,7 @@ static bool write_and_rename(int folder, const char *name, const void *bytes, si
     if (fd < 0)
         return false;
 
-    if (!write_fully(fd, bytes, length))
+    if (!jsym_write_fully(fd, bytes, length))
         close_keeping_errno(fd);
     else if (close(fd) == 0 && renameat(folder, draft, folder, name) == 0)
         return true;

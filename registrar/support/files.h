@@ -36,6 +36,12 @@ int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_p
 bool jsym_replace_file(struct jsym_reporter *reporter, const struct jsym_file_path *path,
                        const void *bytes, size_t length);
 
+/* Trades a descriptor that is to stay open for one with a high number, if it can. */
+int jsym_move_out_of_the_way(int fd);
+
+/* Raises no signal, and reports nothing: a failure leaves its cause in errno. */
+bool jsym_write_fully(int fd, const char *bytes, size_t length);
+
 /* Whether the file was last written before this process began, so by another with its id. */
 bool jsym_predates_process(const struct stat *status);
 
