@@ -1,0 +1,1 @@
+$(UNIT_BUILD)/source_test: $(UNIT_WRAPPED_LIBRARY)
