@@ -6,6 +6,7 @@ LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 READERDIR ?= $(PREFIX)/lib/gdb
+AUTOLOADDIR ?= $(DATADIR)/gdb/auto-load
 BUILD ?= build
 GDB ?= gdb
 CFLAGS ?= -O2 -g
@@ -90,6 +91,10 @@ lint:
 	shellcheck bootstrap .ci/run $(call sources_named,*.sh)
 
 PUBLIC_HEADERS := $(patsubst include/%,%,$(wildcard include/*.h include/jitsym/*.h))
+SCRIPTS := $(patsubst gdb-scripts/%,%,$(wildcard gdb-scripts/*.py gdb-scripts/jitsym_gdb/*.py))
+SCRIPTDIR = $(DATADIR)/jitsym
+AUTOLOAD_LINK = $(AUTOLOADDIR)$(LIBDIR)/libjitsym.so.$(VERSION)-gdb.py
+
 install: $(LIBRARIES) $(READER)
 	for header in $(PUBLIC_HEADERS); do \
 	    install -D -m 644 include/$$header "$(DESTDIR)$(INCLUDEDIR)/$$header" || exit; done
@@ -98,6 +103,11 @@ install: $(LIBRARIES) $(READER)
 	ln -sf libjitsym.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libjitsym.so"
 	install -D -m 755 $(READER) "$(DESTDIR)$(READERDIR)/jitsym-reader.so"
+	for script in $(SCRIPTS); do \
+	    install -D -m 644 gdb-scripts/$$script "$(DESTDIR)$(SCRIPTDIR)/$$script" || exit; done
+	ln -sfr "$(DESTDIR)$(READERDIR)/jitsym-reader.so" "$(DESTDIR)$(SCRIPTDIR)/jitsym-reader.so"
+	mkdir -p "$(DESTDIR)$(AUTOLOADDIR)$(LIBDIR)"
+	ln -sfr "$(DESTDIR)$(SCRIPTDIR)/jitsym.py" "$(DESTDIR)$(AUTOLOAD_LINK)"
 	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
 	    -e 's|@READERDIR@|$(READERDIR)|; s|@VERSION@|$(VERSION)|' \
 	    -e 's|@STATIC_LINK_FLAGS@|$(STATIC_LINK_FLAGS)|' jitsym.pc.in > $(BUILD)/jitsym.pc
@@ -107,8 +117,10 @@ uninstall:
 	for header in $(PUBLIC_HEADERS); do rm -f "$(DESTDIR)$(INCLUDEDIR)/$$header"; done
 	for file in libjitsym.a libjitsym.so $(SONAME) libjitsym.so.$(VERSION) pkgconfig/jitsym.pc; do \
 	    rm -f "$(DESTDIR)$(LIBDIR)/$$file"; done
-	rm -f "$(DESTDIR)$(READERDIR)/jitsym-reader.so"
-	for folder in "$(DESTDIR)$(INCLUDEDIR)/jitsym"; do \
+	rm -f "$(DESTDIR)$(READERDIR)/jitsym-reader.so" "$(DESTDIR)$(AUTOLOAD_LINK)"
+	rm -f "$(DESTDIR)$(SCRIPTDIR)/jitsym.py" "$(DESTDIR)$(SCRIPTDIR)/jitsym-reader.so"
+	rm -rf "$(DESTDIR)$(SCRIPTDIR)/jitsym_gdb"
+	for folder in "$(DESTDIR)$(INCLUDEDIR)/jitsym" "$(DESTDIR)$(SCRIPTDIR)"; do \
 	    [ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
 
 dist:

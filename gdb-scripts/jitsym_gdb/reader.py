@@ -7,7 +7,15 @@ import os
 
 import gdb
 
-from . import paths
+_FILE_NAME = "jitsym-reader.so"
+
+
+def _default_path() -> str:
+    """`make install` puts a link beside the script, and `make` builds the reader in build/."""
+    folder = os.path.dirname(os.path.dirname(__file__))
+    installed = os.path.join(folder, _FILE_NAME)
+    in_tree = os.path.join(folder, os.pardir, "build", _FILE_NAME)
+    return installed if os.path.lexists(installed) else in_tree
 
 
 def active_path() -> str | None:
@@ -25,7 +33,7 @@ def active_path() -> str | None:
 
 def load() -> str | None:
     """Loads the reader unless it is in use. Returns why that failed, or None."""
-    path = os.environ.get("JITSYM_READER") or paths.READER
+    path = os.environ.get("JITSYM_READER") or _default_path()
     if active_path():
         return None
     if "\n" in path:

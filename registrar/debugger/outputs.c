@@ -1,5 +1,6 @@
 #include "registrar/debugger/outputs.h"
 
+#include "registrar/debugger/gdb_command.h"
 #include "registrar/debugger/partition.h"
 #include "registrar/debugger/stray_breakpoints.h"
 
@@ -125,7 +126,9 @@ static jitsym_status open_with_format(jitsym_listener *listener, const struct js
 
     if (!output)
         return JITSYM_ERROR_NO_MEMORY;
-    *output = (struct debugger_output){.partition = {.format = format, .clock = 1}};
+    *output = (struct debugger_output){
+        .partition = {
+            .format = format, .clock = 1, .watches_gdb_commands = jsym_may_watch_gdb_commands()}};
     listener->context = output;
     listener->reserve = on_reserve;
     listener->emitted = on_emitted;

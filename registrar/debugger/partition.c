@@ -11,12 +11,14 @@
  * they are if memory runs out. */
 #include "registrar/debugger/partition.h"
 
+#include "registrar/debugger/gdb_command.h"
+
 #include <stdlib.h>
 
 enum { TIER_COUNT = 3, LARGEST_WEIGHT = 32768, SMALLEST_OPEN_GAP = 4096 };
 static const size_t tier_weights[TIER_COUNT] = {16, 512, 16384};
 
-enum { WARM_WEIGHT_PER_ROOT = 2, SMALLEST_WARM_WEIGHT = 64, LARGEST_WARM_WEIGHT = 4096 };
+enum { WARM_WEIGHT_PER_ROOT = 5, SMALLEST_WARM_WEIGHT = 64, LARGEST_WARM_WEIGHT = 8192 };
 _Static_assert(2 * LARGEST_WARM_WEIGHT <= JSYM_MAX_FUNCTIONS_WITH_ROOM, "warm images have room");
 
 /* The slots [first, end). */
@@ -66,6 +68,17 @@ static bool reserve_slots(struct jsym_partition *partition, size_t more)
     return true;
 }
 
+static uint64_t current_command(const struct jsym_partition *partition)
+{
+    return partition->watches_gdb_commands ? jsym_gdb_command() : 0;
+}
+
+static bool gdb_may_hold(const struct jsym_partition *partition, size_t slot)
+{
+    uint64_t command = current_command(partition);
+    return command && symfile_at(partition, slot)->usage.made_in_command != command;
+}
+
 /* Retires a run, and puts in its place the `count` symfiles chained from `chain`. */
 static void replace_run(struct jsym_partition *partition, struct run run,
                         struct jsym_symfile *chain, size_t count)
@@ -79,6 +92,7 @@ static void replace_run(struct jsym_partition *partition, struct run run,
     /* The chain runs from the highest down. */
     for (struct jsym_symfile *next; chain; chain = next) {
         next = chain->listing.next_queued;
+        chain->usage.made_in_command = current_command(partition);
         partition->slots[run.first + --count] =
             (struct jsym_partition_slot){chain->span.end, chain};
         jsym_announcer_queue(&partition->announcer, chain);
@@ -242,19 +256,23 @@ static size_t weight_at(const struct jsym_partition *partition, size_t slot)
     return symfile_at(partition, slot)->usage.weight;
 }
 
+static bool is_scrap(struct jsym_partition *partition, size_t slot, size_t total)
+{
+    size_t weight = weight_at(partition, slot);
+    return (weight < tier_weights[0] || weight + total <= warm_weight(partition)) &&
+           !gdb_may_hold(partition, slot);
+}
+
 /* A run that is being rewritten anyway takes in the scraps beside it. */
 static struct run with_small_neighbours(struct jsym_partition *partition, struct run run)
 {
-    size_t limit = warm_weight(partition);
     size_t total = 0;
 
     for (size_t slot = run.first; slot < run.end; slot++)
         total += weight_at(partition, slot);
-    while (run.first && (weight_at(partition, run.first - 1) < tier_weights[0] ||
-                         weight_at(partition, run.first - 1) + total <= limit))
+    while (run.first && is_scrap(partition, run.first - 1, total))
         total += weight_at(partition, --run.first);
-    while (run.end < partition->count && (weight_at(partition, run.end) < tier_weights[0] ||
-                                          weight_at(partition, run.end) + total <= limit))
+    while (run.end < partition->count && is_scrap(partition, run.end, total))
         total += weight_at(partition, run.end++);
     return run;
 }
@@ -265,7 +283,7 @@ static bool joins_tier(struct jsym_partition *partition, size_t slot, size_t tie
 {
     const struct jsym_symfile *symfile = symfile_at(partition, slot);
 
-    return symfile->usage.weight < tier_weight &&
+    return symfile->usage.weight < tier_weight && !gdb_may_hold(partition, slot) &&
            !(is_warm(partition, symfile) && symfile->usage.weight >= warm_weight(partition) / 2);
 }
 

@@ -27,6 +27,8 @@ struct jsym_partition {
     uintptr_t cuts[JSYM_REMEMBERED_CUTS];
     unsigned cut_count;
 
+    bool watches_gdb_commands;
+
     /* Between reserving and placing: the symfile that the function is to join, or its own. */
     struct jsym_symfile *host;
     struct jsym_symfile *own;

@@ -14,6 +14,7 @@ struct jsym_symfile {
         size_t erased_weight;
         uint64_t touched_at; /* by the partition's clock; 0: not since it was written */
         bool touched_twice;
+        uint64_t made_in_command; /* see gdb_command.h */
     } usage;
 
     struct jsym_listing {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { ARENA_SIZE = 16 * JIT_PAGE, FRAME_SIZE = 64 };
+enum { ARENA_SIZE = 32 * JIT_PAGE, FRAME_SIZE = 64 };
 
 void require(bool condition, const char *what)
 {
