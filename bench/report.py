@@ -64,7 +64,7 @@ class Report:
         parts = [
             '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 410" font-size="13"'
             ' font-family="sans-serif"><rect width="760" height="410" fill="white"/>',
-            text(60, 18, "Start GDB, run to a pending breakpoint in the last function, bt", "start"),
+            text(60, 18, "A whole run of GDB, to a breakpoint in the last function", "start"),
             text(290, 400, "functions", "middle"),
         ]
         for count in (10**power for power in range(2, 7)):

@@ -88,7 +88,7 @@ class Sections:
                 self.report.at_least(what, duration(result.seconds), ratio, 1000)
 
     def example(self) -> None:
-        self.report.heading("The example JIT under GDB, one pending breakpoint: time for each function")
+        self.report.heading("The example JIT, one pending breakpoint: time for each function")
         for output in OUTPUTS:
             start_up, small, large = (self._example_run(output, n) for n in (2, 1000, 10_000))
             small, large = (small - start_up) / 1000, (large - start_up) / 10_000
@@ -141,10 +141,10 @@ class Sections:
             self.report.figure(f"`{output}`, 10,000 live", duration(each(small)))
             what = f"`{output}`, 1,000,000 live: against 10,000"
             self.report.at_most(what, duration(each(large)), each(large) / each(small), 3)
-            sizes = [f"{large.measured('bytes_' + when):.0f}" for when in ("early", "late", "shrunk")]
+            sizes = [large.measured(f"bytes_{when}") for when in ("early", "late", "shrunk")]
             self.report.figure(
-                f"`{output}`, bytes for each live one: after 2 and 4 million operations; with 1% left",
-                "; ".join(sizes),
+                f"`{output}`, bytes for each: after 2 and 4 million operations; with 1% left",
+                "; ".join(f"{size:.0f}" for size in sizes),
             )
 
     def churn_in_gdb(self) -> None:

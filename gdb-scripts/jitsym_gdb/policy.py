@@ -31,12 +31,9 @@ _NEXT_MARK = "_jitsym_in_next"
 
 def define_hooks() -> None:
     """Nothing else tells `next`, which can defer, from `step`, which may enter any new function."""
-    for command in ("next", "step"):
-        try:
-            gdb.execute(f"help hook-{command}", to_string=True)
-            return  # the user has one
-        except gdb.error:
-            continue
+    # Not by trying a command: one that fails during an auto-load makes GDB show its prompt.
+    if {"hook-next", "hook-step"} & set(gdb.execute("complete hook-", to_string=True).split()):
+        return
     for command, mark in (("next", 1), ("step", 0)):
         gdb.execute(f"define hook-{command}\nset ${_NEXT_MARK} = {mark}\nend")
         gdb.execute(f"document hook-{command}\nTells jitsym.py which command is running.\nend")
@@ -66,9 +63,10 @@ def _reason_in_breakpoint(point: gdb.Breakpoint) -> str | None:
     return None
 
 
-def decide(own_breakpoints: set[int]) -> Decision:
+def decide(own: set[int]) -> Decision:
+    """`own` has the numbers of the script's own breakpoints."""
     kinds = set(_ROW.findall(gdb.execute("maint info breakpoints", to_string=True)))
-    points = [each for each in gdb.breakpoints() if each.enabled and each.number not in own_breakpoints]
+    points = [each for each in gdb.breakpoints() if each.enabled and each.number not in own]
     runs_to_a_frame = bool(kinds & _RUNS_TO_A_FRAME or gdb.convenience_variable(_NEXT_MARK))
 
     reason = _reason_in_settings() or next(filter(None, map(_reason_in_breakpoint, points)), None)

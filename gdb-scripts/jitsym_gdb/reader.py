@@ -52,8 +52,8 @@ def reread_symfiles() -> None:
     path = active_path()
     if not path:
         return
-    # GDB re-sets breakpoints after each symfile, and disables for good an enabled one whose function
-    # has not come back yet. It also forgets which locations were disabled.
+    # GDB re-sets breakpoints after each symfile, and disables for good an enabled one whose
+    # function has not come back yet. It also forgets which locations were disabled.
     enabled = [point for point in gdb.breakpoints() if point.enabled and point.location]
     switched_off = {
         (point.number, place.address)

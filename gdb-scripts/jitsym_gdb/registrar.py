@@ -47,7 +47,7 @@ class Registrar:
         self.inferior.write_memory(self._address(field), struct.pack("<Q", value))
 
     def is_present(self) -> bool:
-        """False after an exit, an exec or a switch of inferior, and for a library of another age."""
+        """False after an exit, exec or switch of inferior, and for an unknown protocol."""
         if gdb.selected_inferior() != self.inferior or self.inferior.pid != self.pid:
             return False
         try:

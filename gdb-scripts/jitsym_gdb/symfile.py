@@ -17,6 +17,7 @@ _HEAD = struct.Struct("<18xH20xQ12xH2x8sI4xQQQQ")
 _SECTION = struct.Struct("<I20xQQ24x")
 _SYMBOL = struct.Struct("<I2xHQQ")
 _SHARED_ENTRY = struct.Struct("<III")
+_OBJFILE_NAME = re.compile(r"(?:<in-memory@|<< JIT compiled code at )(0x[0-9a-f]+)")
 _FIRST_ENTRY_FIELD = 16
 _LONGEST_LIST = 1 << 20
 
@@ -54,7 +55,7 @@ def header_at(address: int) -> Header | None:
 
 def symfile_address(objfile: gdb.Objfile) -> int | None:
     """GDB names a JIT's objfile after the address of its symfile."""
-    found = re.match(r"(?:<in-memory@|<< JIT compiled code at )(0x[0-9a-f]+)", objfile.username or "")
+    found = _OBJFILE_NAME.match(objfile.username or "")
     return int(found[1], 16) if found else None
 
 

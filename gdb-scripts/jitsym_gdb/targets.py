@@ -48,7 +48,7 @@ def of(point: gdb.Breakpoint) -> list[Target] | None:
         return []
     line = line_target(location)
     # "a:b" is also "function:label", "function:line" or a name with a colon in it.
-    before_colon = re.findall(r"\w+", location.split(":")[0], re.ASCII)[-1:]
-    also = [Target(0, word) for word in before_colon] if re.fullmatch(r"[^./]+:[^:]+", location) else []
+    before_colon = re.fullmatch(r"[^./:]*?(\w+)\W*:[^:]+", location, re.ASCII)
+    also = [Target(0, before_colon[1])] if before_colon else []
     target = line or _name_target(location)
     return [target] + also if target else None
