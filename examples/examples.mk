@@ -14,3 +14,9 @@ $(BUILD)/examples/hello: $(BUILD)/examples/hello.o $(BUILD)/libjitsym.a
 # -rdynamic lets the gprof and pprof outputs name the C functions.
 $(BUILD)/examples/tiny: $(TINY_OBJECTS) $(BUILD)/libjitsym.a
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)
+
+# Like hello, it holds x86-64 code.
+EXAMPLES += $(BUILD)/examples/crash
+$(BUILD)/examples/crash.o: OBJECT_CFLAGS := -fno-omit-frame-pointer
+$(BUILD)/examples/crash: $(BUILD)/examples/crash.o $(BUILD)/libjitsym.a
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)

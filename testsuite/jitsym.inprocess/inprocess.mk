@@ -11,3 +11,5 @@ $(EXCEPTIONS)-static-libgcc: UNWINDER := -static-libgcc -static-libstdc++
 $(EXCEPTIONS)-llvm: UNWINDER := -l:libunwind.so.1
 $(EXCEPTION_PROGRAMS): $(EXCEPTIONS).o $(TEST_SUPPORT) $(BUILD)/libjitsym.a
 	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS) $(UNWINDER)
+
+$(UNIT_BUILD)/lookup_test: $(UNIT_WRAPPED_LIBRARY)

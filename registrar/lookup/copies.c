@@ -1,0 +1,125 @@
+#include "registrar/lookup/copies.h"
+
+#include "registrar/core/listeners.h"
+#include "registrar/entry.h"
+#include "registrar/lookup/index.h"
+
+#include <jitsym/lookup.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { CACHE_LINE = 64 };
+
+static atomic_bool enabled;
+static struct jsym_copy *reserved;
+
+jitsym_status jsym_find_copy(uintptr_t pc, const struct jsym_copy **copy)
+{
+    if (!enabled)
+        return JITSYM_ERROR_LOOKUP_IS_OFF;
+    const struct jsym_copy *below = (const struct jsym_copy *)jsym_index_floor(pc);
+    if (!below)
+        return JITSYM_ERROR_NOT_GENERATED_CODE;
+    __builtin_prefetch(below->files);
+    __builtin_prefetch((const char *)below->files + CACHE_LINE);
+    *copy = below;
+    return pc < jsym_function_end(&below->function) ? JITSYM_OK : JITSYM_ERROR_NOT_GENERATED_CODE;
+}
+
+static const struct jsym_shared *hold(uint32_t id)
+{
+    jsym_shared_item(id)->references++;
+    return jsym_shared_item(id);
+}
+
+static void dispose_of_copy(struct jsym_garbage *garbage)
+{
+    struct jsym_record record = jsym_function_record(&((struct jsym_copy *)garbage)->function);
+
+    jsym_shared_release(record.file_ids, record.shape_id);
+    free(garbage);
+}
+
+static jitsym_status on_reserve(void *context, const jitsym_function *function)
+{
+    struct jsym_cursor ids = jsym_function_record(function).file_ids;
+    size_t pointers = function->file_count * sizeof(struct jsym_shared *);
+    struct jsym_copy *copy = malloc(sizeof *copy + pointers + function->record_length);
+
+    (void)context;
+    if (!copy || !jsym_index_reserve()) {
+        free(copy);
+        return JITSYM_ERROR_NO_MEMORY;
+    }
+    copy->garbage.dispose = dispose_of_copy;
+    copy->function = *function;
+    copy->function.record =
+        memcpy(copy->files + function->file_count, function->record, function->record_length);
+    copy->shape = function->shape_id ? hold(function->shape_id) : NULL;
+    for (unsigned i = 0; i < function->file_count; i++)
+        copy->files[i] = hold(jsym_get_uleb(&ids));
+    reserved = copy;
+    return JITSYM_OK;
+}
+
+static void on_emitted(void *context, const jitsym_function *function)
+{
+    (void)context;
+    jsym_index_insert(function->start, &reserved->garbage);
+    reserved = NULL;
+    jsym_collect(); /* a replay settles only once */
+}
+
+static void on_moved(void *context, const jitsym_function *function, const void *from)
+{
+    jsym_index_remove((uintptr_t)from);
+    on_emitted(context, function);
+}
+
+static void on_freed(void *context, const jitsym_function *function)
+{
+    (void)context;
+    jsym_index_remove(function->start);
+}
+
+static void on_settled(void *context)
+{
+    (void)context;
+    if (reserved)
+        dispose_of_copy(&reserved->garbage);
+    reserved = NULL;
+    jsym_index_settle();
+}
+
+static jitsym_status enable(void)
+{
+    static const jitsym_listener listener = {.struct_size = sizeof listener,
+                                             .reserve = on_reserve,
+                                             .emitted = on_emitted,
+                                             .moved = on_moved,
+                                             .freed = on_freed,
+                                             .settled = on_settled};
+    jitsym_status status = jsym_listeners_add(&listener, JITSYM_REPLAY | JSYM_NEVER_CANCELS, NULL);
+
+    if (status) {
+        jsym_index_clear();
+        jsym_index_settle();
+    }
+    enabled = !status;
+    return status;
+}
+
+/* Not under the library's lock: a fork in another thread holds glibc's while it waits for ours. */
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, jsym_forget_readers);
+}
+
+jitsym_status jitsym_enable_lookup(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, watch_forks);
+    jitsym_status status = jsym_enter();
+    return status ? status : jsym_leave(enabled ? JITSYM_OK : enable());
+}

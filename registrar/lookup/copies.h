@@ -1,0 +1,20 @@
+/* A copy of each function, for readers without a lock. The registry's own records move. */
+#ifndef JSYM_COPIES_H
+#define JSYM_COPIES_H
+
+#include "registrar/core/function.h"
+#include "registrar/core/shared.h"
+#include "registrar/lookup/readers.h"
+
+/* It never changes, and holds a reference to each shared item that it points to. */
+struct jsym_copy {
+    struct jsym_garbage garbage;
+    jitsym_function function;
+    const struct jsym_shared *shape;   /* NULL: no rules */
+    const struct jsym_shared *files[]; /* by number; the record follows them */
+};
+
+/* Async-signal-safe. Call it within a reading. */
+jitsym_status jsym_find_copy(uintptr_t pc, const struct jsym_copy **copy);
+
+#endif

@@ -1,0 +1,116 @@
+/* jitsym_frame_from_context and jitsym_step. All of it is async-signal-safe. */
+#include "format/rules.h"
+#include "registrar/lookup/copies.h"
+#include "registrar/support/sized_result.h"
+
+#include <jitsym/lookup.h>
+
+enum { REGISTERS = sizeof(((jitsym_frame *)0)->registers) / sizeof(uintptr_t) };
+
+/* Where Linux's ucontext_t has the general registers. */
+static const struct context_layout {
+    uint16_t elf_machine;
+    uint16_t offset;      /* of an array of words */
+    const uint8_t *order; /* each register's place in it; NULL: its DWARF number */
+} layouts[] = {
+    {EM_X86_64, 40, (const uint8_t[]){13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7}},
+    {EM_AARCH64, 184, NULL},
+    {EM_RISCV, 176, NULL},
+};
+
+static bool is_frame(const jitsym_frame *frame)
+{
+    return jsym_has_known_size(frame, JSYM_SIZE_THROUGH(jitsym_frame, stack_size));
+}
+
+jitsym_status jitsym_frame_from_context(jitsym_frame *frame, const void *context)
+{
+    const struct jsym_arch *arch = jsym_host_arch;
+    const struct context_layout *layout = layouts;
+
+    if (!is_frame(frame) || !context)
+        return JITSYM_ERROR_INVALID_ARGUMENT;
+    while (layout->elf_machine != arch->elf_machine)
+        layout++;
+    memcpy(&frame->pc, (const char *)context + arch->signal_context_pc, sizeof frame->pc);
+    for (unsigned reg = 0; reg < REGISTERS; reg++) {
+        frame->registers[reg] = 0;
+        if (!jsym_register_in(arch->general_registers, reg))
+            continue;
+        size_t offset =
+            layout->offset + sizeof(uintptr_t) * (layout->order ? layout->order[reg] : reg);
+        if (offset != arch->signal_context_pc) /* RISC-V keeps it in the place of x0 */
+            memcpy(&frame->registers[reg], (const char *)context + offset, sizeof(uintptr_t));
+    }
+    return JITSYM_OK;
+}
+
+static jitsym_status find_rules(uintptr_t pc, struct jsym_frame_rules *rules)
+{
+    const struct jsym_copy *copy;
+    jitsym_status status = jsym_find_copy(pc, &copy);
+
+    if (status)
+        return status;
+    if (!copy->shape)
+        return JITSYM_ERROR_NO_CALLER;
+    struct jsym_rule_reader reader =
+        jsym_read_rules(jsym_host_arch, jsym_cursor_over(copy->shape->value, copy->shape->length),
+                        jsym_function_record(&copy->function).gaps);
+    return jsym_rules_at(jsym_host_arch, reader, (uint32_t)(pc - copy->function.start), rules)
+               ? JITSYM_OK
+               : JITSYM_ERROR_NO_CALLER;
+}
+
+/* A slot may lie in what a sanitizer takes for another frame's padding. */
+__attribute__((no_sanitize("address", "thread", "undefined"))) static bool
+read_stack(const jitsym_frame *frame, uintptr_t address, uintptr_t *value)
+{
+    typedef uintptr_t unaligned_word __attribute__((aligned(1), may_alias));
+
+    if (frame->stack_size &&
+        (frame->stack_size < sizeof *value ||
+         address - (uintptr_t)frame->stack > frame->stack_size - sizeof *value))
+        return false;
+    *value = *(const unaligned_word *)address;
+    return true;
+}
+
+static jitsym_status apply(const struct jsym_frame_rules *rules, jitsym_frame *frame)
+{
+    const struct jsym_arch *arch = jsym_host_arch;
+    uintptr_t cfa = frame->registers[rules->cfa_reg] + (uintptr_t)rules->cfa_distance;
+    uintptr_t caller[REGISTERS];
+
+    memcpy(caller, frame->registers, sizeof caller);
+    for (unsigned reg = 0; reg < REGISTERS; reg++) {
+        if (!jsym_register_in(arch->general_registers, reg) && reg != arch->return_column)
+            continue;
+        if (jsym_register_in(rules->saved, reg) &&
+            !read_stack(frame, cfa + (uintptr_t)rules->from_cfa[reg], &caller[reg]))
+            return JITSYM_ERROR_BAD_FRAME;
+    }
+    caller[arch->stack_pointer] = cfa;
+
+    uintptr_t return_address = caller[arch->return_column];
+    if (!return_address)
+        return JITSYM_ERROR_NO_CALLER;
+    if (return_address - 1 == (uintptr_t)frame->pc && cfa == frame->registers[arch->stack_pointer])
+        return JITSYM_ERROR_BAD_FRAME;
+    frame->pc = (const void *)(return_address - 1);
+    memcpy(frame->registers, caller, sizeof caller);
+    return JITSYM_OK;
+}
+
+jitsym_status jitsym_step(jitsym_frame *frame)
+{
+    struct jsym_frame_rules rules;
+
+    if (!is_frame(frame))
+        return JITSYM_ERROR_INVALID_ARGUMENT;
+    struct jsym_reading reading = jsym_begin_reading();
+    jitsym_status status = find_rules((uintptr_t)frame->pc, &rules);
+    /* Before the stack is read, so that a handler may jump out of a fault there. */
+    jsym_end_reading(reading);
+    return status ? status : apply(&rules, frame);
+}
