@@ -5,20 +5,30 @@
 #include <elf.h>
 #include <stdint.h>
 
-enum { JSYM_MAX_REGISTERS = 64 };
+/* Sets of registers, and jsym_frame_rules, reach up to JSYM_MAX_REGISTERS. Only AArch64's vector
+ * registers have higher numbers. */
+enum { JSYM_MAX_REGISTERS = 64, JSYM_NO_REGISTER = UINT8_MAX };
 
 struct jsym_arch {
     uint16_t elf_machine;
     uint8_t stack_pointer;
-    uint8_t program_counter; /* as GDB's reader interface numbers it */
-    uint8_t return_column;   /* the register whose rule gives the return address */
-    uint8_t flags_register;
+    uint8_t frame_pointer;
+    uint8_t program_counter;    /* as GDB's reader interface numbers it, or JSYM_NO_REGISTER */
+    uint8_t return_column;      /* the register whose rule gives the return address */
+    uint8_t flags_register;     /* or JSYM_NO_REGISTER */
+    uint8_t high_registers;     /* how many savable ones there are from JSYM_MAX_REGISTERS on */
     uint64_t general_registers; /* one bit each: 8 bytes wide, and fit to base the CFA on */
     uint64_t savable_registers; /* one bit each */
     int8_t entry_cfa_distance;  /* from the stack pointer, in a function just called */
-    int8_t entry_return_slot;   /* where the call left the return address, from the CFA */
+    int8_t entry_return_slot;   /* the return address, from the CFA; 0 if it is in a register */
     uint8_t trap_byte;          /* the instruction that a debugger plants as a breakpoint */
     uint16_t signal_context_pc; /* the offset of the program counter in Linux's ucontext_t */
+    /* The standard frame of <jitsym.h>. */
+    struct {
+        uint8_t allocated, saved, linked; /* where those steps of the prologue end */
+        uint8_t reloaded, freed;          /* and those of the epilogue */
+        uint8_t cfa_distance;             /* from the frame pointer */
+    } frame;
     struct {
         const char *target;
         uint32_t arch, mach; /* as binutils 2.40 numbers them */
@@ -31,6 +41,7 @@ struct jsym_arch {
 static const struct jsym_arch jsym_x86_64 = {
     .elf_machine = EM_X86_64,
     .stack_pointer = 7,
+    .frame_pointer = 6,
     .program_counter = 16,
     .return_column = 16,
     .flags_register = 49,
@@ -40,11 +51,45 @@ static const struct jsym_arch jsym_x86_64 = {
     .entry_return_slot = -8,
     .trap_byte = 0xcc,
     .signal_context_pc = 168,
+    .frame = {1, 1, 4, 1, 1, 16},
     .bfd = {"elf64-x86-64", 8, 8},
+};
+
+static const struct jsym_arch jsym_aarch64 = {
+    .elf_machine = EM_AARCH64,
+    .stack_pointer = 31,
+    .frame_pointer = 29,
+    .program_counter = 32,
+    .return_column = 30,
+    .flags_register = JSYM_NO_REGISTER,
+    .high_registers = 32,
+    .general_registers = JSYM_BITS(0, 31),
+    .savable_registers = JSYM_BITS(0, 30),
+    .signal_context_pc = 440,
+    .frame = {4, 4, 8, 4, 4, 16},
+    .bfd = {"elf64-littleaarch64", 0, 0},
+};
+
+static const struct jsym_arch jsym_riscv64 = {
+    .elf_machine = EM_RISCV,
+    .stack_pointer = 2,
+    .frame_pointer = 8,
+    .program_counter = JSYM_NO_REGISTER,
+    .return_column = 1,
+    .flags_register = JSYM_NO_REGISTER,
+    .general_registers = JSYM_BITS(1, 31),
+    .savable_registers = JSYM_BITS(1, 1) | JSYM_BITS(3, 63),
+    .signal_context_pc = 176,
+    .frame = {4, 12, 16, 8, 12, 0},
+    .bfd = {"elf64-littleriscv", 0, 64},
 };
 
 #if defined(__x86_64__)
 #define jsym_host_arch (&jsym_x86_64)
+#elif defined(__aarch64__)
+#define jsym_host_arch (&jsym_aarch64)
+#elif defined(__riscv) && __riscv_xlen == 64
+#define jsym_host_arch (&jsym_riscv64)
 #else
 #error "format/arch.h has no row for this architecture"
 #endif
@@ -55,6 +100,12 @@ const struct jsym_arch *jsym_arch_for_machine(unsigned elf_machine);
 static inline int jsym_register_in(uint64_t set, unsigned reg)
 {
     return reg < JSYM_MAX_REGISTERS && (set >> reg & 1);
+}
+
+static inline int jsym_is_savable(const struct jsym_arch *arch, unsigned reg)
+{
+    return jsym_register_in(arch->savable_registers, reg) ||
+           reg - JSYM_MAX_REGISTERS < arch->high_registers;
 }
 
 #endif

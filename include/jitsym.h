@@ -40,6 +40,7 @@ extern "C" {
 #define JITSYM_MAX_ROWS 4194304         /* lines, and rules, in one; JITSYM_ERROR_TOO_MANY_ROWS */
 #define JITSYM_MAX_LINE 2147483647      /* JITSYM_ERROR_LINE_TOO_LARGE */
 #define JITSYM_MAX_CODE_SIZE 4294967295 /* bytes; JITSYM_ERROR_CODE_TOO_LARGE */
+#define JITSYM_MAX_CFA_ADDEND 65535     /* JITSYM_ERROR_OUT_OF_RANGE */
 
 /* Later releases may add values. */
 typedef enum jitsym_status {
@@ -132,9 +133,10 @@ JITSYM_API void jitsym_line(jitsym_builder *b, uint32_t offset, const char *file
 
 /* Unwind rules. The CFA is the value that the stack pointer had just before the call into this
  * function. A rule's offset is the end of the instruction that made it true. Before the first rule
- * the state is that of a function just called: on x86-64, CFA = rsp + 8, the return address is at
- * CFA - 8, and every other register holds its caller's value. Rules follow addresses, not jumps:
- * code after an early epilogue must state its frame again. */
+ * the state is that of a function just called: on x86-64, CFA = rsp + 8 and the return address is
+ * at CFA - 8; on AArch64 and RISC-V, CFA = sp and the return address is in x30 or ra. Every other
+ * register holds its caller's value. Rules follow addresses, not jumps: code after an early
+ * epilogue must state its frame again. docs/unwind-rules.md has examples. */
 
 /* CFA = `reg` + `distance`. */
 JITSYM_API void jitsym_cfa(jitsym_builder *b, uint32_t offset, unsigned reg, int32_t distance);
@@ -144,6 +146,43 @@ JITSYM_API void jitsym_saved(jitsym_builder *b, uint32_t offset, unsigned reg, i
 
 /* The rule for `reg` is again the one that held at the function's entry. */
 JITSYM_API void jitsym_restored(jitsym_builder *b, uint32_t offset, unsigned reg);
+
+/* The caller's value of `reg` is in the register `holder`. Both are general registers other than
+ * the stack pointer, but `reg` may also be the return address. */
+JITSYM_API void jitsym_held_in(jitsym_builder *b, uint32_t offset, unsigned reg, unsigned holder);
+
+/* The caller's value of `reg` is lost. */
+JITSYM_API void jitsym_undefined(jitsym_builder *b, uint32_t offset, unsigned reg);
+
+/* CFA = the 8-byte word at `reg` + `distance`, plus `addend`: for code that has switched stacks and
+ * keeps the old stack pointer in memory. A later jitsym_cfa replaces it. */
+JITSYM_API void jitsym_cfa_loaded(jitsym_builder *b, uint32_t offset, unsigned reg,
+                                  int32_t distance, uint32_t addend);
+
+/* Backtraces end here: the code is at the base of a fiber, or cannot be unwound. This is
+ * jitsym_undefined of the return address, so any later rule for the return address ends it. */
+JITSYM_API void jitsym_outermost(jitsym_builder *b, uint32_t offset);
+
+/* The CFA and all registers have the rules that they had at the function's entry. */
+JITSYM_API void jitsym_as_at_entry(jitsym_builder *b, uint32_t offset);
+
+/* All the rules for a standard frame-pointer prologue or epilogue that begins at `start`:
+ *
+ *              prologue                      epilogue
+ *     x86-64   push rbp                      leave, or pop rbp
+ *              mov rbp, rsp
+ *     AArch64  stp x29, x30, [sp, #-16]!     ldp x29, x30, [sp], #16
+ *              mov x29, sp
+ *     RISC-V   addi sp, sp, -16              ld ra, 8(sp)
+ *              sd ra, 8(sp)                  ld s0, 0(sp)
+ *              sd s0, 0(sp)                  addi sp, sp, 16
+ *              addi s0, sp, 16               (none of them compressed)
+ *
+ * `end` is the end of the return or jump that follows the epilogue. From there on, the frame is in
+ * force again. An `end` that leaves no room for one is JITSYM_ERROR_INVALID_ARGUMENT. The rules of
+ * other registers do not change. */
+JITSYM_API void jitsym_frame_prologue(jitsym_builder *b, uint32_t start);
+JITSYM_API void jitsym_frame_epilogue(jitsym_builder *b, uint32_t start, uint32_t end);
 
 /* Registers the function and ends the builder, whatever the status. Call it when the code is in
  * place at the address where it will run, and before it first runs. Functions that it overlaps are
@@ -175,6 +214,26 @@ enum {
     JITSYM_X86_64_RETURN_ADDRESS = 16,
     JITSYM_X86_64_XMM0 = 17, /* xmmN is JITSYM_X86_64_XMM0 + N */
     JITSYM_X86_64_XMM15 = 32
+};
+
+enum {
+    JITSYM_AARCH64_X0 = 0, /* xN is JITSYM_AARCH64_X0 + N */
+    JITSYM_AARCH64_FP = 29,
+    JITSYM_AARCH64_LR = 30,
+    JITSYM_AARCH64_RETURN_ADDRESS = 30,
+    JITSYM_AARCH64_SP = 31,
+    JITSYM_AARCH64_V0 = 64, /* vN is JITSYM_AARCH64_V0 + N */
+    JITSYM_AARCH64_V31 = 95
+};
+
+enum {
+    JITSYM_RISCV64_X0 = 0, /* xN is JITSYM_RISCV64_X0 + N; x0 itself has no rules */
+    JITSYM_RISCV64_RA = 1,
+    JITSYM_RISCV64_RETURN_ADDRESS = 1,
+    JITSYM_RISCV64_SP = 2,
+    JITSYM_RISCV64_FP = 8,
+    JITSYM_RISCV64_F0 = 32, /* fN is JITSYM_RISCV64_F0 + N */
+    JITSYM_RISCV64_F31 = 63
 };
 
 #ifdef __cplusplus

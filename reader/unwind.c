@@ -48,14 +48,16 @@ static bool read_word(struct gdb_unwind_callbacks *gdb, uint64_t address, uint64
 
 /* The rules of an outer frame are those of its call, the instruction before pc, which may be the
  * last of its function. GDB does not say which kind of frame this is, but an outer frame's pc is
- * still in the slot where the call pushed it. The innermost frame passes this test only just after
- * a return, when the two sets of rules agree. */
+ * still where the call left it: on the stack, or in the link register. The innermost frame passes
+ * this test only just after a return, when the two sets of rules agree. */
 static bool pc_is_return_address(const struct jsym_arch *arch, struct gdb_unwind_callbacks *gdb,
                                  uint64_t pc)
 {
     uint64_t sp;
     uint64_t slot;
 
+    if (!arch->entry_return_slot)
+        return get_register(gdb, arch->return_column, &slot) && slot == pc;
     return get_register(gdb, arch->stack_pointer, &sp) &&
            read_word(gdb, sp + (uint64_t)arch->entry_return_slot, &slot) && slot == pc;
 }
@@ -100,7 +102,7 @@ static bool analyse_frame(struct jsym_code_map *map, struct gdb_unwind_callbacks
     struct jsym_compact compact;
     struct jsym_compact_function function;
 
-    if (!map->arch ||
+    if (!map->arch || map->arch->program_counter == JSYM_NO_REGISTER ||
         get_register(gdb, map->arch->program_counter, &frame->pc) != sizeof frame->pc ||
         !jsym_code_map_may_hold(map, frame->pc))
         return false;
@@ -110,6 +112,9 @@ static bool analyse_frame(struct jsym_code_map *map, struct gdb_unwind_callbacks
         !get_register(gdb, frame->rules.cfa_reg, &frame->cfa))
         return false;
     frame->cfa += (uint64_t)frame->rules.cfa_distance;
+    if (frame->rules.cfa_is_loaded && !read_word(gdb, frame->cfa, &frame->cfa))
+        return false;
+    frame->cfa += frame->rules.cfa_addend;
     frame->function_start = function.start;
     return true;
 }
@@ -119,7 +124,9 @@ static bool get_callers_register(struct gdb_unwind_callbacks *gdb, const struct 
 {
     if (jsym_register_in(frame->rules.saved, reg))
         return read_word(gdb, frame->cfa + (uint64_t)frame->rules.from_cfa[reg], value);
-    return get_register(gdb, reg, value) != 0;
+    if (jsym_register_in(frame->rules.held, reg))
+        return get_register(gdb, frame->rules.holder[reg], value) != 0;
+    return !jsym_register_in(frame->rules.undefined, reg) && get_register(gdb, reg, value) != 0;
 }
 
 bool jsym_unwind_frame(struct jsym_code_map *map, struct gdb_unwind_callbacks *gdb)

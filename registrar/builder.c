@@ -261,8 +261,8 @@ static inline void add_rule(jitsym_builder *b, uint32_t offset, enum jsym_rule_k
                             unsigned reg, int32_t value)
 {
     const struct jsym_arch *arch = jsym_host_arch;
-    bool allowed = jsym_register_in(
-        kind == JSYM_RULE_CFA ? arch->general_registers : arch->savable_registers, reg);
+    bool allowed = kind == JSYM_RULE_CFA ? jsym_register_in(arch->general_registers, reg)
+                                         : jsym_is_savable(arch, reg);
 
     if (!b)
         return;
@@ -274,6 +274,18 @@ static inline void add_rule(jitsym_builder *b, uint32_t offset, enum jsym_rule_k
         grow_and_append_rule(b, offset, jsym_step(kind, reg, value));
     else
         jsym_builder_fail(b, JITSYM_ERROR_UNKNOWN_REGISTER);
+}
+
+void jsym_builder_add_step(jitsym_builder *b, uint32_t offset, uint64_t step, jitsym_status verdict)
+{
+    if (!b || b->closed)
+        return;
+    if (verdict)
+        jsym_builder_fail(b, verdict);
+    else if (b->rules.count < b->rules.capacity)
+        append_rule(b, offset, step);
+    else
+        grow_and_append_rule(b, offset, step);
 }
 
 void jitsym_cfa(jitsym_builder *b, uint32_t offset, unsigned reg, int32_t distance)

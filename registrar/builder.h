@@ -59,6 +59,10 @@ bool jsym_builder_fail(jitsym_builder *b, jitsym_status status);
 bool jsym_builder_add_section(jitsym_builder *b, enum jsym_section_tag tag, const void *bytes,
                               size_t length);
 
+/* Adds a rule, or fails the builder if `verdict` is an error. `b` may be NULL or closed. */
+void jsym_builder_add_step(jitsym_builder *b, uint32_t offset, uint64_t step,
+                           jitsym_status verdict);
+
 static inline const char *jsym_builder_path(const jitsym_builder *b, uint32_t file, size_t *size)
 {
     const struct jsym_path *path = (const struct jsym_path *)b->files.items + file;

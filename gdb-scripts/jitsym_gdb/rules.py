@@ -11,8 +11,9 @@ from .symfile import COMPACT, Function, Symfile
 class Architecture(NamedTuple):
     registers: list[str]  # by DWARF number
     stack_pointer: int
+    return_column: int
     entry_distance: int
-    saved_at_entry: dict[int, int]
+    places_at_entry: dict[int, str]
 
 
 _X86_64 = Architecture(
@@ -21,10 +22,32 @@ _X86_64 = Architecture(
     + ["rip"]
     + [f"xmm{number}" for number in range(16)],
     7,
+    16,
     8,
-    {16: -8},
+    {16: "at CFA-8"},
 )
-_ARCHITECTURES = {62: _X86_64}
+_AARCH64 = Architecture(
+    [f"x{number}" for number in range(31)]
+    + ["sp"]
+    + ["?"] * 32
+    + [f"v{number}" for number in range(32)],
+    31,
+    30,
+    0,
+    {},
+)
+_RISCV64 = Architecture(
+    "zero ra sp gp tp t0 t1 t2 fp s1".split()
+    + [f"a{number}" for number in range(8)]
+    + [f"s{number}" for number in range(2, 12)]
+    + [f"t{number}" for number in range(3, 7)]
+    + [f"f{number}" for number in range(32)],
+    2,
+    1,
+    0,
+    {},
+)
+_ARCHITECTURES = {62: _X86_64, 183: _AARCH64, 243: _RISCV64}
 
 
 class _Cursor:
@@ -84,46 +107,83 @@ def _program_in_dwarf(file: Symfile, function: Function) -> bytes | None:
     return None
 
 
+_UNDEFINED = "undefined"
+
+
+def _stack_order(place: str) -> tuple[bool, int]:
+    """Slots come first, from the highest down."""
+    _, is_slot, distance = place.partition("at CFA")
+    return not is_slot, -int(distance or 0)
+
+
 class _State:
     """Runs the call frame instructions that jitsym writes. Its data alignment factor is -1."""
 
     def __init__(self, arch: Architecture) -> None:
         self.arch = arch
         self.offset = 0
-        self.cfa_register = arch.stack_pointer
-        self.cfa_distance = arch.entry_distance
-        self.saved = dict(arch.saved_at_entry)
+        self._reset()
+
+    def _reset(self) -> None:
+        self._set_cfa(self.arch.stack_pointer, self.arch.entry_distance)
+        self.places = dict(self.arch.places_at_entry)
+
+    def _set_cfa(self, register: int, distance: int) -> None:
+        self.cfa_register = register
+        self.cfa = f"{self.arch.registers[register]}{distance:+}"
+
+    def _load_cfa(self, expression: _Cursor) -> None:
+        self._set_cfa(expression.unsigned() - 0x70, expression.leb(signed=True))  # DW_OP_breg0
+        expression.take(2)  # DW_OP_deref, DW_OP_plus_uconst
+        self.cfa = f"[{self.cfa}]{expression.leb():+}"
+
+    def _restore(self, register: int) -> None:
+        self.places.pop(register, None)
+        self.places = {**self.arch.places_at_entry, **self.places}
+
+    def _step_register(self, opcode: int, register: int, program: _Cursor) -> None:
+        if opcode == 0x06:  # DW_CFA_restore_extended
+            self._restore(register)
+        elif opcode == 0x07:  # DW_CFA_undefined
+            self.places[register] = _UNDEFINED
+        elif opcode == 0x09:  # DW_CFA_register
+            self.places[register] = f"in {self.arch.registers[program.leb()]}"
+        else:  # DW_CFA_offset_extended, and its signed form
+            self.places[register] = f"at CFA{-program.leb(signed=opcode == 0x11):+}"
 
     def step(self, program: _Cursor) -> None:
         opcode = program.unsigned()
         operand = opcode & 0x3F
         if opcode >= 0xC0:  # DW_CFA_restore
-            self.saved.pop(operand, None)
-            self.saved = {**self.arch.saved_at_entry, **self.saved}
+            self._restore(operand)
         elif opcode >= 0x80:  # DW_CFA_offset
-            self.saved[operand] = -program.leb()
+            self._step_register(0x05, operand, program)
         elif opcode >= 0x40:  # DW_CFA_advance_loc
             self.offset += operand
         elif opcode in (2, 3, 4):  # DW_CFA_advance_loc1, 2 and 4
             self.offset += program.unsigned(1 << (opcode - 2))
+        elif opcode in (0x05, 0x06, 0x07, 0x09, 0x11):
+            self._step_register(opcode, program.leb(), program)
+        elif opcode == 0x0B:  # DW_CFA_restore_state: only the entry state is ever remembered
+            self._reset()
         elif opcode == 0x0C:  # DW_CFA_def_cfa
-            self.cfa_register, self.cfa_distance = program.leb(), program.leb()
+            self._set_cfa(program.leb(), program.leb())
         elif opcode == 0x0E:  # DW_CFA_def_cfa_offset
-            self.cfa_distance = program.leb()
-        elif opcode == 0x11:  # DW_CFA_offset_extended_sf
-            register = program.leb()
-            self.saved[register] = -program.leb(signed=True)
+            self._set_cfa(self.cfa_register, program.leb())
+        elif opcode == 0x0F:  # DW_CFA_def_cfa_expression
+            self._load_cfa(_Cursor(program.take(program.leb())))
         elif opcode == 0x12:  # DW_CFA_def_cfa_sf
-            self.cfa_register, self.cfa_distance = program.leb(), -program.leb(signed=True)
-        elif opcode:
+            self._set_cfa(program.leb(), -program.leb(signed=True))
+        elif opcode not in (0, 0x0A):  # DW_CFA_nop, DW_CFA_remember_state
             raise ValueError(f"unknown call frame instruction {opcode:#x}")
 
     def __str__(self) -> str:
-        names = self.arch.registers
-        slots = sorted(self.saved.items(), key=lambda item: -item[1])
+        if self.places.get(self.arch.return_column) == _UNDEFINED:
+            return "outermost frame"
+        places = sorted(self.places.items(), key=lambda item: _stack_order(item[1]))
         return ", ".join(
-            [f"CFA = {names[self.cfa_register]}{self.cfa_distance:+}"]
-            + [f"{names[register]} at CFA{slot:+}" for register, slot in slots]
+            [f"CFA = {self.cfa}"]
+            + [f"{self.arch.registers[register]} {place}" for register, place in places]
         )
 
 

@@ -44,9 +44,13 @@ typedef struct jitsym_line_row {
 
 /* Later releases may add kinds. */
 typedef enum jitsym_rule_kind {
-    JITSYM_RULE_CFA = 0,     /* CFA = reg + value */
-    JITSYM_RULE_SAVED = 1,   /* the caller's reg is at CFA + value */
-    JITSYM_RULE_RESTORED = 2 /* reg has the rule that it had at entry; value is 0 */
+    JITSYM_RULE_CFA = 0,        /* CFA = reg + value */
+    JITSYM_RULE_SAVED = 1,      /* the caller's reg is at CFA + value */
+    JITSYM_RULE_RESTORED = 2,   /* reg has the rule that it had at entry; value is 0 */
+    JITSYM_RULE_HELD = 3,       /* the caller's reg is in the register numbered value */
+    JITSYM_RULE_UNDEFINED = 4,  /* the caller's reg is lost; jitsym_outermost gives this too */
+    JITSYM_RULE_CFA_LOADED = 5, /* CFA = the word at reg + value, plus addend */
+    JITSYM_RULE_AS_AT_ENTRY = 6 /* every rule is as it was at entry; reg and value are 0 */
 } jitsym_rule_kind;
 
 typedef struct jitsym_rule_row {
@@ -54,6 +58,7 @@ typedef struct jitsym_rule_row {
     jitsym_rule_kind kind;
     unsigned reg;
     int32_t value;
+    uint32_t addend;
 } jitsym_rule_row;
 
 typedef void jitsym_line_visitor(void *context, const jitsym_line_row *row);

@@ -4,7 +4,11 @@
 #include "registrar/core/shared.h"
 
 _Static_assert((int)JITSYM_RULE_CFA == JSYM_RULE_CFA && (int)JITSYM_RULE_SAVED == JSYM_RULE_SAVED &&
-                   (int)JITSYM_RULE_RESTORED == JSYM_RULE_RESTORED,
+                   (int)JITSYM_RULE_RESTORED == JSYM_RULE_RESTORED &&
+                   (int)JITSYM_RULE_HELD == JSYM_RULE_HELD &&
+                   (int)JITSYM_RULE_UNDEFINED == JSYM_RULE_UNDEFINED &&
+                   (int)JITSYM_RULE_CFA_LOADED == JSYM_RULE_CFA_LOADED &&
+                   (int)JITSYM_RULE_AS_AT_ENTRY == JSYM_RULE_AS_AT_ENTRY,
                "rule kinds pass through unchanged");
 
 void jsym_function_init(jitsym_function *function, uintptr_t start, uint32_t size,
@@ -91,5 +95,5 @@ void jitsym_function_rules(const jitsym_function *function, jitsym_rule_visitor 
         jsym_read_rules(jsym_host_arch, jsym_shared_bytes(record.shape_id), record.gaps);
     while (jsym_next_rule(&rules))
         visit(context, &(jitsym_rule_row){rules.rule.offset, (jitsym_rule_kind)rules.rule.kind,
-                                          rules.rule.reg, rules.rule.value});
+                                          rules.rule.reg, rules.rule.value, rules.rule.addend});
 }
