@@ -61,6 +61,21 @@ typedef struct jitsym_rule_row {
     uint32_t addend;
 } jitsym_rule_row;
 
+/* One unbroken stretch of an inlined call's code, with all that is inlined into it. */
+typedef struct jitsym_inlined_row {
+    uint32_t offset;
+    uint32_t end;
+    uint32_t depth;         /* 1: inlined into the function itself */
+    uint32_t declared_line; /* 0: not given, and `declared_file` is NULL */
+    uint32_t call_line;     /* where its caller calls it */
+    uint32_t call_column;
+    const char *name;
+    const char *declared_file;
+    const char *call_file;
+    const char *call_directory; /* as in jitsym_line_row */
+} jitsym_inlined_row;
+
+typedef void jitsym_inlined_visitor(void *context, const jitsym_inlined_row *row);
 typedef void jitsym_line_visitor(void *context, const jitsym_line_row *row);
 typedef void jitsym_rule_visitor(void *context, const jitsym_rule_row *row);
 typedef void jitsym_function_visitor(void *context, const jitsym_function *function);
@@ -72,6 +87,11 @@ JITSYM_API void jitsym_function_lines(const jitsym_function *function, jitsym_li
 /* Visits the rules by offset; those at one offset come in the order of the JIT's calls. */
 JITSYM_API void jitsym_function_rules(const jitsym_function *function, jitsym_rule_visitor *visit,
                                       void *context);
+
+/* Visits the stretches of inlined code by rising offset, each before those inside it. So a
+ * stretch's caller is the latest one whose depth is one less. */
+JITSYM_API void jitsym_function_inlined(const jitsym_function *function,
+                                        jitsym_inlined_visitor *visit, void *context);
 
 /* Visits each function that has a byte in the range, by rising address; (NULL, SIZE_MAX) is all of
  * them. The visitor is a callback in the sense above. Called from `reserve`, it shows the functions
