@@ -18,6 +18,7 @@ static const struct jsym_output *const outputs[] = {
     &jsym_gdb_output,          &jsym_gdb_reader_output, &jsym_perf_map_output, &jsym_jitdump_output,
     &jsym_vtune_output,        &jsym_oprofile_output,   &jsym_pprof_output,    &jsym_gprof_output,
     &jsym_symbol_table_output, &jsym_dump_output,       &jsym_stats_output,    &jsym_unwind_output,
+    &jsym_lldb_output,
 };
 
 enum { OUTPUT_COUNT = sizeof outputs / sizeof *outputs, DEFAULT_SET = 1, LONGEST_QUOTE = 64 };

@@ -148,6 +148,23 @@ static jitsym_status open_gdb_reader(jitsym_listener *listener)
     return open_with_format(listener, &jsym_compact_format);
 }
 
+static jitsym_status on_reserve_alone(void *context, const jitsym_function *function)
+{
+    struct debugger_output *output = context;
+    return jsym_partition_reserve_alone(&output->partition, function) ? JITSYM_OK
+                                                                      : JITSYM_ERROR_NO_MEMORY;
+}
+
+/* LLDB 14 loses a `next` or `finish` whose function's symfile is replaced meanwhile, and may then
+ * crash. So here, none ever is. */
+static jitsym_status open_lldb(jitsym_listener *listener)
+{
+    jitsym_status status = open_gdb(listener);
+
+    listener->reserve = on_reserve_alone;
+    return status;
+}
+
 static void close_debugger_output(void *context)
 {
     struct debugger_output *output = context;
@@ -158,6 +175,8 @@ static void close_debugger_output(void *context)
 
 const struct jsym_output jsym_gdb_output = {
     .word = "gdb", .open = open_gdb, .close = close_debugger_output, .never_cancels = true};
+const struct jsym_output jsym_lldb_output = {
+    .word = "lldb", .open = open_lldb, .close = close_debugger_output, .never_cancels = true};
 const struct jsym_output jsym_gdb_reader_output = {.word = "gdb-reader",
                                                    .open = open_gdb_reader,
                                                    .close = close_debugger_output,

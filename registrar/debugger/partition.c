@@ -399,6 +399,14 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
     return partition->own != NULL;
 }
 
+bool jsym_partition_reserve_alone(struct jsym_partition *partition, const jitsym_function *function)
+{
+    if (reserve_slots(partition, 1))
+        partition->own = jsym_symfile_create(
+            partition->format, (struct jsym_image_contents){.functions = function, .count = 1});
+    return partition->own != NULL;
+}
+
 void jsym_partition_place(struct jsym_partition *partition, const jitsym_function *function)
 {
     struct jsym_symfile *host = partition->host;

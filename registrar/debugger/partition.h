@@ -38,6 +38,10 @@ struct jsym_partition {
  * which `function` overlaps are erased first. Returns false if memory has run out. */
 bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_function *function);
 
+/* The same, for a partition in which each function keeps a symfile of its own. */
+bool jsym_partition_reserve_alone(struct jsym_partition *partition,
+                                  const jitsym_function *function);
+
 void jsym_partition_place(struct jsym_partition *partition, const jitsym_function *function);
 
 /* Needs no memory. */
