@@ -1,0 +1,122 @@
+#include "registrar/debugger/regroup.h"
+
+#include <stdlib.h>
+
+enum { LARGEST_WEIGHT = 32768 };
+
+static void collect_function(void *context, const jitsym_function *function)
+{
+    struct jsym_regrouping *job = context;
+    job->functions[job->count++] = *function;
+}
+
+static bool build_piece(const struct jsym_partition *partition, struct jsym_regrouping *job,
+                        size_t first, size_t end)
+{
+    struct jsym_image_contents contents = {
+        .functions = job->functions + first, .count = end - first, .with_room = job->warm};
+    struct jsym_range span = {job->functions[first].start,
+                              jsym_function_end(&job->functions[end - 1])};
+
+    if (job->make_room_for && jsym_ranges_overlap(span, jsym_function_range(job->make_room_for)))
+        contents.expected = job->make_room_for;
+    struct jsym_symfile *piece = jsym_symfile_create(partition->format, contents);
+    if (!piece)
+        return false;
+    piece->usage.touched_at = job->touched_at;
+    piece->usage.touched_twice = job->warm;
+    piece->listing.next_queued = job->chain;
+    job->chain = piece;
+    job->chain_length++;
+    return true;
+}
+
+/* Splits [first, end) into as few pieces of about equal weight as the limit allows. */
+static bool build_pieces(struct jsym_partition *partition, struct jsym_regrouping *job,
+                         size_t first, size_t end)
+{
+    size_t limit = job->warm ? jsym_warm_weight(partition) : LARGEST_WEIGHT;
+    size_t remaining = 0;
+
+    for (size_t i = first; i < end; i++)
+        remaining += jsym_weight(&job->functions[i]);
+    while (first < end) {
+        size_t next = end;
+        if (remaining > limit) {
+            size_t after = remaining - remaining / ((remaining + limit - 1) / limit);
+            next = first;
+            do /* a function that is heavy by itself gets a piece to itself */
+                remaining -= jsym_weight(&job->functions[next++]);
+            while (remaining > after && jsym_weight(&job->functions[next]) <= limit);
+        }
+        if (!build_piece(partition, job, first, next))
+            return false;
+        first = next;
+    }
+    return true;
+}
+
+static bool build_groups(struct jsym_partition *partition, struct jsym_regrouping *job)
+{
+    size_t below = 0;
+
+    if (!job->cut_around)
+        return build_pieces(partition, job, 0, job->count);
+    while (below < job->count &&
+           jsym_function_end(&job->functions[below]) <= job->cut_around->start)
+        below++;
+    size_t above = below;
+    while (above < job->count && job->functions[above].start < jsym_function_end(job->cut_around))
+        above++;
+    return build_pieces(partition, job, 0, below) && build_pieces(partition, job, below, above) &&
+           build_pieces(partition, job, above, job->count);
+}
+
+bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run, struct jsym_regrouping job)
+{
+    uintptr_t start = jsym_symfile_at(partition, run.first)->span.start;
+    size_t function_count = 0;
+
+    for (size_t slot = run.first; slot < run.end; slot++) {
+        const struct jsym_symfile *symfile = jsym_symfile_at(partition, slot);
+        function_count += symfile->usage.count;
+        job.warm |= jsym_is_warm(partition, symfile);
+        if (symfile->usage.touched_at > job.touched_at)
+            job.touched_at = symfile->usage.touched_at;
+    }
+    job.functions = malloc((function_count + 1) * sizeof *job.functions);
+    if (!job.functions)
+        return false;
+    jitsym_for_each((const void *)start, partition->slots[run.end - 1].end - start,
+                    collect_function, &job);
+    bool built = build_groups(partition, &job) && jsym_reserve_slots(partition, job.chain_length);
+    free(job.functions);
+
+    if (built)
+        jsym_replace_run(partition, run, job.chain, job.chain_length);
+    for (struct jsym_symfile *next; !built && job.chain; job.chain = next) {
+        next = job.chain->listing.next_queued;
+        jsym_symfile_destroy(job.chain);
+    }
+    return built;
+}
+
+static bool is_scrap(struct jsym_partition *partition, size_t slot, size_t total)
+{
+    size_t weight = jsym_weight_at(partition, slot);
+    return (weight < JSYM_FIRST_TIER || weight + total <= jsym_warm_weight(partition)) &&
+           !jsym_gdb_may_hold(partition, slot);
+}
+
+struct jsym_run jsym_with_small_neighbours(struct jsym_partition *partition, struct jsym_run run)
+{
+    size_t total = 0;
+
+    for (size_t slot = run.first; slot < run.end; slot++)
+        total += jsym_weight_at(partition, slot);
+    while (run.first && is_scrap(partition, run.first - 1, total))
+        total += jsym_weight_at(partition, --run.first);
+    while (run.end < partition->count && is_scrap(partition, run.end, total))
+        total += jsym_weight_at(partition, run.end++);
+    return run;
+}

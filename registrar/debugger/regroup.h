@@ -1,0 +1,29 @@
+/* Rewrites a run of symfiles from the registry's records. */
+#ifndef JSYM_REGROUP_H
+#define JSYM_REGROUP_H
+
+#include "registrar/debugger/slots.h"
+
+struct jsym_regrouping {
+    bool warm;
+    /* A function about to arrive: leave room for it, or else cut the groups so that it will have
+     * its place to itself once the functions there are freed. */
+    const jitsym_function *make_room_for;
+    const jitsym_function *cut_around;
+    uint64_t touched_at;
+
+    /* The work in progress. */
+    jitsym_function *functions;
+    size_t count;
+    struct jsym_symfile *chain;
+    size_t chain_length;
+};
+
+/* Returns false, and leaves the run as it is, if memory has run out. */
+bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run,
+                  struct jsym_regrouping job);
+
+/* A run that is being rewritten anyway takes in the scraps beside it. */
+struct jsym_run jsym_with_small_neighbours(struct jsym_partition *partition, struct jsym_run run);
+
+#endif

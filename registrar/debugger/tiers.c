@@ -1,0 +1,65 @@
+#include "registrar/debugger/tiers.h"
+
+#include "registrar/debugger/regroup.h"
+
+enum { TIER_COUNT = 3, SMALLEST_OPEN_GAP = 4096 };
+static const size_t tier_weights[TIER_COUNT] = {JSYM_FIRST_TIER, 512, 16384};
+
+static bool joins_tier(struct jsym_partition *partition, size_t slot, size_t tier_weight)
+{
+    const struct jsym_symfile *symfile = jsym_symfile_at(partition, slot);
+
+    return symfile->usage.weight < tier_weight && !jsym_gdb_may_hold(partition, slot) &&
+           !(jsym_is_warm(partition, symfile) &&
+             symfile->usage.weight >= jsym_warm_weight(partition) / 2);
+}
+
+static struct jsym_range gap_below(const struct jsym_partition *partition, size_t slot)
+{
+    return (struct jsym_range){partition->slots[slot - 1].end,
+                               jsym_symfile_at(partition, slot)->span.start};
+}
+
+void jsym_note_cut(struct jsym_partition *partition, size_t slot)
+{
+    if (!slot || slot == partition->count)
+        return;
+    struct jsym_range gap = gap_below(partition, slot);
+    if (gap.end - gap.start >= SMALLEST_OPEN_GAP)
+        partition->cuts[partition->cut_count++ % JSYM_REMEMBERED_CUTS] =
+            gap.start + (gap.end - gap.start) / 2;
+}
+
+/* Whether code is growing into the gap below the slot, as when a JIT fills several arenas in turn.
+ * A merge across it would be cut again at once. */
+static bool is_open_below(const struct jsym_partition *partition, size_t slot)
+{
+    struct jsym_range gap = gap_below(partition, slot);
+
+    for (size_t i = 0; gap.end - gap.start >= SMALLEST_OPEN_GAP && i < JSYM_REMEMBERED_CUTS; i++)
+        if (gap.start <= partition->cuts[i] && partition->cuts[i] < gap.end)
+            return true;
+    return false;
+}
+
+void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
+{
+    for (unsigned tier = 0; tier < TIER_COUNT; tier++) {
+        size_t slot = jsym_find_slot(partition, address);
+        size_t barrier = jsym_find_slot(partition, coming);
+        size_t limit = tier_weights[tier];
+        if (slot == partition->count || !joins_tier(partition, slot, limit))
+            continue;
+
+        struct jsym_run run = {slot, slot + 1};
+        size_t total = jsym_weight_at(partition, slot);
+        while (run.first && run.first != barrier && joins_tier(partition, run.first - 1, limit) &&
+               !is_open_below(partition, run.first))
+            total += jsym_weight_at(partition, --run.first);
+        while (run.end < partition->count && run.end != barrier &&
+               joins_tier(partition, run.end, limit) && !is_open_below(partition, run.end))
+            total += jsym_weight_at(partition, run.end++);
+        if (total < limit || !jsym_regroup(partition, run, (struct jsym_regrouping){0}))
+            return;
+    }
+}

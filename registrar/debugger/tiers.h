@@ -1,0 +1,13 @@
+/* Merges neighbouring symfiles once there is enough to fill one of the next size. */
+#ifndef JSYM_TIERS_H
+#define JSYM_TIERS_H
+
+#include "registrar/debugger/slots.h"
+
+/* Merges around the symfile at `address`, but never across the place of the function to come. */
+void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintptr_t coming);
+
+/* Notes that the gap below the slot had to be cut open for a function. */
+void jsym_note_cut(struct jsym_partition *partition, size_t slot);
+
+#endif
