@@ -8,8 +8,8 @@
 enum {
     FANOUT = 32,
     CACHE_LINE = 64,
-    /* A new tree has about one node for 15 keys. With one for this many, it is built again. */
-    SPARSE = 4
+    /* A new tree has about one node for 27 keys. With one for this many, it is built again. */
+    SPARSE = 3
 };
 
 /* Only `links` change once readers can see the node, and only to NULL. */
@@ -48,7 +48,7 @@ static const struct jsym_garbage *floor_under(const struct node *node, uintptr_t
     for (unsigned i = keys_up_to(node, address); i--;) {
         const struct jsym_garbage *link = node->links[i];
         if (link &&
-            node->level == 1) /* a leaf is rarely cached, so ask for all its lines at once */
+            node->level - 1 < 2) /* low nodes are rarely cached: ask for all lines at once */
             for (size_t line = 0; line < sizeof *node; line += CACHE_LINE)
                 __builtin_prefetch((const char *)link + line);
         if (link && node->level)
@@ -173,7 +173,9 @@ static unsigned copy_with(struct node *node, struct slot added, struct slot *cop
         slots[place] = children[0];
     }
 
-    unsigned first = count > FANOUT ? count / 2 : count;
+    unsigned first = count;
+    if (count > FANOUT) /* most JITs fill their memory upwards, and never come back to the first */
+        first = place == FANOUT ? FANOUT * 7 / 8 : count / 2;
     copies[0] = make_node(node->level, slots, first);
     if (first < count)
         copies[1] = make_node(node->level, slots + first, count - first);
