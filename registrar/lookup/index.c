@@ -47,8 +47,8 @@ static const struct jsym_garbage *floor_under(const struct node *node, uintptr_t
 {
     for (unsigned i = keys_up_to(node, address); i--;) {
         const struct jsym_garbage *link = node->links[i];
-        if (link &&
-            node->level - 1 < 2) /* low nodes are rarely cached: ask for all lines at once */
+        /* A node near the leaves is rarely cached, so ask for all of its lines at once. */
+        if (link && (node->level == 1 || node->level == 2))
             for (size_t line = 0; line < sizeof *node; line += CACHE_LINE)
                 __builtin_prefetch((const char *)link + line);
         if (link && node->level)
@@ -92,10 +92,10 @@ static struct node *take_spare(void)
 static bool reserve_for(const struct node *top)
 {
     while (spare_count < spares_for(top)) {
-        struct jsym_garbage *node = malloc(sizeof(struct node));
+        struct node *node = malloc(sizeof *node);
         if (!node)
             return false;
-        add_spare(node);
+        add_spare(&node->garbage);
     }
     return true;
 }

@@ -2,6 +2,7 @@
 extern "C" {
 #include "testsuite/lib/jit.h"
 #include "testsuite/unit/support/random.h"
+void __register_frame(void *fde);
 }
 
 #include <atomic>
@@ -81,6 +82,26 @@ void test_changes()
     jit_sample("late", OUTER_LINE, thrower, memory);
     require_ok(jitsym_configure("gdb"));
     require(!unwinder_knows(memory), "nothing is known once the output is off");
+}
+
+/* Another JIT registers a page between two of ours. */
+void test_neighbour()
+{
+    uint8_t *memory = jit_map(3 * JIT_PAGE);
+    static struct {
+        uint32_t cie_length = 12, cie_id = 0;
+        uint8_t cie[8] = {1, 0, 1, 0x78, 16};
+        uint32_t fde_length = 20, cie_pointer = 20;
+        uint8_t *start = nullptr;
+        uint64_t size = SLOT, end_mark = 0;
+    } section;
+
+    section.start = memory + JIT_PAGE;
+    jit_function *below = jit_sample("below", OUTER_LINE, thrower, memory);
+    jit_function *above = jit_sample("above", OUTER_LINE, thrower, memory + 2 * JIT_PAGE + SLOT);
+    __register_frame(&section.fde_length);
+    require(unwinder_knows(section.start), "the neighbour is known");
+    require(catch_from(below) == 1 && catch_from(above) == 1, "throws on both sides of it");
 }
 
 std::vector<void *> trace;
@@ -180,11 +201,9 @@ int main(int argc, char **argv)
     static const struct {
         std::string name;
         void (*run)();
-    } tests[] = {{"throw", test_throw},
-                 {"changes", test_changes},
-                 {"backtrace", test_backtrace},
-                 {"cancel", test_cancel},
-                 {"churn", test_churn}};
+    } tests[] = {{"throw", test_throw},         {"changes", test_changes},
+                 {"neighbour", test_neighbour}, {"backtrace", test_backtrace},
+                 {"cancel", test_cancel},       {"churn", test_churn}};
 
     for (const auto &test : tests) {
         if (argc == 2 && test.name == argv[1]) {

@@ -1,7 +1,7 @@
 # One C++ program, linked with each unwinder.
 EXCEPTIONS := $(TEST_BUILD)/jitsym.inprocess/exceptions
 EXCEPTION_PROGRAMS := $(addprefix $(EXCEPTIONS)-,libgcc static-libgcc llvm)
-TEST_PROGRAMS += $(EXCEPTION_PROGRAMS)
+TEST_PROGRAMS += $(EXCEPTION_PROGRAMS) $(EXCEPTIONS)-shared-jitsym
 
 $(EXCEPTIONS).o: testsuite/jitsym.inprocess/exceptions.cc
 	@mkdir -p $(@D)
@@ -11,5 +11,8 @@ $(EXCEPTIONS)-static-libgcc: UNWINDER := -static-libgcc -static-libstdc++
 $(EXCEPTIONS)-llvm: UNWINDER := -l:libunwind.so.1
 $(EXCEPTION_PROGRAMS): $(EXCEPTIONS).o $(TEST_SUPPORT) $(BUILD)/libjitsym.a
 	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS) $(UNWINDER)
+
+$(EXCEPTIONS)-shared-jitsym: $(EXCEPTIONS).o $(TEST_SUPPORT) $(BUILD)/libjitsym.so
+	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread -Wl,-rpath,$(abspath $(BUILD))
 
 $(UNIT_BUILD)/lookup_test: $(UNIT_WRAPPED_LIBRARY)
