@@ -90,7 +90,7 @@ static unsigned cfa_reg_after(struct jsym_rule rule, unsigned before)
 }
 
 /* The rule's `offset` is the step's advance. */
-static struct jsym_rule rule_of_step(const void *steps, size_t index)
+struct jsym_rule jsym_rule_of_step(const void *steps, size_t index)
 {
     uint64_t step;
     memcpy(&step, (const uint8_t *)steps + index * sizeof step, sizeof step);
@@ -110,7 +110,7 @@ static struct jsym_rule rule_of_step(const void *steps, size_t index)
 static bool returns_to_entry(const void *steps, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (rule_of_step(steps, i).kind == JSYM_RULE_AS_AT_ENTRY)
+        if (jsym_rule_of_step(steps, i).kind == JSYM_RULE_AS_AT_ENTRY)
             return true;
     return false;
 }
@@ -121,7 +121,7 @@ uint8_t *jsym_put_shape(uint8_t *out, const struct jsym_arch *arch, const void *
     uint8_t *phrase = out;
 
     for (size_t i = 0; i < count; i++) {
-        struct jsym_rule rule = rule_of_step(steps, i);
+        struct jsym_rule rule = jsym_rule_of_step(steps, i);
 
         if (rule.offset == JSYM_STARTS_PHRASE)
             phrase = out++;

@@ -60,6 +60,9 @@ static inline uint64_t jsym_loaded_cfa_step(unsigned reg, int32_t distance, uint
            (JSYM_STEP_LOADS_CFA | reg) << 8;
 }
 
+/* The rule of one step, with its advance in place of the offset. */
+struct jsym_rule jsym_rule_of_step(const void *steps, size_t index);
+
 /* `steps` need not be aligned. Writes at most JSYM_MAX_RULE_BYTES for each. */
 uint8_t *jsym_put_shape(uint8_t *out, const struct jsym_arch *arch, const void *steps,
                         size_t count);

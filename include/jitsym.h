@@ -71,7 +71,9 @@ typedef enum jitsym_status {
     JITSYM_ERROR_LOOKUP_IS_OFF = 24,
     JITSYM_ERROR_NOT_GENERATED_CODE = 25,
     JITSYM_ERROR_NO_CALLER = 26,
-    JITSYM_ERROR_BAD_FRAME = 27
+    JITSYM_ERROR_BAD_FRAME = 27,
+    JITSYM_ERROR_HAS_RULES = 28,
+    JITSYM_ERROR_RULES_DISAGREE = 29
 } jitsym_status;
 
 /* A static English phrase for `status`; never NULL. Async-signal-safe. */

@@ -63,6 +63,9 @@ bool jsym_builder_add_section(jitsym_builder *b, enum jsym_section_tag tag, cons
 void jsym_builder_add_step(jitsym_builder *b, uint32_t offset, uint64_t step,
                            jitsym_status verdict);
 
+/* By offset, and stable. Returns false if memory has run out. */
+bool jsym_builder_sort_rules(jitsym_builder *b);
+
 static inline const char *jsym_builder_path(const jitsym_builder *b, uint32_t file, size_t *size)
 {
     const struct jsym_path *path = (const struct jsym_path *)b->files.items + file;

@@ -38,6 +38,11 @@ static bool sort_rows(struct jsym_array *rows, size_t row_size)
     return true;
 }
 
+bool jsym_builder_sort_rules(jitsym_builder *b)
+{
+    return sort_rows(&b->rules, sizeof(struct jsym_rule_call));
+}
+
 static struct jsym_cursor span_of(const uint8_t *start, const uint8_t *end)
 {
     return (struct jsym_cursor){start, end, false};
@@ -178,7 +183,7 @@ static jitsym_status encode_and_register(jitsym_builder *b, const void *code, ui
     if (b->flags & JSYM_HAS_SECTIONS)
         record.sections = jsym_cursor_over(b->sections, b->sections_length);
     while ((verdict = split_rules(b, size, &steps, workspace, &record)) == ROWS_UNSORTED)
-        if (!sort_rows(&b->rules, sizeof(struct jsym_rule_call)))
+        if (!jsym_builder_sort_rules(b))
             return JITSYM_ERROR_NO_MEMORY;
     if (verdict == ROWS_PAST_END)
         return JITSYM_ERROR_OFFSET_PAST_END;

@@ -62,6 +62,10 @@ const char *jitsym_strerror(jitsym_status status)
         return "the frame has no unwind rules, or is the outermost";
     case JITSYM_ERROR_BAD_FRAME:
         return "the unwind rules lead outside the stack, or to the same frame";
+    case JITSYM_ERROR_HAS_RULES:
+        return "rules cannot be inferred for a builder that already has some";
+    case JITSYM_ERROR_RULES_DISAGREE:
+        return "an unwind rule disagrees with the machine code";
     }
     return "unknown status";
 }
