@@ -29,7 +29,10 @@ STATIC_LINK_FLAGS := $(SYSTEM_LIBRARIES) -Wl,--export-dynamic-symbol=__jit_debug
 
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
 FORMAT_OBJECTS := $(call objects_of,$(wildcard format/*.c))
-LIBRARY_OBJECTS := $(FORMAT_OBJECTS) $(call objects_of,$(wildcard registrar/*.c registrar/*/*.c))
+# A folder of registrar/ with a .mk file is an optional library, which needs more than libc.
+OPTIONAL_MAKEFILES := $(wildcard registrar/*/*.mk)
+LIBRARY_OBJECTS := $(FORMAT_OBJECTS) $(call objects_of, \
+    $(filter-out $(addsuffix %,$(dir $(OPTIONAL_MAKEFILES))),$(wildcard registrar/*.c registrar/*/*.c)))
 READER_OBJECTS := $(FORMAT_OBJECTS) $(call objects_of,$(wildcard reader/*.c))
 LIBRARIES := $(BUILD)/libjitsym.a $(BUILD)/libjitsym.so
 READER := $(BUILD)/jitsym-reader.so
@@ -38,6 +41,7 @@ READER := $(BUILD)/jitsym-reader.so
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
 
+include registrar/optional.mk $(OPTIONAL_MAKEFILES)
 include examples/examples.mk
 -include testsuite/testsuite.mk
 -include bench/bench.mk
