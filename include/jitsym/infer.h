@@ -1,0 +1,77 @@
+/* Unwind rules from machine code. Link with -ljitsym-infer. For x86-64 and AArch64.
+ *
+ *     jitsym_builder *b = jitsym_begin("fib");
+ *     jitsym_infer_unwind(b, code, size);
+ *     jitsym_status status = jitsym_commit(b, code, size);
+ *
+ * The code must be finished, readable, and at the address where it will run. Nothing outside the
+ * range is read, and time and memory are linear in its size. It must be entered by a call of its
+ * first byte; docs/inference.md lists what else is taken for granted. The rules at the top of
+ * <jitsym.h> hold here too. */
+#ifndef JITSYM_INFER_H
+#define JITSYM_INFER_H
+
+#include <jitsym/listener.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define JITSYM_MAX_INFERRED_SIZE 1073741824 /* bytes; JITSYM_ERROR_OUT_OF_RANGE */
+
+/* Adds the function's unwind rules to a builder that has none yet (JITSYM_ERROR_HAS_RULES). Where
+ * the code does not show the frame there is a *gap*: backtraces end in it, as with
+ * jitsym_outermost. A gap is no error, and you may give rules for it afterwards. A callee-saved
+ * register that the code loses is jitsym_undefined. With jitsym off, the call does no work. */
+JITSYM_API void jitsym_infer_unwind(jitsym_builder *b, const void *code, size_t size);
+
+/* Later releases may add values. */
+typedef enum jitsym_gap_reason {
+    JITSYM_GAP_NOT_REACHED = 1,         /* data, or code that no known path leads to */
+    JITSYM_GAP_UNDECODABLE = 2,         /* it follows bytes that the disassembler does not know */
+    JITSYM_GAP_STACK_POINTER_LOST = 3,  /* no register is at a known distance from the CFA */
+    JITSYM_GAP_RETURN_ADDRESS_LOST = 4, /* overwritten, signed, or put where no rule reaches */
+    JITSYM_GAP_CONTRADICTION = 5        /* the code does not fit the frame that leads to it */
+} jitsym_gap_reason;
+
+/* A static English phrase; never NULL. Async-signal-safe. */
+JITSYM_API const char *jitsym_gap_text(jitsym_gap_reason reason);
+
+/* Later releases may add fields at the end. */
+typedef struct jitsym_gap {
+    uint32_t offset;
+    uint32_t size;
+    jitsym_gap_reason reason;
+} jitsym_gap;
+
+typedef void jitsym_gap_visitor(void *context, const jitsym_gap *gap);
+
+/* jitsym_infer_unwind, which also tells `visit` of each gap, by rising offset. The visitor must not
+ * use the builder. */
+JITSYM_API void jitsym_infer_unwind_with_gaps(jitsym_builder *b, const void *code, size_t size,
+                                              jitsym_gap_visitor *visit, void *context);
+
+/* Set `size` to sizeof(jitsym_unwind_check) before the call. */
+typedef struct jitsym_unwind_check {
+    size_t size;
+    uint32_t unchecked_bytes; /* in gaps, or under jitsym_outermost or jitsym_cfa_loaded */
+    /* The rest is zero unless there is a disagreement. */
+    uint32_t offset;          /* of the first instruction at whose start a rule is wrong */
+    jitsym_rule_row given;    /* the wrong rule, with the offset that it was given at */
+    jitsym_rule_row inferred; /* a right one */
+    char instruction[96];     /* the one at `offset` */
+    char message[256];        /* all of this, as one line of English */
+} jitsym_unwind_check;
+
+/* Compares the rules that the builder has been given with the code, for the CFA, the return address
+ * and the callee-saved registers. Any rule that recovers the right value agrees. Returns
+ * JITSYM_ERROR_RULES_DISAGREE or JITSYM_OK, and fills in `result` unless it is NULL. The builder's
+ * description does not change, and no error sticks. With jitsym off, nothing is checked. */
+JITSYM_API jitsym_status jitsym_check_unwind(jitsym_builder *b, const void *code, size_t size,
+                                             jitsym_unwind_check *result);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,84 @@
+/* The analysis of one function, in three steps that each take linear time:
+ *
+ *   graph.c     decodes it into blocks;
+ *   paths.c     decides which of the edges that the code leaves in doubt are real;
+ *   analysis.c  finds what holds on all the real paths, and walks the result. */
+#ifndef JSYM_INFER_ANALYSIS_H
+#define JSYM_INFER_ANALYSIS_H
+
+#include "registrar/infer/graph.h"
+#include "registrar/infer/state.h"
+
+#include <jitsym/infer.h>
+
+enum { JSYM_MAX_LAYOUTS = 8, JSYM_NO_LAYOUT = UINT8_MAX };
+
+/* The frame at some calls or indirect jumps. Code that nothing is seen to lead to starts with one
+ * of these, if it is a landing pad or a case of a table outside the function. */
+struct jsym_layout {
+    struct jsym_state state;
+    bool is_of_calls;
+    bool dispatches; /* one of its jumps is no tail call, and its targets are unknown */
+};
+
+struct jsym_verdict {
+    uint32_t region; /* paths.c's own */
+    uint8_t attempts;
+    uint8_t doubt;       /* a jitsym_gap_reason, or 0 if the block is accepted as code that runs */
+    uint8_t starts_with; /* a layout */
+    uint8_t ends_with;   /* a layout */
+    bool is_contested;   /* it may also be reached at another depth */
+    bool has_state, is_queued;
+};
+
+struct jsym_analysis {
+    const struct jsym_machine *machine;
+    struct jsym_code code;
+    void *decoder;
+    struct jsym_graph graph;
+    struct jsym_verdict *verdicts; /* one for each block, as are the next two */
+    uint8_t *states;
+    uint32_t *queue;
+    unsigned layout_count;
+    struct jsym_layout layouts[JSYM_MAX_LAYOUTS];
+};
+
+/* Returns false if memory has run out. End the analysis either way. */
+bool jsym_analyse(struct jsym_analysis *a, const struct jsym_machine *machine,
+                  struct jsym_code code);
+void jsym_end_analysis(struct jsym_analysis *a);
+
+/* What holds from `offset` up to the next point. */
+struct jsym_point {
+    uint32_t offset;
+    jitsym_gap_reason gap; /* 0 if the function can be unwound here; only then is the rest valid */
+    bool is_filler;
+    const struct jsym_state *state;
+    const struct jsym_row *row;
+};
+
+typedef void jsym_point_visitor(void *context, const struct jsym_point *point);
+
+/* Visits each instruction and the start of each gap, by rising offset, beginning with 0. */
+void jsym_walk(const struct jsym_analysis *a, jsym_point_visitor *visit, void *context);
+
+/* Between the steps ---------------------------------------------------------------------------- */
+
+/* Fills in the verdicts and layouts, and cuts the false edges. False if memory has run out. */
+bool jsym_find_paths(struct jsym_analysis *a);
+
+static inline struct jsym_state *jsym_state_of(const struct jsym_analysis *a, uint32_t block)
+{
+    return (struct jsym_state *)(a->states + block * jsym_state_size(a->machine));
+}
+
+/* Gives the state at the end of a block. */
+void jsym_run_block(const struct jsym_analysis *a, uint32_t block, struct jsym_state *state);
+
+typedef void jsym_edge_visitor(void *context, uint32_t to, const struct jsym_state *state);
+
+/* Visits a block's `next` and `target`, given the state at its end. */
+void jsym_follow_edges(const struct jsym_analysis *a, uint32_t block,
+                       const struct jsym_state *state, jsym_edge_visitor *visit, void *context);
+
+#endif

@@ -1,0 +1,352 @@
+#include "registrar/infer/state.h"
+
+enum kind {
+    UNKNOWN,
+    CALLERS, /* what the numbered register held at entry */
+    STACK,   /* the CFA plus the number */
+    NUMBER,
+    KINDS
+};
+
+enum { WORD = 8, LARGEST = (1 << 29) - 1 };
+
+static int32_t make(enum kind kind, int64_t number)
+{
+    return number >= -LARGEST && number <= LARGEST ? (int32_t)(number * KINDS + kind) : UNKNOWN;
+}
+
+static enum kind kind_of(int32_t value)
+{
+    return (enum kind)(value & (KINDS - 1));
+}
+
+static int32_t number_of(int32_t value)
+{
+    return value >> 2;
+}
+
+static int32_t plus(int32_t value, int64_t amount)
+{
+    if (kind_of(value) == STACK || kind_of(value) == NUMBER)
+        return make(kind_of(value), number_of(value) + amount);
+    return amount ? UNKNOWN : value;
+}
+
+static bool is_unchanged(const struct jsym_state *state, unsigned reg)
+{
+    return state->of[reg].value == make(CALLERS, reg);
+}
+
+void jsym_blank_state(const struct jsym_machine *machine, struct jsym_state *state)
+{
+    state->reloaded = 0;
+    for (unsigned reg = 0; reg < machine->register_count; reg++) {
+        state->of[reg].value = UNKNOWN;
+        state->of[reg].slot = JSYM_NO_SLOT;
+    }
+}
+
+void jsym_entry_state(const struct jsym_machine *machine, struct jsym_state *state)
+{
+    jsym_blank_state(machine, state);
+    for (uint64_t set = machine->preserved; set;) {
+        unsigned reg = jsym_take_register(&set);
+        state->of[reg].value = make(CALLERS, reg);
+    }
+    state->of[machine->stack_pointer].value = make(STACK, -machine->pushed_by_call);
+    if (machine->pushed_by_call) {
+        state->of[machine->return_column].value = UNKNOWN;
+        state->of[machine->return_column].slot = -machine->pushed_by_call;
+    }
+}
+
+/* Instructions --------------------------------------------------------------------------------- */
+
+/* Forgets the slots that have a byte in [from, to). */
+static void overwrite(const struct jsym_machine *machine, struct jsym_state *state, int64_t from,
+                      int64_t to)
+{
+    for (uint64_t set = machine->preserved; set;) {
+        int32_t *slot = &state->of[jsym_take_register(&set)].slot;
+        if (*slot<to && * slot + WORD> from)
+            *slot = JSYM_NO_SLOT;
+    }
+}
+
+static void store(const struct jsym_machine *machine, struct jsym_state *state,
+                  const struct jsym_effect *effect)
+{
+    int32_t address = plus(state->of[effect->base].value, effect->value);
+    int32_t value = effect->reg == JSYM_NO_REGISTER ? UNKNOWN : state->of[effect->reg].value;
+
+    if (kind_of(address) != STACK)
+        return;
+    overwrite(machine, state, number_of(address), number_of(address) + effect->size);
+    if (kind_of(value) != CALLERS)
+        return;
+    unsigned reg = (unsigned)number_of(value);
+    int32_t top = state->of[machine->stack_pointer].value;
+    if (state->of[reg].slot == JSYM_NO_SLOT || state->reloaded & JSYM_BIT(reg) ||
+        (kind_of(top) == STACK && state->of[reg].slot < number_of(top))) {
+        state->of[reg].slot = number_of(address);
+        state->reloaded &= ~JSYM_BIT(reg);
+    }
+}
+
+static int32_t load(const struct jsym_machine *machine, struct jsym_state *state,
+                    const struct jsym_effect *effect)
+{
+    int32_t address = plus(state->of[effect->base].value, effect->value);
+
+    for (uint64_t set = kind_of(address) == STACK ? machine->preserved : 0; set;) {
+        unsigned reg = jsym_take_register(&set);
+        if (state->of[reg].slot == number_of(address)) {
+            if (reg == effect->reg)
+                state->reloaded |= JSYM_BIT(reg);
+            return make(CALLERS, reg);
+        }
+    }
+    return UNKNOWN;
+}
+
+static int32_t sum(const struct jsym_state *state, const struct jsym_effect *effect)
+{
+    int32_t other = state->of[effect->other].value;
+
+    if (kind_of(other) != NUMBER || effect->size || effect->shift > 31)
+        return UNKNOWN;
+    int64_t amount = number_of(other) * (INT64_C(1) << effect->shift);
+    return plus(state->of[effect->base].value, effect->kind == JSYM_SUM ? amount : -amount);
+}
+
+static int32_t insert(int32_t value, const struct jsym_effect *effect)
+{
+    uint64_t kept = (uint64_t)(int64_t)number_of(value) & ~(UINT64_C(0xffff) << effect->shift);
+
+    return kind_of(value) == NUMBER
+               ? make(NUMBER, (int64_t)(kept | (uint64_t)effect->value << effect->shift))
+               : UNKNOWN;
+}
+
+static void apply(const struct jsym_machine *machine, struct jsym_state *state,
+                  const struct jsym_effect *effect)
+{
+    int32_t value = UNKNOWN;
+
+    switch (effect->kind) {
+    case JSYM_COPY:
+        value = plus(state->of[effect->base].value, effect->value);
+        break;
+    case JSYM_CONSTANT:
+        value = make(NUMBER, effect->value);
+        break;
+    case JSYM_SUM:
+    case JSYM_DIFFERENCE:
+        value = sum(state, effect);
+        break;
+    case JSYM_INSERT:
+        value = insert(state->of[effect->reg].value, effect);
+        break;
+    case JSYM_LOAD:
+        value = load(machine, state, effect);
+        break;
+    case JSYM_STORE:
+        store(machine, state, effect);
+        return;
+    case JSYM_COMPARE:
+    case JSYM_READ_DATA:
+        return;
+    default:
+        break;
+    }
+    state->of[effect->reg].value = value;
+}
+
+void jsym_execute(const struct jsym_machine *machine, struct jsym_state *state,
+                  const struct jsym_instruction *instruction)
+{
+    int32_t old_top = state->of[machine->stack_pointer].value;
+    uint64_t clobbers = instruction->clobbers;
+    bool calls = instruction->flow == JSYM_CALLS;
+
+    for (unsigned i = 0; i < instruction->effect_count; i++)
+        apply(machine, state, &instruction->effects[i]);
+    if (calls)
+        clobbers |= (machine->general & ~machine->preserved & ~JSYM_BIT(machine->stack_pointer)) |
+                    JSYM_BIT(machine->return_column);
+    while (clobbers)
+        state->of[jsym_take_register(&clobbers)].value = UNKNOWN;
+
+    int32_t top = state->of[machine->stack_pointer].value;
+    if (kind_of(top) == STACK && (calls || top != old_top))
+        overwrite(machine, state, INT32_MIN, number_of(top) - (calls ? 0 : machine->red_zone));
+}
+
+/* This is how the depth is known again after a loop that probes the stack. */
+void jsym_assume_equal(const struct jsym_machine *machine, struct jsym_state *state,
+                       const struct jsym_effect *comparison)
+{
+    unsigned top = machine->stack_pointer;
+    int32_t limit = state->of[comparison->base == top ? comparison->other : comparison->base].value;
+
+    if ((comparison->base == top || comparison->other == top) && kind_of(limit) == STACK)
+        state->of[top].value = limit;
+}
+
+/* Joins ---------------------------------------------------------------------------------------- */
+
+bool jsym_meet(const struct jsym_machine *machine, struct jsym_state *state,
+               const struct jsym_state *other)
+{
+    bool changed = other->reloaded & ~state->reloaded;
+
+    state->reloaded |= other->reloaded;
+    for (unsigned reg = 0; reg < machine->register_count; reg++) {
+        int32_t value = state->of[reg].value, slot = state->of[reg].slot;
+        int32_t met_value = value == other->of[reg].value ? value : UNKNOWN;
+        int32_t met_slot = slot == other->of[reg].slot ? slot : JSYM_NO_SLOT;
+
+        changed |= (met_value != value) | (met_slot != slot);
+        state->of[reg].value = met_value;
+        state->of[reg].slot = met_slot;
+    }
+    return changed;
+}
+
+/* The frame pointer points at its own saved value, so it is not just some local's address. */
+static bool has_frame_pointer(const struct jsym_machine *machine, const struct jsym_state *state)
+{
+    int32_t slot = state->of[machine->frame_pointer].slot;
+    return slot != JSYM_NO_SLOT && state->of[machine->frame_pointer].value == make(STACK, slot);
+}
+
+void jsym_keep_layout(const struct jsym_machine *machine, struct jsym_state *state)
+{
+    for (unsigned reg = 0; reg < machine->register_count; reg++) {
+        bool is_in_use = state->of[reg].slot != JSYM_NO_SLOT && !(state->reloaded & JSYM_BIT(reg));
+        if (reg != machine->stack_pointer && (is_in_use || !is_unchanged(state, reg)) &&
+            (reg != machine->frame_pointer || !has_frame_pointer(machine, state)))
+            state->of[reg].value = UNKNOWN;
+    }
+}
+
+static bool is_at_hand(const struct jsym_state *state, unsigned reg)
+{
+    return state->of[reg].slot != JSYM_NO_SLOT || is_unchanged(state, reg);
+}
+
+enum jsym_fit jsym_fit(const struct jsym_machine *machine, const struct jsym_state *a,
+                       const struct jsym_state *b)
+{
+    int32_t top = a->of[machine->stack_pointer].value;
+    int32_t other_top = b->of[machine->stack_pointer].value;
+    bool are_known = kind_of(top) == STACK && kind_of(other_top) == STACK;
+    bool share_frame_pointer =
+        has_frame_pointer(machine, a) &&
+        a->of[machine->frame_pointer].value == b->of[machine->frame_pointer].value;
+
+    if (are_known && top != other_top && !share_frame_pointer)
+        return JSYM_DEPTHS_DIFFER;
+    for (uint64_t set = machine->preserved; set;) {
+        unsigned reg = jsym_take_register(&set);
+        if ((a->of[reg].slot != b->of[reg].slot || a->of[reg].slot == JSYM_NO_SLOT) &&
+            !(is_unchanged(a, reg) && is_unchanged(b, reg)) && is_at_hand(a, reg) &&
+            is_at_hand(b, reg))
+            return JSYM_SAVES_DIFFER;
+    }
+    if (are_known)
+        return top == other_top ? JSYM_FITS : JSYM_FITS_BY_FRAME_POINTER;
+    return share_frame_pointer ? JSYM_FITS : JSYM_FITS_UNMEASURED;
+}
+
+enum jsym_fit jsym_fit_for_leaving(const struct jsym_machine *machine,
+                                   const struct jsym_state *state)
+{
+    struct jsym_state entry;
+
+    jsym_entry_state(machine, &entry);
+    return jsym_fit(machine, &entry, state);
+}
+
+/* Rules ---------------------------------------------------------------------------------------- */
+
+static unsigned first_holder(const struct jsym_state *state, uint64_t set, int32_t value,
+                             int32_t mask)
+{
+    while (set) {
+        unsigned reg = jsym_take_register(&set);
+        if ((state->of[reg].value & mask) == value)
+            return reg;
+    }
+    return JSYM_NO_REGISTER;
+}
+
+static unsigned cfa_register(const struct jsym_machine *machine, const struct jsym_state *state)
+{
+    if (has_frame_pointer(machine, state))
+        return machine->frame_pointer;
+    if (kind_of(state->of[machine->stack_pointer].value) == STACK)
+        return machine->stack_pointer;
+    unsigned reg = first_holder(state, machine->general & machine->preserved, STACK, KINDS - 1);
+    return reg != JSYM_NO_REGISTER ? reg : first_holder(state, machine->general, STACK, KINDS - 1);
+}
+
+static struct jsym_home home_of(const struct jsym_machine *machine, const struct jsym_state *state,
+                                unsigned reg)
+{
+    int32_t slot = state->of[reg].slot, top = state->of[machine->stack_pointer].value;
+    bool is_popped = kind_of(top) == STACK && slot < number_of(top);
+
+    if (slot != JSYM_NO_SLOT && !is_popped && !(state->reloaded & JSYM_BIT(reg)))
+        return (struct jsym_home){JSYM_IN_SLOT, slot};
+    if (is_unchanged(state, reg))
+        return (struct jsym_home){JSYM_UNCHANGED, 0};
+
+    /* One that a call would keep is best, as the rule must hold during calls too. */
+    int32_t value = make(CALLERS, reg);
+    unsigned holder = first_holder(state, machine->general & machine->preserved, value, -1);
+    if (holder == JSYM_NO_REGISTER && (slot == JSYM_NO_SLOT || is_popped))
+        holder = first_holder(state, machine->general, value, -1);
+    if (holder != JSYM_NO_REGISTER)
+        return (struct jsym_home){JSYM_IN_REGISTER, (int32_t)holder};
+    return slot != JSYM_NO_SLOT ? (struct jsym_home){JSYM_IN_SLOT, slot}
+                                : (struct jsym_home){JSYM_LOST, 0};
+}
+
+void jsym_row_of(const struct jsym_machine *machine, const struct jsym_state *state,
+                 struct jsym_row *row)
+{
+    row->cfa_reg = cfa_register(machine, state);
+    row->cfa_distance =
+        row->cfa_reg == JSYM_NO_REGISTER ? 0 : -number_of(state->of[row->cfa_reg].value);
+    for (uint64_t set = machine->preserved; set;) {
+        unsigned reg = jsym_take_register(&set);
+        row->homes[reg] = home_of(machine, state, reg);
+    }
+}
+
+static bool holds(const struct jsym_machine *machine, const struct jsym_state *state, unsigned reg,
+                  int32_t value)
+{
+    return reg < machine->register_count && value != UNKNOWN && state->of[reg].value == value;
+}
+
+unsigned jsym_first_fault(const struct jsym_machine *machine, const struct jsym_state *state,
+                          const struct jsym_row *row)
+{
+    if (!holds(machine, state, row->cfa_reg, make(STACK, -(int64_t)row->cfa_distance)))
+        return machine->stack_pointer;
+    for (uint64_t set = machine->preserved; set;) {
+        unsigned reg = jsym_take_register(&set);
+        struct jsym_home home = row->homes[reg];
+        bool is_right = home.kind == JSYM_IN_SLOT
+                            ? home.where != JSYM_NO_SLOT && home.where == state->of[reg].slot
+                            : home.kind == JSYM_LOST ||
+                                  holds(machine, state,
+                                        home.kind == JSYM_UNCHANGED ? reg : (unsigned)home.where,
+                                        make(CALLERS, reg));
+        if (!is_right && home_of(machine, state, reg).kind != JSYM_LOST)
+            return reg;
+    }
+    return JSYM_NO_REGISTER;
+}
