@@ -54,10 +54,11 @@ typedef struct jitsym_frame {
      * instruction's first, or in a caller the return address less one. */
     const void *pc;
     /* The general registers, by DWARF number. In a caller, those that a call may change are
-     * meaningless. */
+     * meaningless, and those that the rules call lost are 0. */
     uintptr_t registers[32];
     /* Unless `stack_size` is 0, jitsym_step reads nothing outside this range. Otherwise it trusts
-     * the rules and the registers, and faults if they lead to unmapped memory. */
+     * the rules and the registers, and faults if they lead to unmapped memory. To step over code
+     * that switches stacks, the range must hold both. */
     const void *stack;
     size_t stack_size;
 } jitsym_frame;

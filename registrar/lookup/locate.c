@@ -1,4 +1,5 @@
 /* jitsym_lookup. All of it is async-signal-safe. */
+#include "format/inlines.h"
 #include "registrar/lookup/copies.h"
 #include "registrar/support/sized_result.h"
 
@@ -55,13 +56,45 @@ static void describe(jitsym_location *location, const struct jsym_copy *copy, co
     location->directory = keep_text(storage, file.directory, strlen(file.directory));
 }
 
+/* NULL if there is no room. */
+static jitsym_location *keep_location(struct storage *storage)
+{
+    size_t padding = -(uintptr_t)storage->at % _Alignof(jitsym_location);
+
+    if (storage->left < padding + sizeof(jitsym_location)) {
+        storage->ran_out = true;
+        return NULL;
+    }
+    jitsym_location *kept = (jitsym_location *)(storage->at + padding);
+    storage->at += padding + sizeof *kept;
+    storage->left -= padding + sizeof *kept;
+    return kept;
+}
+
 static void locate(jitsym_location *location, const struct jsym_copy *copy, uint32_t offset,
                    struct storage *storage)
 {
     const jitsym_function *function = &copy->function;
+    struct jsym_line place = line_at(function, offset);
 
-    describe(location, copy, (const char *)function->record, function->name_length,
-             line_at(function, offset), storage);
+    if (function->flags & JSYM_HAS_SECTIONS) {
+        struct jsym_inlines inlines = jsym_read_inlines(jsym_function_sections(function));
+        struct jsym_inlined_call call;
+
+        for (uint32_t number = jsym_innermost_call(&inlines, offset);
+             jsym_get_call(&inlines, number, &call); number = call.caller) {
+            const char *name = jsym_call_name(&inlines, &call);
+            describe(location, copy, name, strlen(name), place, storage);
+            jitsym_location *caller = keep_location(storage);
+            if (!caller)
+                return;
+            location->inlined_into = caller;
+            location = caller;
+            place = (struct jsym_line){
+                .line = call.call_line, .column = call.call_column, .file = call.call_file};
+        }
+    }
+    describe(location, copy, (const char *)function->record, function->name_length, place, storage);
 }
 
 jitsym_status jitsym_lookup(const void *pc, jitsym_location *location, void *storage,

@@ -82,10 +82,21 @@ static jitsym_status apply(const struct jsym_frame_rules *rules, jitsym_frame *f
     uintptr_t cfa = frame->registers[rules->cfa_reg] + (uintptr_t)rules->cfa_distance;
     uintptr_t caller[REGISTERS];
 
+    if (jsym_register_in(rules->undefined, arch->return_column))
+        return JITSYM_ERROR_NO_CALLER;
+    if (rules->cfa_is_loaded) {
+        if (!read_stack(frame, cfa, &cfa))
+            return JITSYM_ERROR_BAD_FRAME;
+        cfa += rules->cfa_addend;
+    }
     memcpy(caller, frame->registers, sizeof caller);
     for (unsigned reg = 0; reg < REGISTERS; reg++) {
         if (!jsym_register_in(arch->general_registers, reg) && reg != arch->return_column)
             continue;
+        if (jsym_register_in(rules->held, reg))
+            caller[reg] = frame->registers[rules->holder[reg]];
+        if (jsym_register_in(rules->undefined, reg))
+            caller[reg] = 0;
         if (jsym_register_in(rules->saved, reg) &&
             !read_stack(frame, cfa + (uintptr_t)rules->from_cfa[reg], &caller[reg]))
             return JITSYM_ERROR_BAD_FRAME;

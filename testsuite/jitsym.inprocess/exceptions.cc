@@ -84,6 +84,42 @@ void test_changes()
     require(!unwinder_knows(memory), "nothing is known once the output is off");
 }
 
+/* Each kind of rule is in force at a call, or has been and was taken back. */
+void test_rules()
+{
+    enum { RSP = JITSYM_X86_64_RSP, RBX = JITSYM_X86_64_RBX, R12 = JITSYM_X86_64_R12 };
+    struct code code;
+
+    code_begin(&code, "loaded");
+    EMIT(&code, "\x48\x89\xe0\x48\x83\xec\x40\x50"); /* mov rax, rsp; sub rsp, 64; push rax */
+    jitsym_cfa_loaded(code.builder, code.size, RSP, 0, 8);
+    code_call(&code, thrower);
+    jit_function *callee = code_install(&code, nullptr);
+
+    code_begin(&code, "held");
+    EMIT(&code, "\x41\x54\x49\x89\xdc\x31\xdb"); /* push r12; mov r12, rbx; xor ebx, ebx */
+    jitsym_cfa(code.builder, code.size, RSP, 16);
+    jitsym_saved(code.builder, code.size, R12, -16);
+    jitsym_held_in(code.builder, code.size, RBX, R12);
+    code_call(&code, callee);
+    callee = code_install(&code, nullptr);
+
+    for (bool all_at_once : {false, true}) {
+        code_begin(&code, "taken back");
+        jitsym_outermost(code.builder, 0);
+        EMIT(&code, "\x90"); /* nop */
+        if (all_at_once)
+            jitsym_as_at_entry(code.builder, code.size);
+        else
+            jitsym_restored(code.builder, code.size, JITSYM_X86_64_RETURN_ADDRESS);
+        EMIT(&code, "\x50"); /* push rax */
+        jitsym_cfa(code.builder, code.size, RSP, 16);
+        code_call(&code, callee);
+        callee = code_install(&code, nullptr);
+    }
+    require(catch_from(callee) == 0, "the thrown value");
+}
+
 /* Another JIT registers a page between two of ours. */
 void test_neighbour()
 {
@@ -202,8 +238,9 @@ int main(int argc, char **argv)
         std::string name;
         void (*run)();
     } tests[] = {{"throw", test_throw},         {"changes", test_changes},
-                 {"neighbour", test_neighbour}, {"backtrace", test_backtrace},
-                 {"cancel", test_cancel},       {"churn", test_churn}};
+                 {"rules", test_rules},         {"neighbour", test_neighbour},
+                 {"backtrace", test_backtrace}, {"cancel", test_cancel},
+                 {"churn", test_churn}};
 
     for (const auto &test : tests) {
         if (argc == 2 && test.name == argv[1]) {

@@ -139,6 +139,33 @@ static void a_step_stays_on_the_stack(void)
                 frame.registers[RSP] == (uintptr_t)(stack + 2));
 }
 
+static void a_step_follows_every_kind_of_rule(void)
+{
+    enum { R11 = JITSYM_X86_64_R11, R12 = JITSYM_X86_64_R12 };
+    uintptr_t stack[] = {(uintptr_t)&stack[2], 0, 77, 0};
+    jitsym_frame frame = {sizeof frame,
+                          at(0),
+                          {[RSP] = (uintptr_t)stack, [R11] = 0x5001, [R12] = 9},
+                          stack,
+                          sizeof stack};
+    jitsym_builder *b = jitsym_begin("switched");
+
+    enable("off");
+    jitsym_cfa_loaded(b, 0, RSP, 0, 16);
+    jitsym_saved(b, 0, RBX, -16);
+    jitsym_held_in(b, 0, JITSYM_X86_64_RETURN_ADDRESS, R11);
+    jitsym_undefined(b, 0, R12);
+    jitsym_outermost(b, 1);
+    assert_ok(jitsym_commit(b, at(0), SIZE));
+
+    jitsym_frame base = frame;
+    base.pc = at(1);
+    assert_no_step(base, JITSYM_ERROR_NO_CALLER);
+    assert_ok(jitsym_step(&frame));
+    assert_true(frame.pc == (void *)0x5000 && frame.registers[RBX] == 77 && !frame.registers[R12] &&
+                frame.registers[RSP] == (uintptr_t)(stack + 4));
+}
+
 /* Functions of many sizes replace and move over each other, first growing in number and then
  * thinning out. `gap` spreads them over many of the unwinder's tables. */
 static void follow_a_model(unsigned gap)
@@ -287,6 +314,7 @@ int main(void)
         ISOLATED(short_storage_truncates_and_is_not_overrun),
         ISOLATED(bad_arguments_are_refused),
         ISOLATED(a_step_stays_on_the_stack),
+        ISOLATED(a_step_follows_every_kind_of_rule),
         ISOLATED(dense_functions_follow_a_model),
         ISOLATED(scattered_functions_follow_a_model),
         ISOLATED(memory_follows_the_live_functions),
