@@ -149,14 +149,16 @@ void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *sy
 }
 
 /* Only jit-reader-unload drops symfiles, and only GDB's Python, if it has one, lets us run a
- * command. GDB does not count us as loaded yet, so this loads and unloads us once more. */
+ * command. GDB does not count us as loaded yet, so this loads and unloads us once more.
+ * jitsym.py marks the loads that need none of this. */
 void jsym_make_gdb_forget_symfiles(void)
 {
     static const char before_path[] =
         "exec('''\n"
         "import gdb, os\n"
         "try:\n"
-        "    if gdb.execute('maint info jit', to_string=True).strip():\n"
+        "    if (not gdb.convenience_variable('_jitsym_reloading')\n"
+        "            and gdb.execute('maint info jit', to_string=True).strip()):\n"
         "        path = os.fsdecode(bytes.fromhex('";
     static const char after_path[] = "'))\n"
                                      "        gdb.execute('jit-reader-load ' + path)\n"

@@ -7,7 +7,11 @@ import os
 
 import gdb
 
+from .running import Runner
+
 _FILE_NAME = "jitsym-reader.so"
+# Tells the reader that GDB holds no symfiles, so that it runs no commands of its own to drop them.
+_RELOADING_MARK = "_jitsym_reloading"
 
 
 def _default_path() -> str:
@@ -47,7 +51,7 @@ def load() -> str | None:
     return None
 
 
-def reread_symfiles() -> None:
+def reread_symfiles(run: Runner) -> None:
     """Unloading a reader drops every JIT's symfiles, and loading one walks their lists again."""
     path = active_path()
     if not path:
@@ -63,10 +67,12 @@ def reread_symfiles() -> None:
     }
     for point in enabled:
         point.enabled = False
+    gdb.set_convenience_variable(_RELOADING_MARK, 1)
     try:
-        gdb.execute("jit-reader-unload", to_string=True)
-        gdb.execute("jit-reader-load " + path, to_string=True)
+        run("jit-reader-unload")
+        run("jit-reader-load " + path)
     finally:
+        gdb.set_convenience_variable(_RELOADING_MARK, None)
         for point in enabled:
             point.enabled = True
         for point in gdb.breakpoints():

@@ -6,7 +6,7 @@ from typing import Any
 
 import gdb
 
-from . import commands, policy, reader, sliding, symfile
+from . import commands, policy, reader, running, sliding, symfile
 from .registrar import Registrar
 
 
@@ -50,7 +50,7 @@ class _Session:
             self.registrars[header.control] = registrar
             registrar.arm(self.on_consult)
 
-    def catch_up(self, always: bool = False) -> bool:
+    def catch_up(self, run: running.Runner, always: bool = False) -> bool:
         """Returns whether GDB had anything to read."""
         registrars = list(self.registrars.values())
         behind = always or self.must_reread or any(each["anything_hidden"] for each in registrars)
@@ -58,7 +58,7 @@ class _Session:
             self.must_reread = False
             self.is_rereading = True
             try:
-                reader.reread_symfiles()
+                reader.reread_symfiles(run)
             finally:
                 self.is_rereading = False
             for point in gdb.breakpoints():
@@ -71,7 +71,7 @@ class _Session:
 
     def on_consult(self, registrar: Registrar) -> None:
         if registrar["consult_after_round"] and not registrar["in_round"]:
-            self.catch_up(always=True)
+            self.catch_up(running.quietly, always=True)
             return
         own = {trap.number for each in self.registrars.values() for trap in each.traps}
         decision = policy.decide(own)
@@ -107,8 +107,8 @@ class _Session:
         before = _position()
         # GDB has printed the stop already, from what it knew then. Even if that was right, it has
         # now lost the current source line, which `list` and `break LINE` go by.
-        if self.catch_up():
-            gdb.execute("frame", to_string=_position() == before)
+        if self.catch_up(running.at_a_stop):
+            running.at_a_stop("frame", show=_position() != before)
 
     def on_prompt(self) -> None:
         if any(thread.is_running() for thread in gdb.selected_inferior().threads()):
