@@ -31,6 +31,7 @@ struct survey {
     void *decoder;
     bool is_verbose;
     bool *is_fragment;
+    size_t wrong_without_rules;
     size_t functions, fragments, fragment_instructions, counts[OUTCOMES];
 
     /* Of the function in hand. */
@@ -95,7 +96,7 @@ static void judge_point(void *context, const struct jsym_point *point)
     enum outcome outcome = EQUIVALENT;
 
     expect_at(s, point->offset);
-    if (point->gap || !s->is_comparable)
+    if (point->gap || point->is_in_call || !s->is_comparable)
         return;
     for (uint64_t set = machine->preserved; set;)
         if (point->row->homes[jsym_take_register(&set)].kind == JSYM_LOST)
@@ -110,6 +111,7 @@ static void judge_point(void *context, const struct jsym_point *point)
 static void survey_function(struct survey *s)
 {
     struct jsym_analysis analysis;
+    bool has_no_rules = corpus_row_end(&s->corpus, s->number, s->code.address) == UINT64_MAX;
 
     s->outcomes = zeroed(s->code.size, 1);
     REQUIRE(jsym_analyse(&analysis, s->corpus.machine, s->code), "out of memory");
@@ -122,6 +124,7 @@ static void survey_function(struct survey *s)
         expect_at(s, offset);
         enum outcome outcome = s->is_comparable ? s->outcomes[offset] : NOT_COMPARABLE;
         s->counts[outcome]++;
+        s->wrong_without_rules += outcome == WRONG && has_no_rules;
         if (s->is_verbose && (outcome == WRONG || outcome == UNKNOWN)) {
             char text[96];
             s->corpus.machine->print(s->decoder, &s->code, offset, text, sizeof text);
@@ -240,6 +243,10 @@ static size_t report(const struct survey *s, const char *path)
            (double)counts[IDENTICAL] * percent);
     printf("  wrong %.4f%%, %zu instructions (target: at most %.2f%%: %s)\n", wrong, counts[WRONG],
            WRONG_TARGET, wrong <= WRONG_TARGET ? "met" : "missed");
+    if (s->wrong_without_rules)
+        printf(
+            "    %zu of them in functions that build a frame, but whose own entry has no rules\n",
+            s->wrong_without_rules);
     printf("  unknown %.3f%%\n", (double)counts[UNKNOWN] * percent);
     return total + counts[NOT_COMPARABLE];
 }

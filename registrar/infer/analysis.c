@@ -172,19 +172,21 @@ struct walk {
     void *context;
     struct jsym_state state;
     struct jsym_row row;
-    jitsym_gap_reason gap; /* that of the state */
-    uint32_t done;         /* the offset up to which all has been visited */
+    uint32_t done; /* the offset up to which all has been visited */
 };
 
-static void update_row(struct walk *w)
+static void visit_state(struct walk *w, struct jsym_point point)
 {
     const struct jsym_machine *machine = w->a->machine;
 
     jsym_row_of(machine, &w->state, &w->row);
-    w->gap = w->row.cfa_reg == JSYM_NO_REGISTER ? JITSYM_GAP_STACK_POINTER_LOST
-             : w->row.homes[machine->return_column].kind == JSYM_LOST
-                 ? JITSYM_GAP_RETURN_ADDRESS_LOST
-                 : 0;
+    point.gap = w->row.cfa_reg == JSYM_NO_REGISTER ? JITSYM_GAP_STACK_POINTER_LOST
+                : w->row.homes[machine->return_column].kind == JSYM_LOST
+                    ? JITSYM_GAP_RETURN_ADDRESS_LOST
+                    : 0;
+    point.state = &w->state;
+    point.row = &w->row;
+    w->visit(w->context, &point);
 }
 
 static void walk_block(struct walk *w, const struct jsym_block *block, bool is_filler)
@@ -192,10 +194,10 @@ static void walk_block(struct walk *w, const struct jsym_block *block, bool is_f
     const struct jsym_instruction *is = &w->a->graph.instructions[block->first];
 
     for (uint32_t left = block->count; left--; is++) {
-        update_row(w);
-        w->visit(w->context,
-                 &(struct jsym_point){is->offset, w->gap, is_filler, &w->state, &w->row});
+        visit_state(w, (struct jsym_point){.offset = is->offset, .is_filler = is_filler});
         jsym_execute(w->a->machine, &w->state, is);
+        if (is->flow == JSYM_CALLS)
+            visit_state(w, (struct jsym_point){.offset = is->offset + 1, .is_in_call = true});
     }
     w->done = block->end > w->done ? block->end : w->done;
 }

@@ -53,13 +53,14 @@ struct jsym_point {
     uint32_t offset;
     jitsym_gap_reason gap; /* 0 if the function can be unwound here; only then is the rest valid */
     bool is_filler;
+    bool is_in_call; /* inside a call instruction, where unwinders look while the callee runs */
     const struct jsym_state *state;
     const struct jsym_row *row;
 };
 
 typedef void jsym_point_visitor(void *context, const struct jsym_point *point);
 
-/* Visits each instruction and the start of each gap, by rising offset, beginning with 0. */
+/* Visits each instruction, the inside of each call and the start of each gap, by offset from 0. */
 void jsym_walk(const struct jsym_analysis *a, jsym_point_visitor *visit, void *context);
 
 /* Between the steps ---------------------------------------------------------------------------- */

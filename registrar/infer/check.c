@@ -101,7 +101,7 @@ static void check_point(void *context, const struct jsym_point *point)
         take_rule(c, c->next++);
     c->is_unchecked =
         point->gap || c->is_cfa_loaded || c->given.homes[machine->return_column].kind == JSYM_LOST;
-    if (c->is_unchecked || point->is_filler || c->disagrees)
+    if (c->is_unchecked || point->is_filler || point->is_in_call || c->disagrees)
         return;
     unsigned reg = jsym_first_fault(machine, point->state, &c->given);
     if (reg != JSYM_NO_REGISTER)

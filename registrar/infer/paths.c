@@ -38,6 +38,7 @@ struct region {
     uint32_t start;  /* a block */
     uint32_t parent; /* the region of the call or jump that leads here */
     uint32_t group;  /* towards the one that stands for all that join each other */
+    uint32_t first_member, next_member, next_proven; /* lists, for spread_proof */
     uint8_t way;
     bool is_proven; /* valid for the one that stands for the group */
     bool is_contradicted, is_dropped;
@@ -114,9 +115,15 @@ static void explore(struct search *s, struct region *region, uint32_t number)
 
     s->is_garbage |= block->is_data || flow == JSYM_UNDECODABLE ||
                      (flow <= JSYM_BRANCHES && block->next == JSYM_NONE);
-    if (flow >= JSYM_CALLS && flow != JSYM_RETURNS)
+    if (flow >= JSYM_CALLS && flow != JSYM_RETURNS && region->way != UNSEEN)
         return;
     jsym_run_block(a, number, &state);
+    /* To overwrite a register that the layout has not saved shows that it is the wrong layout. */
+    if (region->way == UNSEEN && jsym_unsaved(a->machine, &state) &
+                                     ~jsym_unsaved(a->machine, jsym_state_of(a, region->start)))
+        s->misfits = true;
+    if (flow >= JSYM_CALLS && flow != JSYM_RETURNS)
+        return;
     if (flow == JSYM_RETURNS) {
         enum jsym_fit fit = jsym_fit_for_leaving(a->machine, &state);
         s->misfits |= misfits(s, fit);
@@ -162,7 +169,12 @@ static bool try_region(struct search *s, enum way way, uint32_t parent, uint32_t
     struct region *region = &s->regions[s->region_count];
     uint32_t first = s->reached;
 
-    *region = (struct region){start, parent, s->region_count, way, .is_proven = way == CALLED};
+    *region = (struct region){.start = start,
+                              .parent = parent,
+                              .group = s->region_count,
+                              .first_member = JSYM_NONE,
+                              .way = way,
+                              .is_proven = way == CALLED};
     s->joined.length = 0;
     s->is_strict = way >= AFTER_CALL_AT_LOOP;
     s->misfits = s->is_garbage = false;
@@ -257,15 +269,16 @@ static void survey_layouts(struct search *s)
         note_layout(s, s->a->queue[s->surveyed++]);
 }
 
-/* A landing pad starts by putting the exception away in a register that belongs to the caller. A
- * function's entry could not do that, as it has saved nothing yet. */
+/* A landing pad starts by putting the exception away. A function's entry could neither overwrite a
+ * register that it has not saved nor take anything from one that carries no argument. */
 static bool starts_inside_a_frame(const struct jsym_analysis *a, const struct jsym_block *block)
 {
     const struct jsym_instruction *first = &a->graph.instructions[block->first];
 
     first += first->is_marker && block->count > 1;
     return first->effect_count == 1 && first->effects[0].kind == JSYM_COPY &&
-           a->machine->preserved & JSYM_BIT(first->effects[0].reg);
+           (a->machine->preserved & JSYM_BIT(first->effects[0].reg) ||
+            a->machine->exception_only & JSYM_BIT(first->effects[0].base));
 }
 
 static bool try_layout(struct search *s, uint32_t block, unsigned layout)
@@ -355,16 +368,44 @@ static void weigh_rejections(struct search *s)
     }
 }
 
+/* From each proven group to the groups that lead to its members. */
+static void spread_proof(const struct search *s)
+{
+    uint32_t pending = JSYM_NONE;
+
+    for (uint32_t number = 0; number < s->region_count; number++) {
+        struct region *group = group_of(s, number);
+        s->regions[number].next_member = group->first_member;
+        group->first_member = number;
+        if (group->group == number && group->is_proven) {
+            group->next_proven = pending;
+            pending = number;
+        }
+    }
+    while (pending != JSYM_NONE) {
+        uint32_t member = s->regions[pending].first_member;
+        pending = s->regions[pending].next_proven;
+        for (; member != JSYM_NONE; member = s->regions[member].next_member) {
+            uint32_t parent = s->regions[member].parent;
+            struct region *group = parent == JSYM_NONE ? NULL : group_of(s, parent);
+            if (group && !group->is_proven) {
+                group->is_proven = true;
+                group->next_proven = pending;
+                pending = group->group;
+            }
+        }
+    }
+}
+
 static void judge(struct search *s)
 {
     struct jsym_analysis *a = s->a;
 
     weigh_rejections(s);
+    spread_proof(s);
     for (uint32_t number = s->region_count; number--;) {
         const struct region *region = &s->regions[number];
-        if (region->parent != JSYM_NONE && group_of(s, number)->is_proven)
-            group_of(s, region->parent)->is_proven = true;
-        else if (region->parent != JSYM_NONE)
+        if (region->parent != JSYM_NONE && !group_of(s, number)->is_proven)
             s->regions[region->parent].is_contradicted |= region->is_contradicted;
     }
     for (uint32_t number = 0; number < s->region_count; number++) {

@@ -235,6 +235,17 @@ static bool is_at_hand(const struct jsym_state *state, unsigned reg)
     return state->of[reg].slot != JSYM_NO_SLOT || is_unchanged(state, reg);
 }
 
+uint64_t jsym_unsaved(const struct jsym_machine *machine, const struct jsym_state *state)
+{
+    uint64_t unsaved = 0;
+
+    for (uint64_t set = machine->preserved; set;) {
+        unsigned reg = jsym_take_register(&set);
+        unsaved |= is_at_hand(state, reg) ? 0 : JSYM_BIT(reg);
+    }
+    return unsaved;
+}
+
 enum jsym_fit jsym_fit(const struct jsym_machine *machine, const struct jsym_state *a,
                        const struct jsym_state *b)
 {

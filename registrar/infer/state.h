@@ -83,6 +83,9 @@ enum jsym_fit jsym_fit(const struct jsym_machine *machine, const struct jsym_sta
 enum jsym_fit jsym_fit_for_leaving(const struct jsym_machine *machine,
                                    const struct jsym_state *state);
 
+/* The preserved registers that are neither unchanged nor saved. */
+uint64_t jsym_unsaved(const struct jsym_machine *machine, const struct jsym_state *state);
+
 void jsym_row_of(const struct jsym_machine *machine, const struct jsym_state *state,
                  struct jsym_row *row);
 

@@ -358,6 +358,7 @@ const struct jsym_machine jsym_infer_x86_64 = {
     .pushed_by_call = WORD,
     .general = JSYM_BIT(RETURN_ADDRESS) - 1,
     .preserved = JSYM_BIT(RBX) | JSYM_BIT(RBP) | (JSYM_BIT(RETURN_ADDRESS + 1) - JSYM_BIT(R12)),
+    .exception_only = JSYM_BIT(RAX),
     .open = open_decoder,
     .close = free,
     .summarise = summarise,
