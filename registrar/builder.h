@@ -25,11 +25,15 @@ struct jsym_rule_call {
     uint64_t step;
 } __attribute__((packed, aligned(4)));
 
+/* A group's members pass through jitsym_commit twice, and it leaves their builders alive. */
+enum jsym_commit_stage { JSYM_ALONE, JSYM_CHECK_ONLY, JSYM_UNDER_LOCK };
+
 struct jitsym_builder {
     jitsym_status status;
     /* It takes no more rows: it has failed, or the library is dormant. Its row arrays then look
      * full, so that the usual path need not ask. */
     bool closed;
+    uint8_t stage; /* an enum jsym_commit_stage */
     uint32_t name_length;
     uint32_t declared_line;
     uint32_t declared_file;

@@ -194,13 +194,13 @@ static jitsym_status encode_and_register(jitsym_builder *b, const void *code, ui
     if (verdict == ROWS_PAST_END)
         return JITSYM_ERROR_OFFSET_PAST_END;
 
-    jitsym_status status = jsym_enter();
-    if (status)
+    jitsym_status status = b->stage ? JITSYM_OK : jsym_enter();
+    if (status || b->stage == JSYM_CHECK_ONLY)
         return status;
     if (!jsym_is_dormant())
         status =
             share_and_register(b, &record, steps, lines + jsym_left(&record.lines), code, size);
-    return jsym_leave(status);
+    return b->stage ? status : jsym_leave(status);
 }
 
 static jitsym_status check_code(const void *code, size_t size)
@@ -229,7 +229,8 @@ jitsym_status jitsym_commit(jitsym_builder *b, const void *code, size_t size)
     jitsym_status status = b->status ? b->status : check_code(code, size);
     if (!status && !b->closed)
         status = commit_open_builder(b, code, size);
-    jitsym_discard(b);
+    if (!b->stage)
+        jitsym_discard(b);
     return status;
 }
 

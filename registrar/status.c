@@ -66,6 +66,28 @@ const char *jitsym_strerror(jitsym_status status)
         return "rules cannot be inferred for a builder that already has some";
     case JITSYM_ERROR_RULES_DISAGREE:
         return "an unwind rule disagrees with the machine code";
+    case JITSYM_ERROR_MEMBERS_OVERLAP:
+        return "a group's members overlap or are out of order";
+    case JITSYM_ERROR_UNKNOWN_GROUP:
+        return "no live group or object has that id";
+    case JITSYM_ERROR_NOT_AN_OBJECT:
+        return "the bytes are not an ELF object file";
+    case JITSYM_ERROR_FOREIGN_OBJECT:
+        return "the object is for another architecture";
+    case JITSYM_ERROR_TRUNCATED_OBJECT:
+        return "the object is truncated";
+    case JITSYM_ERROR_BAD_OBJECT:
+        return "the object's sections, symbols or relocations are inconsistent";
+    case JITSYM_ERROR_BAD_DEBUG_DATA:
+        return "the object's debug or frame data is damaged";
+    case JITSYM_ERROR_NO_LIBDWARF:
+        return "libdwarf cannot be loaded";
+    case JITSYM_ERROR_NO_STACK_MAP:
+        return "the object has no stack map";
+    case JITSYM_ERROR_STACK_MAP_VERSION:
+        return "the stack map's version is not 1, 2 or 3";
+    case JITSYM_ERROR_BAD_STACK_MAP:
+        return "the stack map is truncated or inconsistent";
     }
     return "unknown status";
 }

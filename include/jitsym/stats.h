@@ -19,6 +19,8 @@ typedef struct jitsym_stats {
     uint64_t total_functions;
     uint64_t total_code_bytes;
     uint64_t total_metadata_bytes;
+    uint64_t live_object_bytes; /* the sizes of imported objects */
+    uint64_t total_object_bytes;
 } jitsym_stats;
 
 /* Fills in the structure, in constant time, whether or not the stats output is on. Fields that this

@@ -3,6 +3,7 @@
 #include "registrar/core/listeners.h"
 #include "registrar/core/shared.h"
 #include "registrar/core/store.h"
+#include "registrar/debugger/originals.h"
 
 #include <stdlib.h>
 
@@ -25,6 +26,14 @@ static bool find_exactly(uintptr_t start, jitsym_function *function)
     return jsym_store_first(start, start + 1, function) && function->start == start;
 }
 
+/* An original object describes its functions all together, so it goes before any of them changes.
+ */
+static void withdraw_objects(uintptr_t start, uintptr_t end, bool is_dying)
+{
+    if (jsym_group_count)
+        jsym_originals_withdraw_in((struct jsym_range){start, end}, is_dying);
+}
+
 static void free_function(const jitsym_function *function)
 {
     struct jsym_record record = jsym_function_record(function);
@@ -33,6 +42,8 @@ static void free_function(const jitsym_function *function)
     count_in(&jsym_registry_freed, function);
     jsym_shared_release(record.file_ids, record.shape_id);
     jsym_store_remove(function->start);
+    if (jsym_group_count)
+        jsym_groups_note_freed(function->start);
     if (is_far(function))
         free((void *)function->record);
 }
@@ -46,6 +57,7 @@ static void free_range(uintptr_t start, uintptr_t end)
 
 static jitsym_status reserve_for(const jitsym_function *function)
 {
+    withdraw_objects(function->start, jsym_function_end(function), false);
     return jsym_store_reserve() ? jsym_notify_reserve(function) : JITSYM_ERROR_NO_MEMORY;
 }
 
@@ -74,6 +86,8 @@ jitsym_status jsym_registry_add(const jitsym_function *function)
     }
     free_range(stored.start, jsym_function_end(&stored));
     jsym_store_insert(&stored);
+    if (jsym_group_count)
+        jsym_groups_note_added(stored.start);
     count_in(&jsym_registry_added, &stored);
     jsym_notify_emitted(&stored);
     return settle(JITSYM_OK);
@@ -85,12 +99,14 @@ jitsym_status jsym_registry_remove(uintptr_t start)
 
     if (!find_exactly(start, &function))
         return JITSYM_ERROR_UNKNOWN_ADDRESS;
+    withdraw_objects(start, start + 1, true);
     free_function(&function);
     return settle(JITSYM_OK);
 }
 
 void jsym_registry_remove_range(uintptr_t start, uintptr_t end)
 {
+    withdraw_objects(start, end, true);
     free_range(start, end);
     settle(JITSYM_OK);
 }
@@ -107,6 +123,7 @@ jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
     if (from == to)
         return JITSYM_OK;
 
+    withdraw_objects(from, from + 1, false);
     function.start = to;
     if (!is_far(&function))
         function.record = memcpy(inline_copy, function.record, function.record_length);
@@ -116,6 +133,8 @@ jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
     jsym_store_remove(from);
     free_range(to, jsym_function_end(&function));
     jsym_store_insert(&function);
+    if (jsym_group_count)
+        jsym_groups_note_moved(from, to);
     jsym_notify_moved(&function, (const void *)from);
     return settle(JITSYM_OK);
 }

@@ -175,7 +175,7 @@ static bool list_current_image(const struct round *round, struct jsym_symfile *s
     return tell;
 }
 
-static void force_breakpoint_reset(void)
+void jsym_force_breakpoint_reset(void)
 {
     static struct jsym_entry entry;
     static Elf64_Ehdr file;
@@ -213,7 +213,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_func
     }
     bool was_reset = announcer->newcomer && list_current_image(&round, announcer->newcomer);
     if (round.needs_reset && !was_reset)
-        force_breakpoint_reset();
+        jsym_force_breakpoint_reset();
 
     announcer->newcomer = NULL;
     announcer->arrival_count = 0;

@@ -26,4 +26,7 @@ void jsym_announcer_note_arrival(struct jsym_announcer *announcer, const jitsym_
 
 void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_functions);
 
+/* Has the debugger take its breakpoints out of code that it no longer knows. */
+void jsym_force_breakpoint_reset(void);
+
 #endif

@@ -1,6 +1,7 @@
 #include "registrar/debugger/outputs.h"
 
 #include "registrar/debugger/gdb_command.h"
+#include "registrar/debugger/originals.h"
 #include "registrar/debugger/partition.h"
 #include "registrar/debugger/stray_breakpoints.h"
 
@@ -74,8 +75,10 @@ static void on_emitted(void *context, const jitsym_function *function)
 {
     struct debugger_output *output = context;
 
-    if (!output->freed_in_this_call ||
-        !place_if_breakpoints_may_stray(output, function, NULL, true))
+    if (jsym_is_hidden(function))
+        jsym_partition_unreserve(&output->partition);
+    else if (!output->freed_in_this_call ||
+             !place_if_breakpoints_may_stray(output, function, NULL, true))
         jsym_partition_place(&output->partition, function);
 }
 
@@ -85,6 +88,8 @@ static void on_moved(void *context, const jitsym_function *function, const void 
     struct jsym_partition *partition = &output->partition;
     jitsym_function departed = *function;
 
+    if (jsym_is_hidden(function))
+        return;
     departed.start = (uintptr_t)from;
     bool overlaps_itself =
         jsym_ranges_overlap(jsym_function_range(function), jsym_function_range(&departed));
@@ -108,7 +113,8 @@ static void on_freed(void *context, const jitsym_function *function)
 {
     struct debugger_output *output = context;
 
-    jsym_partition_erase(&output->partition, function);
+    if (!jsym_is_hidden(function))
+        jsym_partition_erase(&output->partition, function);
     output->freed_in_this_call = true;
 }
 
@@ -129,6 +135,7 @@ static jitsym_status open_with_format(jitsym_listener *listener, const struct js
     *output = (struct debugger_output){
         .partition = {
             .format = format, .clock = 1, .watches_gdb_commands = jsym_may_watch_gdb_commands()}};
+    jsym_originals_attach(&output->partition);
     listener->context = output;
     listener->reserve = on_reserve;
     listener->emitted = on_emitted;
@@ -169,6 +176,7 @@ static void close_debugger_output(void *context)
 {
     struct debugger_output *output = context;
 
+    jsym_originals_detach(&output->partition);
     jsym_partition_clear(&output->partition);
     free(output);
 }

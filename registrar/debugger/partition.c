@@ -158,11 +158,16 @@ static void free_all_if_empty(struct jsym_partition *partition)
     partition->capacity = 0;
 }
 
-void jsym_partition_settle(struct jsym_partition *partition)
+void jsym_partition_unreserve(struct jsym_partition *partition)
 {
     if (partition->own)
         jsym_symfile_destroy(partition->own);
     partition->host = partition->own = NULL;
+}
+
+void jsym_partition_settle(struct jsym_partition *partition)
+{
+    jsym_partition_unreserve(partition);
     tidy(partition);
     jsym_announcer_run_round(&partition->announcer, partition->weight);
     free_all_if_empty(partition);

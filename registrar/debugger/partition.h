@@ -44,6 +44,9 @@ bool jsym_partition_reserve_alone(struct jsym_partition *partition,
 
 void jsym_partition_place(struct jsym_partition *partition, const jitsym_function *function);
 
+/* The function will not be placed after all. */
+void jsym_partition_unreserve(struct jsym_partition *partition);
+
 /* Needs no memory. */
 void jsym_partition_erase(struct jsym_partition *partition, const jitsym_function *function);
 

@@ -1,5 +1,7 @@
 #include "registrar/debugger/regroup.h"
 
+#include "registrar/core/groups.h"
+
 #include <stdlib.h>
 
 enum { LARGEST_WEIGHT = 32768 };
@@ -7,7 +9,9 @@ enum { LARGEST_WEIGHT = 32768 };
 static void collect_function(void *context, const jitsym_function *function)
 {
     struct jsym_regrouping *job = context;
-    job->functions[job->count++] = *function;
+
+    if (!jsym_is_hidden(function))
+        job->functions[job->count++] = *function;
 }
 
 static bool build_piece(const struct jsym_partition *partition, struct jsym_regrouping *job,

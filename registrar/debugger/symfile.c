@@ -3,9 +3,11 @@
  * Of two sections that overlap, GDB drops the higher, and the code there loses its name. So a
  * section stops at a gap that could hold someone else's code: one with a whole page in it. But GDB
  * also sorts all sections at each event, so in sparse code only the widest such gaps count, and
- * those where a loaded object really lies. */
+ * those where a loaded object or an original one really lies. */
 #include "registrar/debugger/symfile.h"
 
+#include "registrar/core/groups.h"
+#include "registrar/core/store.h"
 #include "registrar/debugger/deferral.h"
 
 #include <link.h>
@@ -77,6 +79,18 @@ static int cut_around_object(struct dl_phdr_info *object, size_t size, void *con
     return cuts->count == MAX_CUTS;
 }
 
+static void cut_around_originals(struct cuts *cuts)
+{
+    jitsym_function function;
+
+    for (size_t i = 1; i < cuts->function_count && cuts->count < MAX_CUTS; i++) {
+        struct jsym_range gap = gap_before(cuts->functions, i);
+        if (gap.start < gap.end && jsym_store_first(gap.start, gap.end, &function) &&
+            jsym_is_hidden(&function))
+            cuts->at[cuts->count++] = (uint32_t)i;
+    }
+}
+
 static int compare_cuts(const void *a, const void *b)
 {
     return (*(const uint32_t *)a > *(const uint32_t *)b) -
@@ -93,6 +107,8 @@ static bool create_image_of_group(struct jsym_image *image, const struct jsym_fo
     cuts.count = 0;
     if (!cut_at_widest_gaps(&cuts))
         dl_iterate_phdr(cut_around_object, &cuts);
+    if (jsym_group_count)
+        cut_around_originals(&cuts);
     qsort(cuts.at, cuts.count, sizeof *cuts.at, compare_cuts);
 
     struct jsym_range texts[cuts.count + 1];
@@ -129,8 +145,9 @@ struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
     contents.control = jsym_deferral_control_address();
     contents.texts = &symfile->span;
     contents.text_count = 1;
-    if (holds_a_page(symfile->span) ? create_image_of_group(&symfile->image, format, contents)
-                                    : jsym_image_create(&symfile->image, format, &contents))
+    if (holds_a_page(symfile->span) || jsym_group_count
+            ? create_image_of_group(&symfile->image, format, contents)
+            : jsym_image_create(&symfile->image, format, &contents))
         return symfile;
     free(symfile);
     return NULL;

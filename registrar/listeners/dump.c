@@ -1,4 +1,5 @@
-/* dump: each function as jitsym-PID-NUMBER.o, which is its symfile with the code added. */
+/* dump: each function as jitsym-PID-NUMBER.o, which is its symfile with the code added. A
+ * group's object is written whole instead, once for all of its functions. */
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/buffer.h"
 #include "registrar/support/code_bytes.h"
@@ -6,6 +7,7 @@
 #include "registrar/symfile/image.h"
 
 #include <inttypes.h>
+#include <jitsym/group.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,12 +46,18 @@ static void on_emitted(void *context, const jitsym_function *function)
 {
     struct jsym_file_path path = {.folder = folder};
     struct jsym_buffer object = {0};
+    size_t size;
+    int is_first;
+    const void *original = jitsym_function_object(function, &size, &is_first);
 
-    if (!folder)
+    if (!folder || (original && !is_first))
         return;
     snprintf(path.name, sizeof path.name, "jitsym-%d-%06" PRIu64 ".o", (int)getpid(),
              ++latest_number);
-    put_object(&object, function);
+    if (original)
+        jsym_buffer_put(&object, original, size);
+    else
+        put_object(&object, function);
     if (object.failed)
         jsym_report_no_memory(&reporter);
     if (object.failed || !jsym_replace_file(&reporter, &path, object.bytes, object.length))

@@ -1,4 +1,5 @@
 /* stats: jitsym_get_stats, and its figures on standard error at exit. */
+#include "registrar/core/groups.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/registry.h"
 #include "registrar/entry.h"
@@ -22,7 +23,9 @@ static jitsym_stats current_stats(void)
                           .live_metadata_bytes = added.record_bytes - freed.record_bytes,
                           .total_functions = added.functions,
                           .total_code_bytes = added.code_bytes,
-                          .total_metadata_bytes = added.record_bytes};
+                          .total_metadata_bytes = added.record_bytes,
+                          .live_object_bytes = jsym_object_bytes_added - jsym_object_bytes_freed,
+                          .total_object_bytes = jsym_object_bytes_added};
 }
 
 jitsym_status jitsym_get_stats(jitsym_stats *stats)
@@ -51,6 +54,9 @@ static void print_stats(void)
     print_amounts("live", stats.live_functions, stats.live_code_bytes, stats.live_metadata_bytes);
     print_amounts("total", stats.total_functions, stats.total_code_bytes,
                   stats.total_metadata_bytes);
+    if (stats.total_object_bytes)
+        jsym_say("objects: %" PRIu64 " bytes live, %" PRIu64 " in total", stats.live_object_bytes,
+                 stats.total_object_bytes);
     if (totals.calls || totals.calls_dropped)
         jsym_say("calls: %" PRIu64 " on %" PRIu64 " arcs, %" PRIu64 " dropped, %" PRIu64 " skipped",
                  totals.calls, totals.arcs, totals.calls_dropped, totals.calls_skipped);

@@ -1,0 +1,60 @@
+/* Which functions belong to which group. Needs the library's lock. */
+#ifndef JSYM_GROUPS_H
+#define JSYM_GROUPS_H
+
+#include "registrar/core/function.h"
+#include "registrar/debugger/descriptor.h"
+
+#include <jitsym/group.h>
+
+struct jsym_member {
+    struct jsym_group *group;
+    uintptr_t start; /* 0: not registered */
+    /* Kept out of our symfiles: the group's object shows it, or memory ran out when that ended. */
+    bool is_hidden;
+};
+
+struct jsym_group {
+    jitsym_group_id id;
+    size_t holds; /* one for each live member, and one for a call that is working on the group */
+    const void *object;
+    size_t object_size;
+    void (*ended)(void *context);
+    void *context;
+
+    /* While debuggers are to get the object, which is then our own copy. */
+    bool is_shown;
+    struct jsym_group *next_shown, **link_to_shown;
+    struct jsym_entry entry;
+
+    size_t member_count;
+    struct jsym_member members[];
+};
+
+/* The registry makes the calls below only while this is not 0. */
+extern size_t jsym_group_count;
+
+/* Sizes of objects, since the process began. */
+extern uint64_t jsym_object_bytes_added, jsym_object_bytes_freed;
+
+/* Returns a group with one hold and no callback, or NULL if memory has run out. */
+struct jsym_group *jsym_group_create(size_t member_count, size_t object_size);
+void jsym_group_release(struct jsym_group *group);
+struct jsym_group *jsym_group_with_id(jitsym_group_id id);
+
+/* The next function to be added is this member; NULL cancels that. False: memory has run out. */
+bool jsym_groups_expect(struct jsym_member *member);
+
+struct jsym_member *jsym_member_at(uintptr_t start);
+
+static inline bool jsym_is_hidden(const jitsym_function *function)
+{
+    const struct jsym_member *member = jsym_group_count ? jsym_member_at(function->start) : NULL;
+    return member && member->is_hidden;
+}
+
+void jsym_groups_note_added(uintptr_t start);
+void jsym_groups_note_moved(uintptr_t from, uintptr_t to);
+void jsym_groups_note_freed(uintptr_t start);
+
+#endif

@@ -1,0 +1,138 @@
+#include "registrar/debugger/originals.h"
+
+#include "registrar/core/store.h"
+#include "registrar/debugger/deferral.h"
+#include "registrar/debugger/regroup.h"
+
+#include <stdlib.h>
+
+/* One for each output for debuggers. */
+static struct jsym_partition *partitions[2];
+static size_t partition_count;
+static struct jsym_group *shown;
+
+static void link_object(struct jsym_group *group)
+{
+    group->entry = (struct jsym_entry){.symfile = group->object, .size = group->object_size};
+    jsym_deferral_begin(jsym_store_count());
+    jsym_descriptor_link(&group->entry, NULL, true);
+    jsym_deferral_end();
+}
+
+static void unlink_object(struct jsym_group *group)
+{
+    jsym_deferral_begin(jsym_store_count());
+    jsym_descriptor_unlink(&group->entry, true);
+    jsym_force_breakpoint_reset();
+    jsym_deferral_end();
+}
+
+void jsym_originals_attach(struct jsym_partition *partition)
+{
+    partitions[partition_count++] = partition;
+    for (struct jsym_group *group = shown; group && partition_count == 1; group = group->next_shown)
+        link_object(group);
+}
+
+void jsym_originals_detach(struct jsym_partition *partition)
+{
+    if (partitions[0] == partition)
+        partitions[0] = partitions[1];
+    partition_count--;
+    for (struct jsym_group *group = shown; group && !partition_count; group = group->next_shown)
+        unlink_object(group);
+}
+
+static void settle_all(void)
+{
+    for (size_t i = 0; i < partition_count; i++)
+        jsym_partition_settle(partitions[i]);
+}
+
+static bool find_function(const struct jsym_member *member, jitsym_function *function)
+{
+    return jsym_store_first(member->start, member->start + 1, function);
+}
+
+/* GDB would drop the object's text section, and with it the names, if one of ours lay around it. */
+static void make_way(struct jsym_partition *partition, const jitsym_function *function)
+{
+    struct jsym_run run = jsym_find_overlaps(partition, jsym_function_range(function));
+
+    if (run.first < run.end &&
+        jsym_image_covers(&jsym_symfile_at(partition, run.first)->image, function))
+        jsym_regroup(partition, run, (struct jsym_regrouping){.cut_around = function});
+}
+
+void jsym_originals_show(struct jsym_group *group)
+{
+    jitsym_function function;
+
+    group->is_shown = true;
+    group->next_shown = shown;
+    group->link_to_shown = &shown;
+    if (shown)
+        shown->link_to_shown = &group->next_shown;
+    shown = group;
+    if (partition_count)
+        link_object(group);
+
+    /* Those that overwrote code came by way of our symfiles, which undo stray breakpoints. */
+    for (size_t m = 0; m < group->member_count; m++) {
+        if (group->members[m].is_hidden || !find_function(&group->members[m], &function))
+            continue;
+        group->members[m].is_hidden = true;
+        for (size_t i = 0; i < partition_count; i++)
+            jsym_partition_erase(partitions[i], &function);
+    }
+    for (size_t m = 0; m < group->member_count; m++)
+        for (size_t i = 0; i < partition_count && find_function(&group->members[m], &function); i++)
+            make_way(partitions[i], &function);
+    settle_all();
+}
+
+static void reveal(struct jsym_member *member, const jitsym_function *function)
+{
+    bool reserved = true;
+
+    for (size_t i = 0; i < partition_count && reserved; i++)
+        reserved = jsym_partition_reserve(partitions[i], function);
+    member->is_hidden = !reserved;
+    for (size_t i = 0; i < partition_count && reserved; i++)
+        jsym_partition_place(partitions[i], function);
+    settle_all();
+}
+
+void jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
+{
+    jitsym_function function;
+
+    if (!group->is_shown)
+        return;
+    for (size_t m = 0; m < group->member_count; m++)
+        if (find_function(&group->members[m], &function) &&
+            !jsym_ranges_overlap(jsym_function_range(&function), dying))
+            reveal(&group->members[m], &function);
+    if (partition_count)
+        unlink_object(group);
+
+    group->is_shown = false;
+    *group->link_to_shown = group->next_shown;
+    if (group->next_shown)
+        group->next_shown->link_to_shown = group->link_to_shown;
+    free((void *)group->object);
+    group->object = NULL;
+}
+
+void jsym_originals_withdraw_in(struct jsym_range range, bool is_dying)
+{
+    jitsym_function function;
+
+    for (uintptr_t at = range.start;
+         shown && at < range.end && jsym_store_first(at, range.end, &function);
+         at = jsym_function_end(&function)) {
+        struct jsym_member *member = jsym_member_at(function.start);
+        if (member)
+            jsym_originals_withdraw(member->group, is_dying ? range : (struct jsym_range){0, 0});
+    }
+}

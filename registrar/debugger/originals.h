@@ -1,0 +1,24 @@
+/* Original objects, which debuggers get in place of our symfiles. Needs the library's lock.
+ *
+ * They are always told at once: a breakpoint may wait for something that only the object names. */
+#ifndef JSYM_ORIGINALS_H
+#define JSYM_ORIGINALS_H
+
+#include "registrar/core/groups.h"
+#include "registrar/debugger/partition.h"
+
+/* Objects are on the descriptor's list while any output's partition is attached. */
+void jsym_originals_attach(struct jsym_partition *partition);
+void jsym_originals_detach(struct jsym_partition *partition);
+
+/* Takes over `group->object`, which is from malloc. All of the members must be registered. */
+void jsym_originals_show(struct jsym_group *group);
+
+/* Stops showing the object, if it is shown. The members that lie outside `dying` go into our own
+ * symfiles first; the caller is about to free the others. */
+void jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying);
+
+/* The same for each group with a function in `range`. Call it before changing them. */
+void jsym_originals_withdraw_in(struct jsym_range range, bool is_dying);
+
+#endif
