@@ -6,7 +6,7 @@ from typing import Any
 
 import gdb
 
-from . import commands, policy, reader, running, sliding, symfile
+from . import commands, policy, reader, running, sliding, stackmaps, symfile
 from .registrar import Registrar
 
 
@@ -133,6 +133,7 @@ def start() -> None:
         return
     _session = session = _Session()
     commands.define()
+    stackmaps.define()
     policy.define_hooks()
 
     events = gdb.events

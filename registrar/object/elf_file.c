@@ -1,0 +1,287 @@
+#include "registrar/object/elf_file.h"
+
+#include <stdlib.h>
+
+enum { FIRST_LINK_ADDRESS = 0x10000, LINK_GAP = 16, LARGEST_PLAUSIBLE_STRUCT = 1024 };
+
+static bool is_inside(const struct jsym_elf *elf, uint64_t offset, uint64_t size)
+{
+    return offset <= elf->size && size <= elf->size - offset;
+}
+
+static bool has_bytes(const Elf64_Shdr *section)
+{
+    return section->sh_type != SHT_NOBITS && section->sh_type != SHT_NULL;
+}
+
+static bool are_understood(const jitsym_object_options *options)
+{
+    if (options->struct_size < sizeof *options || options->struct_size > LARGEST_PLAUSIBLE_STRUCT)
+        return false;
+    for (size_t i = sizeof *options; i < options->struct_size; i++)
+        if (((const char *)options)[i])
+            return false;
+    return !(options->flags & ~JITSYM_OBJECT_LINES_ONLY) &&
+           (options->section_addresses || !options->section_count);
+}
+
+static jitsym_status check_header(const struct jsym_arch *arch, const void *image, size_t size)
+{
+    Elf64_Ehdr header;
+
+    if (size < SELFMAG || memcmp(image, ELFMAG, SELFMAG) != 0)
+        return JITSYM_ERROR_NOT_AN_OBJECT;
+    if (size < sizeof header)
+        return JITSYM_ERROR_TRUNCATED_OBJECT;
+    memcpy(&header, image, sizeof header);
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
+        header.e_machine != arch->elf_machine)
+        return JITSYM_ERROR_FOREIGN_OBJECT;
+    if (header.e_type != ET_REL && header.e_type != ET_EXEC && header.e_type != ET_DYN)
+        return JITSYM_ERROR_NOT_AN_OBJECT;
+    if (!header.e_shoff || header.e_shoff % _Alignof(Elf64_Shdr) ||
+        header.e_shentsize != sizeof(Elf64_Shdr))
+        return JITSYM_ERROR_BAD_OBJECT;
+    return JITSYM_OK;
+}
+
+/* A table that ends in a NUL, so that any offset in it starts a whole string. */
+static bool take_strings(const struct jsym_elf *elf, size_t index, struct jsym_cursor *strings)
+{
+    if (index >= elf->section_count || elf->sections[index].sh_type != SHT_STRTAB)
+        return false;
+    *strings =
+        jsym_cursor_over(elf->bytes + elf->sections[index].sh_offset, elf->sections[index].sh_size);
+    return jsym_left(strings) && !strings->end[-1];
+}
+
+static jitsym_status read_sections(struct jsym_elf *elf)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)elf->bytes;
+
+    if (!is_inside(elf, header->e_shoff, sizeof(Elf64_Shdr)))
+        return JITSYM_ERROR_TRUNCATED_OBJECT;
+    if (header->e_shoff < sizeof *header)
+        return JITSYM_ERROR_BAD_OBJECT;
+    elf->is_relocatable = header->e_type == ET_REL;
+    elf->sections = (Elf64_Shdr *)(elf->bytes + header->e_shoff);
+    elf->section_count = header->e_shnum ? header->e_shnum : elf->sections->sh_size;
+    if (elf->section_count > (elf->size - header->e_shoff) / sizeof(Elf64_Shdr))
+        return JITSYM_ERROR_TRUNCATED_OBJECT;
+    for (size_t i = 0; i < elf->section_count; i++)
+        if (has_bytes(&elf->sections[i]) &&
+            !is_inside(elf, elf->sections[i].sh_offset, elf->sections[i].sh_size))
+            return JITSYM_ERROR_TRUNCATED_OBJECT;
+    return elf->section_count ? JITSYM_OK : JITSYM_ERROR_BAD_OBJECT;
+}
+
+static jitsym_status place_sections(struct jsym_elf *elf, const jitsym_object_options *options)
+{
+    size_t given = options ? options->section_count : 0;
+    uint64_t next = FIRST_LINK_ADDRESS;
+
+    if (given > elf->section_count || (given && !elf->is_relocatable))
+        return JITSYM_ERROR_INVALID_ARGUMENT;
+    elf->link_addresses = calloc(elf->section_count, sizeof *elf->link_addresses);
+    if (!elf->link_addresses)
+        return JITSYM_ERROR_NO_MEMORY;
+    for (size_t i = 1; i < elf->section_count; i++) {
+        Elf64_Shdr *section = &elf->sections[i];
+        if (!(section->sh_flags & SHF_ALLOC))
+            continue;
+        if (i < given && options->section_addresses[i])
+            section->sh_addr = (uintptr_t)options->section_addresses[i];
+        if (section->sh_size > INT64_MAX || next > INT64_MAX - section->sh_size)
+            return JITSYM_ERROR_BAD_OBJECT;
+        if (section->sh_size > UINT64_MAX - section->sh_addr)
+            return JITSYM_ERROR_RANGE_WRAPS;
+        elf->link_addresses[i] = elf->is_relocatable ? next : section->sh_addr;
+        /* Nothing that we read lies in zero-filled data, which may be huge. */
+        if (has_bytes(section) || section->sh_flags & SHF_EXECINSTR)
+            next = (next + section->sh_size) / LINK_GAP * LINK_GAP + LINK_GAP;
+    }
+    return JITSYM_OK;
+}
+
+static bool read_section_names(struct jsym_elf *elf)
+{
+    size_t index = ((const Elf64_Ehdr *)elf->bytes)->e_shstrndx;
+
+    if (!take_strings(elf, index == SHN_XINDEX ? elf->sections->sh_link : index,
+                      &elf->section_names))
+        return false;
+    for (size_t i = 0; i < elf->section_count; i++)
+        if (elf->sections[i].sh_name >= jsym_left(&elf->section_names))
+            return false;
+    return true;
+}
+
+static const Elf64_Shdr *section_of_type(const struct jsym_elf *elf, uint32_t type)
+{
+    for (size_t i = 1; i < elf->section_count; i++)
+        if (elf->sections[i].sh_type == type)
+            return &elf->sections[i];
+    return NULL;
+}
+
+static bool read_symbols(struct jsym_elf *elf)
+{
+    const Elf64_Shdr *table = section_of_type(elf, SHT_SYMTAB);
+    const Elf64_Shdr *indexes = section_of_type(elf, SHT_SYMTAB_SHNDX);
+
+    if (!table && !(table = section_of_type(elf, SHT_DYNSYM)))
+        return true;
+    if (table->sh_offset % _Alignof(Elf64_Sym) || table->sh_size % sizeof(Elf64_Sym) ||
+        table->sh_entsize != sizeof(Elf64_Sym))
+        return false;
+    elf->symbols = (const Elf64_Sym *)(elf->bytes + table->sh_offset);
+    elf->symbol_count = table->sh_size / sizeof(Elf64_Sym);
+    if (indexes && (indexes->sh_offset % sizeof(uint32_t) ||
+                    indexes->sh_size / sizeof(uint32_t) < elf->symbol_count))
+        return false;
+    if (indexes)
+        elf->large_indexes = (const uint32_t *)(elf->bytes + indexes->sh_offset);
+    return take_strings(elf, table->sh_link, &elf->symbol_names);
+}
+
+jitsym_status jsym_elf_open(struct jsym_elf *elf, const struct jsym_arch *arch, const void *image,
+                            size_t size, const jitsym_object_options *options)
+{
+    *elf = (struct jsym_elf){.arch = arch, .size = size};
+    if (!image || (options && !are_understood(options)))
+        return JITSYM_ERROR_INVALID_ARGUMENT;
+    jitsym_status status = check_header(arch, image, size);
+    if (status)
+        return status;
+    elf->bytes = malloc(size);
+    if (!elf->bytes)
+        return JITSYM_ERROR_NO_MEMORY;
+    memcpy(elf->bytes, image, size);
+    if ((status = read_sections(elf)) || (status = place_sections(elf, options)))
+        return status;
+    return read_section_names(elf) && read_symbols(elf) ? JITSYM_OK : JITSYM_ERROR_BAD_OBJECT;
+}
+
+void jsym_elf_close(struct jsym_elf *elf)
+{
+    free(elf->bytes);
+    free(elf->link_addresses);
+}
+
+size_t jsym_elf_find_section(const struct jsym_elf *elf, const char *name)
+{
+    for (size_t i = 1; i < elf->section_count; i++)
+        if (has_bytes(&elf->sections[i]) && elf->sections[i].sh_size &&
+            strcmp((const char *)elf->section_names.at + elf->sections[i].sh_name, name) == 0)
+            return i;
+    return 0;
+}
+
+size_t jsym_elf_section_of(const struct jsym_elf *elf, size_t symbol)
+{
+    size_t index = elf->symbols[symbol].st_shndx;
+
+    if (index == SHN_XINDEX)
+        return elf->large_indexes ? elf->large_indexes[symbol] : SIZE_MAX;
+    return index < SHN_LORESERVE ? index : 0;
+}
+
+/* Functions ------------------------------------------------------------------------------------ */
+
+static jitsym_status take_symbol(const struct jsym_elf *elf, size_t number,
+                                 struct jsym_elf_functions *functions)
+{
+    const Elf64_Sym *symbol = &elf->symbols[number];
+    size_t index = jsym_elf_section_of(elf, number);
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+
+    if (index >= elf->section_count || symbol->st_name >= jsym_left(&elf->symbol_names))
+        return JITSYM_ERROR_BAD_OBJECT;
+    const Elf64_Shdr *section = &elf->sections[index];
+    const char *name = (const char *)elf->symbol_names.at + symbol->st_name;
+    if (!index || !*name || (type != STT_FUNC && type != STT_GNU_IFUNC) ||
+        ~section->sh_flags & (SHF_ALLOC | SHF_EXECINSTR))
+        return JITSYM_OK;
+
+    uint64_t offset = symbol->st_value - (elf->is_relocatable ? 0 : section->sh_addr);
+    if (offset > section->sh_size || symbol->st_size > section->sh_size - offset)
+        return JITSYM_ERROR_BAD_OBJECT;
+    if (offset == section->sh_size) /* no code at all */
+        return JITSYM_OK;
+    if (!section->sh_addr)
+        return JITSYM_ERROR_NULL_ADDRESS;
+    functions->items[functions->count++] =
+        (struct jsym_elf_function){.name = name,
+                                   .link_address = elf->link_addresses[index] + offset,
+                                   .load_address = section->sh_addr + offset,
+                                   .size = symbol->st_size,
+                                   .section_end = elf->link_addresses[index] + section->sh_size,
+                                   .symbol = number,
+                                   .is_local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL};
+    return JITSYM_OK;
+}
+
+/* Of several names for one address, the best comes first. */
+static int compare_functions(const void *left, const void *right)
+{
+    const struct jsym_elf_function *a = left;
+    const struct jsym_elf_function *b = right;
+
+    if (a->link_address != b->link_address)
+        return a->link_address < b->link_address ? -1 : 1;
+    if (!a->size != !b->size)
+        return a->size ? -1 : 1;
+    if (a->is_local != b->is_local)
+        return a->is_local ? 1 : -1;
+    return (a->symbol > b->symbol) - (a->symbol < b->symbol);
+}
+
+static void make_disjoint(struct jsym_elf_functions *functions)
+{
+    struct jsym_elf_function *items = functions->items;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < functions->count; i++) {
+        struct jsym_elf_function *last = kept ? &items[kept - 1] : NULL;
+        if (last && last->link_address == items[i].link_address) {
+            functions->lost_a_name |= !items[i].is_local;
+            continue;
+        }
+        if (last && last->size > items[i].link_address - last->link_address)
+            last->size = items[i].link_address - last->link_address;
+        if (!items[i].size) /* as in assembly with no .size */
+            items[i].size = items[i].section_end - items[i].link_address;
+        items[kept++] = items[i];
+    }
+    functions->count = kept;
+}
+
+jitsym_status jsym_elf_functions(const struct jsym_elf *elf, struct jsym_elf_functions *functions)
+{
+    jitsym_status status = JITSYM_OK;
+
+    *functions = (struct jsym_elf_functions){
+        .items = malloc((elf->symbol_count + 1) * sizeof *functions->items)};
+    if (!functions->items)
+        return JITSYM_ERROR_NO_MEMORY;
+    for (size_t i = 1; i < elf->symbol_count && !status; i++)
+        status = take_symbol(elf, i, functions);
+    qsort(functions->items, functions->count, sizeof *functions->items, compare_functions);
+    make_disjoint(functions);
+    return status;
+}
+
+struct jsym_elf_function *jsym_function_from(const struct jsym_elf_functions *functions,
+                                             uint64_t address)
+{
+    size_t low = 0;
+
+    for (size_t high = functions->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (functions->items[middle].link_address + functions->items[middle].size <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return functions->items + low;
+}

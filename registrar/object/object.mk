@@ -1,0 +1,35 @@
+# libjitsym-object. Set LIBDWARF_PREFIX for a libdwarf that is not the system's.
+
+OBJECT_LIBRARY := $(BUILD)/libjitsym-object.so
+OBJECT_LIBRARY_OBJECTS := $(call objects_of,$(wildcard registrar/object/*.c))
+
+LIBDWARF_FILE := $(if $(LIBDWARF_PREFIX),$(LIBDWARF_PREFIX)/lib/libdwarf.so,$(shell \
+    $(CC) -print-file-name=libdwarf.so))
+LIBDWARF_HEADER := $(firstword $(wildcard $(foreach folder,libdwarf-2 libdwarf-0 libdwarf .,\
+    $(or $(LIBDWARF_PREFIX),/usr)/include/$(folder)/libdwarf.h)) libdwarf/libdwarf.h)
+
+# libdwarf is opened by this name and not linked: libdwarf_glue.c says why.
+LIBDWARF_NAME := $(if $(LIBDWARF_PREFIX),$(abspath $(LIBDWARF_PREFIX))/lib/)$(shell \
+    readelf -d $(LIBDWARF_FILE) 2>/dev/null | sed -n 's/.*(SONAME).*\[\(.*\)\]/\1/p')
+LIBDWARF_CFLAGS := -isystem $(dir $(LIBDWARF_HEADER)) -DJSYM_LIBDWARF_NAME='"$(LIBDWARF_NAME)"'
+LINT_CFLAGS += $(LIBDWARF_CFLAGS)
+
+# nodelete: the core keeps a callback into it.
+OBJECT_LDLIBS := $(SYSTEM_LIBRARIES) -Wl,-z,nodelete
+$(eval $(call optional_library,object,$(OBJECT_LIBRARY_OBJECTS),$(OBJECT_LDLIBS),$(LIBDWARF_HEADER), \
+    libdwarf-dev,Registers ELF objects with jitsym and reads stack maps))
+$(OBJECT_LIBRARY_OBJECTS): OBJECT_CFLAGS += $(LIBDWARF_CFLAGS)
+
+# Programs that use <jitsym/llvm.h>. They need LLVM's headers, so `all` leaves them out.
+LLVM_CONFIG ?= llvm-config
+ORC_EXAMPLE := $(BUILD)/examples/orc
+.PHONY: orc-example
+orc-example: $(ORC_EXAMPLE)
+
+$(ORC_EXAMPLE) $(BUILD)/bench/orc_modules: $(BUILD)/%: %.cc examples/orc_jit.h \
+    include/jitsym/llvm.h include/jitsym/object.h | $(OBJECT_LIBRARY)
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 -Wall -Wextra $(filter -Werror,$(CFLAGS)) -Iinclude -I. \
+	    -isystem $(shell $(LLVM_CONFIG) --includedir) $(CXXFLAGS) $(LDFLAGS) $< -o $@ \
+	    -L$(BUILD) -Wl,-rpath,'$$ORIGIN/..' -ljitsym-object -ljitsym \
+	    $(shell $(LLVM_CONFIG) --ldflags --libs)

@@ -1,0 +1,12 @@
+#!/bin/sh
+# Usage: install-conda.sh FOLDER FILE PACKAGE...
+# Installs packages that Debian lacks from conda-forge into FOLDER/env, unless FILE is there already.
+# Exits with 77 if that needs micromamba and there is none.
+set -eu
+
+folder=$1
+[ ! -f "$folder/env/$2" ] || exit 0
+shift 2
+command -v micromamba >/dev/null || exit 77
+micromamba create --yes --quiet --root-prefix "$folder/root" --prefix "$folder/env" \
+    --override-channels --channel conda-forge --no-deps "$@"
