@@ -1,8 +1,12 @@
 # Included by the top Makefile.
 
-EXAMPLES := $(BUILD)/examples/hello $(BUILD)/examples/tiny
+# The examples hold machine code: hello for x86-64, and tiny for each of its back ends.
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+on_x86_64 = $(if $(filter x86_64,$(MACHINE)),$(1))
+EXAMPLES := $(call on_x86_64,$(BUILD)/examples/hello) \
+    $(if $(wildcard examples/tinyjit/$(MACHINE).c),$(BUILD)/examples/tiny)
 
-TINY_MODULES := builtins code_arena compiler lexer main parser pool program runtime source x86_64
+TINY_MODULES := builtins code_arena compiler lexer main parser pool program runtime source $(MACHINE)
 TINY_OBJECTS := $(TINY_MODULES:%=$(BUILD)/examples/tinyjit/%.o)
 
 $(TINY_OBJECTS): $(wildcard examples/tinyjit/*.h) include/jitsym.h
@@ -16,7 +20,7 @@ $(BUILD)/examples/tiny: $(TINY_OBJECTS) $(BUILD)/libjitsym.a
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)
 
 # Like hello, it holds x86-64 code.
-EXAMPLES += $(BUILD)/examples/crash
+EXAMPLES += $(call on_x86_64,$(BUILD)/examples/crash)
 $(BUILD)/examples/crash.o: OBJECT_CFLAGS := -fno-omit-frame-pointer
 $(BUILD)/examples/crash: $(BUILD)/examples/crash.o $(BUILD)/libjitsym.a
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)

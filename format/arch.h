@@ -9,8 +9,17 @@
  * registers have higher numbers. */
 enum { JSYM_MAX_REGISTERS = 64, JSYM_NO_REGISTER = UINT8_MAX };
 
+/* An instruction that a debugger plants as a breakpoint. */
+struct jsym_trap {
+    uint8_t size; /* 0: none */
+    uint8_t bytes[4];
+};
+
+enum { JSYM_MAX_TRAPS = 2 };
+
 struct jsym_arch {
     uint16_t elf_machine;
+    uint32_t elf_flags;
     uint8_t stack_pointer;
     uint8_t frame_pointer;
     uint8_t program_counter;    /* as GDB's reader interface numbers it, or JSYM_NO_REGISTER */
@@ -21,7 +30,8 @@ struct jsym_arch {
     uint64_t savable_registers; /* one bit each */
     int8_t entry_cfa_distance;  /* from the stack pointer, in a function just called */
     int8_t entry_return_slot;   /* the return address, from the CFA; 0 if it is in a register */
-    uint8_t trap_byte;          /* the instruction that a debugger plants as a breakpoint */
+    uint8_t instruction_alignment;
+    struct jsym_trap traps[JSYM_MAX_TRAPS];
     uint16_t signal_context_pc; /* the offset of the program counter in Linux's ucontext_t */
     /* The standard frame of <jitsym.h>. */
     struct {
@@ -49,7 +59,8 @@ static const struct jsym_arch jsym_x86_64 = {
     .savable_registers = JSYM_BITS(0, 6) | JSYM_BITS(8, 32),
     .entry_cfa_distance = 8,
     .entry_return_slot = -8,
-    .trap_byte = 0xcc,
+    .instruction_alignment = 1,
+    .traps = {{1, {0xcc}}},
     .signal_context_pc = 168,
     .frame = {1, 1, 4, 1, 1, 16},
     .bfd = {"elf64-x86-64", 8, 8},
@@ -65,13 +76,16 @@ static const struct jsym_arch jsym_aarch64 = {
     .high_registers = 32,
     .general_registers = JSYM_BITS(0, 31),
     .savable_registers = JSYM_BITS(0, 30),
+    .instruction_alignment = 4,
+    .traps = {{4, {0x00, 0x00, 0x20, 0xd4}}},
     .signal_context_pc = 440,
     .frame = {4, 4, 8, 4, 4, 16},
-    .bfd = {"elf64-littleaarch64", 0, 0},
+    .bfd = {"elf64-littleaarch64", 78, 0},
 };
 
 static const struct jsym_arch jsym_riscv64 = {
     .elf_machine = EM_RISCV,
+    .elf_flags = EF_RISCV_RVC | EF_RISCV_FLOAT_ABI_DOUBLE,
     .stack_pointer = 2,
     .frame_pointer = 8,
     .program_counter = JSYM_NO_REGISTER,
@@ -79,9 +93,11 @@ static const struct jsym_arch jsym_riscv64 = {
     .flags_register = JSYM_NO_REGISTER,
     .general_registers = JSYM_BITS(1, 31),
     .savable_registers = JSYM_BITS(1, 1) | JSYM_BITS(3, 63),
+    .instruction_alignment = 2,
+    .traps = {{4, {0x73, 0x00, 0x10, 0x00}}, {2, {0x02, 0x90}}},
     .signal_context_pc = 176,
     .frame = {4, 12, 16, 8, 12, 0},
-    .bfd = {"elf64-littleriscv", 0, 64},
+    .bfd = {"elf64-littleriscv", 63, 164},
 };
 
 #if defined(__x86_64__)
@@ -93,6 +109,18 @@ static const struct jsym_arch jsym_riscv64 = {
 #else
 #error "format/arch.h has no row for this architecture"
 #endif
+
+/* Stores eight bytes with one instruction, wherever they lie. */
+static inline void jsym_store_word(void *place, uint64_t value)
+{
+#ifdef __riscv
+    /* Compilers split an unaligned store here, though Linux lets a program make one. */
+    __asm__ volatile("sd %1, 0(%0)" : : "r"(place), "r"(value) : "memory");
+#else
+    typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
+    *(volatile unaligned_word *)place = value;
+#endif
+}
 
 /* NULL if jitsym does not know the machine. */
 const struct jsym_arch *jsym_arch_for_machine(unsigned elf_machine);

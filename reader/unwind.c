@@ -144,7 +144,11 @@ bool jsym_unwind_frame(struct jsym_code_map *map, struct gdb_unwind_callbacks *g
             get_callers_register(gdb, &frame, reg, &value))
             set_register(gdb, reg, value);
     set_register(gdb, arch->stack_pointer, frame.cfa);
-    if (get_callers_register(gdb, &frame, arch->return_column, &value))
+    /* A reader cannot call a frame outermost, but GDB stops after a caller at address 0. With no pc
+     * at all, it would raise errors. */
+    if (jsym_register_in(frame.rules.undefined, arch->return_column))
+        set_register(gdb, arch->program_counter, 0);
+    else if (get_callers_register(gdb, &frame, arch->return_column, &value))
         set_register(gdb, arch->program_counter, value);
     return true;
 }

@@ -22,6 +22,7 @@ static void describe_position(struct emitter *emitter, struct position position)
 /* Code runs just as well without its description, so a failure here is only a warning. */
 static void commit_code(struct emitter *emitter, const char *name)
 {
+    __builtin___clear_cache((char *)emitter->start, (char *)emitter->arena->next);
     jitsym_status status =
         jitsym_commit(emitter->description, emitter->start, current_offset(emitter));
     if (status != JITSYM_OK)

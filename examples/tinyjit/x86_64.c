@@ -16,10 +16,6 @@
 #include <jitsym/profile.h>
 #include <string.h>
 
-#ifndef __x86_64__
-#error "tiny has a back end for x86-64 only"
-#endif
-
 /* Numbered as in instructions. */
 enum reg { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 };
 

@@ -4,6 +4,7 @@
 #include "registrar/debugger/originals.h"
 #include "registrar/debugger/partition.h"
 #include "registrar/debugger/stray_breakpoints.h"
+#include "registrar/support/report.h"
 
 #include <stdlib.h>
 
@@ -152,6 +153,13 @@ static jitsym_status open_gdb(jitsym_listener *listener)
 
 static jitsym_status open_gdb_reader(jitsym_listener *listener)
 {
+    static struct jsym_reporter reporter = {.word = "gdb-reader"};
+
+    if (jsym_host_arch->program_counter == JSYM_NO_REGISTER) {
+        jsym_report_failure(&reporter, "GDB lets no reader unwind on this architecture",
+                            "use the gdb output");
+        return JITSYM_ERROR_OUTPUT_FAILED;
+    }
     return open_with_format(listener, &jsym_compact_format);
 }
 

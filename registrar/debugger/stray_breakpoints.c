@@ -36,9 +36,28 @@ bool jsym_snapshot_code(struct jsym_code_snapshot *snapshot, uintptr_t code, uin
     return false;
 }
 
+/* The size of the trap instruction at `offset` in the code, or 0. */
+static size_t trap_at(const struct jsym_code_snapshot *snapshot, size_t offset)
+{
+    if ((snapshot->code + offset) % jsym_host_arch->instruction_alignment)
+        return 0;
+    for (size_t i = 0; i < JSYM_MAX_TRAPS; i++) {
+        const struct jsym_trap *trap = &jsym_host_arch->traps[i];
+        if (trap->size && trap->size <= snapshot->size - offset &&
+            memcmp(snapshot->bytes + offset, trap->bytes, trap->size) == 0)
+            return trap->size;
+    }
+    return 0;
+}
+
 bool jsym_snapshot_has_trap(const struct jsym_code_snapshot *snapshot)
 {
-    return memchr(snapshot->bytes, jsym_host_arch->trap_byte, snapshot->size) != NULL;
+    for (size_t i = 0; i < JSYM_MAX_TRAPS; i++) {
+        const struct jsym_trap *trap = &jsym_host_arch->traps[i];
+        if (trap->size && memmem(snapshot->bytes, snapshot->size, trap->bytes, trap->size))
+            return true;
+    }
+    return false;
 }
 
 void jsym_snapshot_free(struct jsym_code_snapshot *snapshot)
@@ -61,7 +80,8 @@ static bool is_traced(void)
     return tracer && tracer[sizeof field - 1] != '0';
 }
 
-/* /proc/self/mem writes through page protections, as the debugger did. */
+/* /proc/self/mem writes through page protections and flushes the instruction cache, as the
+ * debugger did. */
 static void write_right_bytes(const struct jsym_code_snapshot *snapshot)
 {
     const uint8_t *code_before = snapshot->bytes;
@@ -72,9 +92,11 @@ static void write_right_bytes(const struct jsym_code_snapshot *snapshot)
 
     if (fd < 0)
         return;
-    for (size_t i = 0; i < snapshot->size; i++) {
+    for (size_t i = 0, trap_end = 0; i < snapshot->size; i++) {
         uint8_t right = code_before[i];
-        if (right == jsym_host_arch->trap_byte && original_after[i] != original_before[i])
+        if (i >= trap_end)
+            trap_end = i + trap_at(snapshot, i);
+        if (i < trap_end && original_after[i] != original_before[i])
             right = original_after[i];
         if (right != code_after[i] && pwrite(fd, &right, 1, (off_t)(snapshot->code + i)) != 1)
             break;

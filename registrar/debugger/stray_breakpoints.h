@@ -1,8 +1,8 @@
 /* Undoes what a debugger's breakpoints do to code that is copied or overwritten under them.
  *
- * A breakpoint replaces a byte of code with a trap, and the debugger writes that byte back later.
+ * A breakpoint replaces some code with a trap, and the debugger writes that code back later.
  * So a copy of the code inherits a trap that nobody will take out, and code that overwrites it
- * later gets a stale byte. Comparing the memory before and after the debugger lets go shows both.
+ * later gets stale bytes. Comparing the memory before and after the debugger lets go shows both.
  *
  * Memory is reached through system calls, since a JIT's code need be neither readable nor writable.
  */

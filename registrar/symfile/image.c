@@ -54,6 +54,7 @@ void jsym_put_elf_header(Elf64_Ehdr *header)
         .e_type = ET_EXEC,
         .e_machine = jsym_host_arch->elf_machine,
         .e_version = EV_CURRENT,
+        .e_flags = jsym_host_arch->elf_flags,
         .e_ehsize = sizeof(Elf64_Ehdr),
         .e_shentsize = sizeof(Elf64_Shdr)};
 }

@@ -144,10 +144,8 @@ void jsym_image_put_symbol(struct jsym_image *image, const jitsym_function *func
  * debugger stops the thread before it looks, so only the compiler's order matters. */
 static inline void jsym_store_at_once(void *place, uint64_t value)
 {
-    typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
-
     atomic_signal_fence(memory_order_seq_cst);
-    *(volatile unaligned_word *)place = value;
+    jsym_store_word(place, value);
     atomic_signal_fence(memory_order_seq_cst);
 }
 
