@@ -146,10 +146,12 @@ bool jsym_unwind_frame(struct jsym_code_map *map, struct gdb_unwind_callbacks *g
     set_register(gdb, arch->stack_pointer, frame.cfa);
     /* A reader cannot call a frame outermost, but GDB stops after a caller at address 0. With no pc
      * at all, it would raise errors. */
-    if (jsym_register_in(frame.rules.undefined, arch->return_column))
+    if (jsym_register_in(frame.rules.undefined, arch->return_column)) {
+        set_register(gdb, arch->return_column, 0);
         set_register(gdb, arch->program_counter, 0);
-    else if (get_callers_register(gdb, &frame, arch->return_column, &value))
+    } else if (get_callers_register(gdb, &frame, arch->return_column, &value)) {
         set_register(gdb, arch->program_counter, value);
+    }
     return true;
 }
 

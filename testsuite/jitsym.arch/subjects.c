@@ -209,6 +209,7 @@ int main(int argc, char **argv)
 
     if (strcmp(mode, "configure") == 0)
         return puts(jitsym_strerror(jitsym_configure("gdb-reader"))) < 0;
+    memset(other_stack, 0x11, sizeof other_stack); /* a zero would end a backtrace by itself */
     is_control = strcmp(mode, "control") == 0;
     for (size_t i = 0; i < sizeof subjects / sizeof *subjects; i++) {
         begin(subjects[i].name);
