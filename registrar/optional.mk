@@ -3,9 +3,12 @@
 #     $(eval $(call optional_library,NAME,OBJECTS,LDLIBS,HEADER,PACKAGE,DESCRIPTION))
 #
 # which makes libjitsym-NAME.so and jitsym-NAME.pc. `all` and `install` take them in if the compiler
-# finds HEADER, and otherwise name the PACKAGE that is missing. They use the core's exports alone.
+# finds HEADER and LDLIBS, and otherwise name the missing PACKAGE.
+# They use the core's exports alone.
 
-has_header = $(shell $(CC) $(CPPFLAGS) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo yes)
+# The header alone is no proof: Debian's cross compilers find the host's.
+has_package = $(shell $(CC) $(CPPFLAGS) $(LDFLAGS) -shared -include $(1) -x c /dev/null $(2) \
+    -o /dev/null >/dev/null 2>&1 && echo yes)
 
 define optional_library
 $(2): OBJECT_CFLAGS := -fPIC -fvisibility=hidden
@@ -34,7 +37,7 @@ uninstall-$(1):
 without-$(1):
 	@echo "Left out libjitsym-$(1), which needs $(strip $(5))."
 
-ifeq ($(call has_header,$(4)),yes)
+ifeq ($(call has_package,$(4),$(3)),yes)
 all: $(BUILD)/libjitsym-$(1).so
 install: install-$(1)
 else

@@ -218,7 +218,7 @@ int main(int argc, char **argv)
         require_ok(jitsym_commit(b, start, at));
         subject = (subject_function *)start;
         caller(subjects[i].callee,
-               subjects[i].callee ? other_stack + sizeof other_stack - 16 : NULL);
+               subjects[i].callee ? other_stack + sizeof other_stack - 64 : NULL);
     }
     return 1;
 }
