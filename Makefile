@@ -114,8 +114,8 @@ install: $(LIBRARIES) $(READER)
 	ln -sfr "$(DESTDIR)$(SCRIPTDIR)/jitsym.py" "$(DESTDIR)$(AUTOLOAD_LINK)"
 	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
 	    -e 's|@READERDIR@|$(READERDIR)|; s|@VERSION@|$(VERSION)|' \
-	    -e 's|@STATIC_LINK_FLAGS@|$(STATIC_LINK_FLAGS)|' jitsym.pc.in > $(BUILD)/jitsym.pc
-	install -D -m 644 $(BUILD)/jitsym.pc "$(DESTDIR)$(LIBDIR)/pkgconfig/jitsym.pc"
+	    -e 's|@STATIC_LINK_FLAGS@|$(STATIC_LINK_FLAGS)|' jitsym.pc.in | \
+	    install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/jitsym.pc"
 
 uninstall:
 	for header in $(PUBLIC_HEADERS); do rm -f "$(DESTDIR)$(INCLUDEDIR)/$$header"; done

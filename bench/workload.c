@@ -72,12 +72,13 @@ static uint8_t *slot(uint32_t index)
 static void add(uint32_t index, uint32_t number)
 {
     static const char kilobyte[1024] = {1};
+    static void *volatile kept;
 
     if (only_malloc) {
         standard_name_only(number);
-        void *copy = memcpy(must(malloc(sizeof kilobyte)), kilobyte, sizeof kilobyte);
-        __asm__ volatile("" : : "r"(copy) : "memory");
-    } else { // NOLINT(clang-analyzer-unix.Malloc): the copy is kept live on purpose
+        kept = must(malloc(sizeof kilobyte));
+        memcpy(kept, kilobyte, sizeof kilobyte);
+    } else {
         check(standard_register(slot(index), number, source_file));
     }
 }

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: run.sh BUILD [SCRIPT.exp...]
-# Runs DejaGnu for `make check`, and sums up its results in one line.
+# Runs DejaGnu for `make check`, and sums up its results in one line. JOBS limits the parallelism.
 set -eu
 
 testsuite=$(cd "$(dirname "$0")/.." && pwd)
@@ -10,16 +10,37 @@ export JITSYM_BUILD MAKE_BUILD
 shift
 results=$JITSYM_BUILD/testsuite
 
-mkdir -p "$results"
-cd "$results"
-rm -f jitsym.sum jitsym.log
+runs=$results/runs
+rm -rf "$runs"
+mkdir -p "$runs"
+
+scripts() {
+    [ $# -gt 0 ] || set -- '*.exp'
+    for name; do
+        (cd "$testsuite" && find jitsym.* -name "$(basename "$name")")
+    done | sort -u
+}
+
+# One runtest for each script, as many at a time as there are processors.
 status=0
-DEJAGNU=/dev/null "$RUNTEST" --tool jitsym --srcdir "$testsuite" "$@" </dev/null || status=$?
+export RUNTEST testsuite runs
+# shellcheck disable=SC2016 # the inner shell expands these
+scripts "$@" | xargs -r -n 1 -P "${JOBS:-$(nproc)}" sh -c '
+    mkdir -p "$runs/$1" && cd "$runs/$1" || exit
+    DEJAGNU=/dev/null "$RUNTEST" --tool jitsym --srcdir "$testsuite" "$1" </dev/null >output 2>&1
+    status=$?
+    if [ $status = 0 ]; then echo "ok: $1"; else cat output; fi
+    [ $status = 0 ]' sh || status=$?
+
+cd "$results"
+for kind in sum log; do
+    find runs -name "jitsym.$kind" | sort | xargs -r cat >"jitsym.$kind"
+done
 
 count() {
     grep -Ec "^($1):" jitsym.sum || true
 }
-touch jitsym.sum
+grep -E '^(XFAIL|KFAIL|UNSUPPORTED):' jitsym.sum || true
 passed=$(count PASS)
 failed=$(count 'FAIL|XPASS|KPASS|UNRESOLVED|UNTESTED')
 skipped=$(count 'XFAIL|KFAIL|UNSUPPORTED')
