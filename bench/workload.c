@@ -76,8 +76,8 @@ static void add(uint32_t index, uint32_t number)
 
     if (only_malloc) {
         standard_name_only(number);
-        kept = must(malloc(sizeof kilobyte));
-        memcpy(kept, kilobyte, sizeof kilobyte);
+        kept = malloc(sizeof kilobyte);
+        memcpy(must(kept), kilobyte, sizeof kilobyte);
     } else {
         check(standard_register(slot(index), number, source_file));
     }

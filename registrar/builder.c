@@ -30,6 +30,7 @@ static bool grow(jitsym_builder *b, struct jsym_array *array, size_t item_size, 
 {
     size_t capacity = 2 * (size_t)array->capacity + more - 1;
     bool inside = is_inside(b, array->items);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow is_inside
     void *items = realloc(inside ? NULL : array->items, capacity * item_size);
 
     if (!items)

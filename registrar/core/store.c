@@ -332,7 +332,7 @@ void jsym_store_insert(const jitsym_function *function)
     struct slot slot = {.key = function->start,
                         .size = function->size,
                         .length = is_far ? OUT_OF_LINE : (uint16_t)far.length};
-    struct path path;
+    struct path path = {0};
     unsigned index = 0;
 
     if (store.root) {
@@ -364,7 +364,7 @@ static bool join_children(struct page *parent, unsigned left)
 
 void jsym_store_remove(uintptr_t start)
 {
-    struct path path;
+    struct path path = {0};
 
     descend(start, &path);
     store.count--;

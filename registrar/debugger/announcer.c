@@ -10,9 +10,11 @@
 
 #include "registrar/debugger/deferral.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `symfile` is the name being declared
 #define FOR_EACH_QUEUED(symfile, announcer)                          \
     for (struct jsym_symfile *symfile = (announcer)->queue; symfile; \
          symfile = symfile->listing.next_queued)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct round {
     struct jsym_announcer *announcer;

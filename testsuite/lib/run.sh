@@ -34,7 +34,7 @@ scripts "$@" | xargs -r -n 1 -P "${JOBS:-$(nproc)}" sh -c '
 
 cd "$results"
 for kind in sum log; do
-    find runs -name "jitsym.$kind" | sort | xargs -r cat >"jitsym.$kind"
+    cat runs/*/*/"jitsym.$kind" >"jitsym.$kind" || status=1
 done
 
 count() {
