@@ -12,6 +12,7 @@ enum { JSYM_FLAGS_SHIFT = 14, JSYM_FILE_COUNT_MASK = (1 << (JSYM_FLAGS_SHIFT - 1
 /* There is room for 16. Readers ignore those that they do not know. */
 enum jsym_record_flag {
     JSYM_HAS_SECTIONS = 1 << 0,
+    JSYM_HAS_SCOPES = 1 << 1, /* it has a JSYM_SECTION_VARIABLES */
 };
 
 /* An optional section is its tag, its length and its bytes. Readers skip unknown tags. */

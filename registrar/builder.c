@@ -2,6 +2,7 @@
 
 #include "registrar/core/hash.h"
 #include "registrar/entry.h"
+#include "registrar/scopes/draft.h"
 
 #include <stdlib.h>
 
@@ -94,8 +95,10 @@ void jitsym_discard(jitsym_builder *b)
             free(arrays[i]);
     if (b->file_index)
         free(b->file_index);
-    if (b->flags)
+    if (b->flags) {
         free(b->sections);
+        jsym_draft_free(b->draft);
+    }
     free(b);
 }
 
@@ -177,8 +180,7 @@ static bool add_file(jitsym_builder *b, const char *path, size_t size)
     return true;
 }
 
-/* Checks a source position and makes its file the latest. */
-static bool take_position(jitsym_builder *b, const char *path, uint32_t line)
+bool jsym_builder_take_position(jitsym_builder *b, const char *path, uint32_t line)
 {
     if (line > JITSYM_MAX_LINE)
         return jsym_builder_fail(b, JITSYM_ERROR_LINE_TOO_LARGE);
@@ -201,7 +203,7 @@ static bool take_position(jitsym_builder *b, const char *path, uint32_t line)
 
 void jitsym_declared_at(jitsym_builder *b, const char *file, uint32_t line)
 {
-    if (!b || b->closed || !take_position(b, file, line))
+    if (!b || b->closed || !jsym_builder_take_position(b, file, line))
         return;
     b->declared_line = line;
     b->declared_file = b->latest_file;
@@ -212,7 +214,7 @@ __attribute__((noinline)) static void take_file_of_row(jitsym_builder *b, const 
 {
     struct jsym_line *row = (struct jsym_line *)b->lines.items + b->lines.count - 1;
 
-    take_position(b, path, row->line);
+    jsym_builder_take_position(b, path, row->line);
     row->file = b->latest_file;
     if (!row->line)
         row->column = 0;

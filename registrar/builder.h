@@ -43,7 +43,8 @@ struct jitsym_builder {
     uint32_t flags;          /* of enum jsym_record_flag */
     uint32_t sections_length;
     uint8_t *sections;
-    struct jsym_array text; /* the name, then the paths */
+    struct jsym_draft *draft; /* scopes and variables, with JSYM_HAS_SCOPES */
+    struct jsym_array text;   /* the name, then the paths */
     struct jsym_array files;
     struct jsym_array lines;
     struct jsym_array rules;
@@ -57,6 +58,13 @@ struct jitsym_builder {
 
 /* Makes `status` the builder's error. Returns false. The builder must not be closed. */
 bool jsym_builder_fail(jitsym_builder *b, jitsym_status status);
+
+/* Checks a source position and makes its file the latest. The builder must not be closed, and has
+ * failed if this returns false. */
+bool jsym_builder_take_position(jitsym_builder *b, const char *path, uint32_t line);
+
+/* Sorts rows by their first four bytes, stably. Returns false if memory has run out. */
+bool jsym_sort_rows(struct jsym_array *rows, size_t row_size);
 
 /* Gives the record an optional section, once for each tag. The builder must not be closed, and
  * has failed if this returns false. */

@@ -3,6 +3,7 @@
 #include "registrar/core/registry.h"
 #include "registrar/core/shared.h"
 #include "registrar/entry.h"
+#include "registrar/scopes/draft.h"
 
 #include <stdlib.h>
 
@@ -13,7 +14,7 @@ _Static_assert(offsetof(struct jsym_line, offset) == 0 &&
                "rows are sorted by their first four bytes");
 
 /* A radix sort by offset: linear, and stable, so that the later of two calls stays later. */
-static bool sort_rows(struct jsym_array *rows, size_t row_size)
+bool jsym_sort_rows(struct jsym_array *rows, size_t row_size)
 {
     uint8_t *scratch = malloc(rows->count * row_size);
     uint8_t *from = rows->items;
@@ -40,7 +41,7 @@ static bool sort_rows(struct jsym_array *rows, size_t row_size)
 
 bool jsym_builder_sort_rules(jitsym_builder *b)
 {
-    return sort_rows(&b->rules, sizeof(struct jsym_rule_call));
+    return jsym_sort_rows(&b->rules, sizeof(struct jsym_rule_call));
 }
 
 static struct jsym_cursor span_of(const uint8_t *start, const uint8_t *end)
@@ -189,7 +190,7 @@ static jitsym_status encode_and_register(jitsym_builder *b, const void *code, ui
         return JITSYM_ERROR_OFFSET_PAST_END;
     uint8_t *lines = workspace + (record.gaps.end - workspace);
     while ((verdict = encode_lines(b, size, lines, &record)) == ROWS_UNSORTED)
-        if (!sort_rows(&b->lines, sizeof(struct jsym_line)))
+        if (!jsym_sort_rows(&b->lines, sizeof(struct jsym_line)))
             return JITSYM_ERROR_NO_MEMORY;
     if (verdict == ROWS_PAST_END)
         return JITSYM_ERROR_OFFSET_PAST_END;
@@ -227,6 +228,8 @@ jitsym_status jitsym_commit(jitsym_builder *b, const void *code, size_t size)
     if (!b)
         return JITSYM_ERROR_NO_MEMORY;
     jitsym_status status = b->status ? b->status : check_code(code, size);
+    if (!status && b->draft)
+        status = jsym_encode_scopes(b, (uint32_t)size);
     if (!status && !b->closed)
         status = commit_open_builder(b, code, size);
     if (!b->stage)

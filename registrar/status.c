@@ -88,6 +88,10 @@ const char *jitsym_strerror(jitsym_status status)
         return "the stack map's version is not 1, 2 or 3";
     case JITSYM_ERROR_BAD_STACK_MAP:
         return "the stack map is truncated or inconsistent";
+    case JITSYM_ERROR_BAD_TYPE:
+        return "a type's size, kind or set does not suit its use";
+    case JITSYM_ERROR_NESTED_TOO_DEEPLY:
+        return "scopes or types are nested too deeply";
     }
     return "unknown status";
 }

@@ -4,6 +4,7 @@
 #include "registrar/core/shared.h"
 #include "registrar/core/store.h"
 #include "registrar/debugger/originals.h"
+#include "registrar/scopes/section.h"
 
 #include <stdlib.h>
 
@@ -41,6 +42,8 @@ static void free_function(const jitsym_function *function)
     jsym_notify_freed(function);
     count_in(&jsym_registry_freed, function);
     jsym_shared_release(record.file_ids, record.shape_id);
+    if (jsym_has_scopes(function))
+        jitsym_types_release(jsym_read_scopes(function).types);
     jsym_store_remove(function->start);
     if (jsym_group_count)
         jsym_groups_note_freed(function->start);
@@ -89,6 +92,8 @@ jitsym_status jsym_registry_add(const jitsym_function *function)
     if (jsym_group_count)
         jsym_groups_note_added(stored.start);
     count_in(&jsym_registry_added, &stored);
+    if (jsym_has_scopes(&stored))
+        jsym_types_retain(jsym_read_scopes(&stored).types);
     jsym_notify_emitted(&stored);
     return settle(JITSYM_OK);
 }

@@ -141,6 +141,33 @@ static void widen_span(void *context, const jitsym_line_row *row)
         span->highest = row->line;
 }
 
+static void widen_span_by_call(void *context, const jitsym_inlined_row *row)
+{
+    widen_span(context, &(jitsym_line_row){.line = row->declared_line, .file = row->declared_file});
+    widen_span(context, &(jitsym_line_row){.line = row->call_line, .file = row->call_file});
+}
+
+struct name_search {
+    const char *word;
+    bool found;
+};
+
+static void search_call(void *context, const jitsym_inlined_row *row)
+{
+    struct name_search *search = context;
+
+    search->found = search->found || name_matches(row->name, search->word, strlen(search->word));
+}
+
+static bool any_name_matches(const jitsym_function *function, const char *word)
+{
+    struct name_search search = {word,
+                                 name_matches(jitsym_function_name(function), word, strlen(word))};
+
+    jitsym_function_inlined(function, search_call, &search);
+    return search.found;
+}
+
 static bool line_matches(const jitsym_function *function, const char *base_name, uint32_t line)
 {
     struct line_span span = {.base_name = base_name, .lowest = UINT32_MAX};
@@ -149,6 +176,7 @@ static bool line_matches(const jitsym_function *function, const char *base_name,
     declaration.file = jitsym_function_declared_at(function, &declaration.line);
     widen_span(&span, &declaration);
     jitsym_function_lines(function, widen_span, &span);
+    jitsym_function_inlined(function, widen_span_by_call, &span);
     return span.lowest <= line && line <= span.highest;
 }
 
@@ -162,8 +190,7 @@ static bool matches_a_watch(const jitsym_function *function)
         const char *word = jsym_get_string(&watches);
         if (!*word)
             break;
-        if (line ? line_matches(function, word, line)
-                 : name_matches(jitsym_function_name(function), word, strlen(word)))
+        if (line ? line_matches(function, word, line) : any_name_matches(function, word))
             return true;
     }
     return false;

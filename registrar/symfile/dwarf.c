@@ -5,6 +5,7 @@
 #include "registrar/core/shared.h"
 #include "registrar/symfile/dwarf_frame.h"
 #include "registrar/symfile/dwarf_line.h"
+#include "registrar/symfile/dwarf_scopes.h"
 #include "registrar/symfile/image.h"
 
 enum {
@@ -13,7 +14,8 @@ enum {
     PART_RANGES,
     PART_FRAME,
     PART_INFO,
-    PART_PLACES /* no section: a struct places for each function */
+    PART_PLACES,   /* no section: a struct places for each function */
+    PART_LOCATIONS /* only in an image that holds a function with scopes */
 };
 
 enum {
@@ -38,6 +40,8 @@ struct places {
 };
 
 enum { ABBREV_UNIT = 1, ABBREV_FUNCTION, ABBREV_DECLARED_FUNCTION, ABBREV_ERASED };
+
+_Static_assert((int)ABBREV_ERASED == JSYM_ABBREV_ERASED, "dwarf_scopes.c uses it too");
 
 /* clang-format off */
 #define FUNCTION_ATTRIBUTES                                                 \
@@ -127,6 +131,19 @@ static bool is_full(const struct unit *unit, size_t function_count)
     return function_count == MAX_UNIT_FUNCTIONS || unit->file_count >= MAX_UNIT_FILES;
 }
 
+/* Adds to what a function without scopes takes. */
+__attribute__((noinline)) static void
+measure_scopes(uint64_t visit, const jitsym_function *function, struct jsym_extent *extent)
+{
+    struct jsym_scopes_writer writer = {.visit = visit};
+
+    jsym_put_types(&writer, function);
+    jsym_put_scopes(&writer, function, 0);
+    extent->bytes[PART_INFO] += writer.info.at;
+    extent->bytes[PART_RANGES] += writer.ranges.at;
+    extent->bytes[PART_LOCATIONS] += writer.locations.at + 1; /* never 0: see `fuller` */
+}
+
 /* Measures the unit that starts at `functions`, and returns how many it takes. */
 static size_t measure_unit(const jitsym_function *functions, size_t available,
                            struct jsym_extent *extent)
@@ -137,6 +154,8 @@ static size_t measure_unit(const jitsym_function *functions, size_t available,
     for (; count < available && !is_full(&unit, count); count++) {
         const jitsym_function *function = &functions[count];
         add_files(&unit, function);
+        if (jsym_has_scopes(function))
+            measure_scopes(unit.visit, function, extent);
         extent->bytes[JSYM_PART_STRINGS] += function->name_length + 1;
         extent->bytes[PART_INFO] +=
             FUNCTION_ENTRY_BYTES + (function->declared_line ? DECLARATION_BOUND : 0);
@@ -164,6 +183,13 @@ static void write_preamble(struct jsym_image *image)
 {
     jsym_part_put(image, PART_ABBREV, abbreviations, sizeof abbreviations);
     image->parts[PART_FRAME].at = jsym_put_cie(image->parts[PART_FRAME].at);
+}
+
+static void write_fuller_preamble(struct jsym_image *image)
+{
+    write_preamble(image);
+    /* Over the zero that ends the table. */
+    image->parts[PART_ABBREV].at = jsym_put_scopes_abbreviations(image->parts[PART_ABBREV].at - 1);
 }
 
 static uint8_t *put_unit_entry(uint8_t *out, const struct unit *unit, uint32_t ranges,
@@ -203,7 +229,37 @@ static void put_range(struct jsym_image *image, uintptr_t start, uintptr_t end)
         jsym_put_u64(jsym_put_u64(image->parts[PART_RANGES].at, start), end);
 }
 
-static void write_function(struct jsym_image *image, const jitsym_function *function)
+/* What a unit's functions with scopes share. Their range lists go after the unit's own. */
+struct unit_scopes {
+    uint64_t visit;
+    uint8_t *info;
+    uint8_t *ranges;
+};
+
+/* Returns the offset of the function's own entries. */
+__attribute__((noinline)) static uint32_t write_scopes(struct jsym_image *image,
+                                                       struct unit_scopes *unit,
+                                                       const jitsym_function *function,
+                                                       uint32_t name)
+{
+    uint8_t *ranges = image->parts[PART_RANGES].start;
+    struct jsym_scopes_writer writer = {
+        .visit = unit->visit,
+        .info = {unit->info, (size_t)(image->parts[PART_INFO].at - unit->info)},
+        .ranges = {ranges, (size_t)(unit->ranges - ranges)},
+        .locations = {image->parts[PART_LOCATIONS].start, jsym_part_used(image, PART_LOCATIONS)}};
+
+    jsym_put_types(&writer, function);
+    uint8_t *entries = unit->info + writer.info.at;
+    jsym_put_scopes(&writer, function, name);
+    image->parts[PART_INFO].at = unit->info + writer.info.at;
+    image->parts[PART_LOCATIONS].at = writer.locations.section + writer.locations.at;
+    unit->ranges = ranges + writer.ranges.at;
+    return (uint32_t)(entries - image->parts[PART_INFO].start);
+}
+
+static void write_function(struct jsym_image *image, struct unit_scopes *scopes,
+                           const jitsym_function *function)
 {
     uint32_t name = jsym_part_used(image, JSYM_PART_STRINGS);
     struct places places = {.entry = jsym_part_used(image, PART_INFO),
@@ -214,7 +270,10 @@ static void write_function(struct jsym_image *image, const jitsym_function *func
     image->parts[JSYM_PART_STRINGS].at = jsym_put_short_bytes(
         image->parts[JSYM_PART_STRINGS].at, function->record, function->name_length + 1);
     jsym_image_put_symbol(image, function, name);
-    image->parts[PART_INFO].at = put_function_entry(image->parts[PART_INFO].at, function, name);
+    if (jsym_has_scopes(function))
+        places.entry = write_scopes(image, scopes, function, name);
+    else
+        image->parts[PART_INFO].at = put_function_entry(image->parts[PART_INFO].at, function, name);
     put_range(image, function->start, jsym_function_end(function));
     if (function->shape_id)
         image->parts[PART_FRAME].at = jsym_put_fde(image->parts[PART_FRAME].at, function);
@@ -238,10 +297,13 @@ static size_t write_unit(struct jsym_image *image, const jitsym_function *functi
                                                 jsym_part_used(image, PART_LINE));
     image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit.file_table);
 
+    struct unit_scopes scopes = {unit.visit, info,
+                                 image->parts[PART_RANGES].at + (count + 1) * RANGE_BYTES};
     for (size_t i = 0; i < count; i++)
-        write_function(image, &functions[i]);
+        write_function(image, &scopes, &functions[i]);
 
     put_range(image, 0, 0);
+    image->parts[PART_RANGES].at = scopes.ranges;
     jsym_finish_line_table(line_table, image->parts[PART_LINE].at);
     *image->parts[PART_INFO].at++ = 0; /* no more children */
     jsym_put_u32(info, (uint32_t)(image->parts[PART_INFO].at - info - sizeof(uint32_t)));
@@ -281,7 +343,11 @@ static void erase_function(struct jsym_image *image, uint32_t index)
     if (places.sequences_length)
         jsym_erase_sequences(image->parts[PART_LINE].start + places.sequences,
                              places.sequences_length);
-    erase_entry(image->parts[PART_INFO].start + places.entry);
+    uint8_t *entry = image->parts[PART_INFO].start + places.entry;
+    if (*entry >= JSYM_FIRST_SCOPES_ABBREV)
+        jsym_erase_scopes(entry, image->parts[PART_LOCATIONS].start);
+    else
+        erase_entry(entry);
     if (places.fde)
         jsym_erase_fde(image->parts[PART_FRAME].start + places.fde);
 
@@ -293,7 +359,7 @@ static void erase_function(struct jsym_image *image, uint32_t index)
 /* The format ----------------------------------------------------------------------------------- */
 
 static const char dwarf_section_names[] = JSYM_COMMON_SECTION_NAMES
-    ".debug_str\0.debug_abbrev\0.debug_line\0.debug_ranges\0.debug_frame\0.debug_info";
+    ".debug_str\0.debug_abbrev\0.debug_line\0.debug_ranges\0.debug_frame\0.debug_info\0.debug_loc";
 
 enum {
     NAME_STR = JSYM_NAME_OWN,
@@ -301,7 +367,8 @@ enum {
     NAME_LINE = NAME_ABBREV + sizeof ".debug_abbrev",
     NAME_RANGES = NAME_LINE + sizeof ".debug_line",
     NAME_FRAME = NAME_RANGES + sizeof ".debug_ranges",
-    NAME_INFO = NAME_FRAME + sizeof ".debug_frame"
+    NAME_INFO = NAME_FRAME + sizeof ".debug_frame",
+    NAME_LOCATIONS = NAME_INFO + sizeof ".debug_info"
 };
 
 static const struct jsym_section_spec dwarf_sections[] = {
@@ -310,16 +377,43 @@ static const struct jsym_section_spec dwarf_sections[] = {
     {NAME_FRAME, SHT_PROGBITS, PART_FRAME},      {NAME_INFO, SHT_PROGBITS, PART_INFO},
 };
 
-enum { USUAL_PATH_BYTES = 48 };
+static const struct jsym_section_spec fuller_sections[] = {
+    {NAME_STR, SHT_PROGBITS, JSYM_PART_STRINGS}, {NAME_ABBREV, SHT_PROGBITS, PART_ABBREV},
+    {NAME_LINE, SHT_PROGBITS, PART_LINE},        {NAME_RANGES, SHT_PROGBITS, PART_RANGES},
+    {NAME_FRAME, SHT_PROGBITS, PART_FRAME},      {NAME_LOCATIONS, SHT_PROGBITS, PART_LOCATIONS},
+    {NAME_INFO, SHT_PROGBITS, PART_INFO},
+};
+
+enum { USUAL_PATH_BYTES = 48, USUAL_TYPE_BYTES = 256 };
+
+static const struct jsym_format fuller_format = {
+    .magic = JSYM_MAGIC_DWARF,
+    .view_count = 1,
+    .section_names = dwarf_section_names,
+    .section_names_size = sizeof dwarf_section_names,
+    .sections = fuller_sections,
+    .section_count = sizeof fuller_sections / sizeof *fuller_sections,
+    .part_count = PART_LOCATIONS + 1,
+    .preamble = {{[PART_ABBREV] = sizeof abbreviations + JSYM_SCOPES_ABBREVIATIONS_BOUND,
+                  [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
+    .append_overhead = {{[PART_INFO] = UNIT_BYTES + USUAL_PATH_BYTES + USUAL_TYPE_BYTES,
+                         [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,
+                         [PART_RANGES] = RANGE_BYTES}},
+    .begin = write_fuller_preamble,
+    .measure = measure_units,
+    .write = write_units,
+    .erase = erase_function,
+};
 
 const struct jsym_format jsym_dwarf_format = {
     .magic = JSYM_MAGIC_DWARF,
     .view_count = 1,
     .section_names = dwarf_section_names,
-    .section_names_size = sizeof dwarf_section_names,
+    .section_names_size = NAME_LOCATIONS,
     .sections = dwarf_sections,
     .section_count = sizeof dwarf_sections / sizeof *dwarf_sections,
     .part_count = PART_PLACES + 1,
+    .fuller = &fuller_format,
     .preamble = {{[PART_ABBREV] = sizeof abbreviations, [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
     .append_overhead = {{[PART_INFO] = UNIT_BYTES + USUAL_PATH_BYTES,
                          [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,

@@ -1,6 +1,7 @@
 #include "registrar/symfile/dwarf_line.h"
 
 #include "registrar/core/shared.h"
+#include "registrar/scopes/section.h"
 #include "registrar/symfile/image.h"
 
 enum {
@@ -92,9 +93,11 @@ __attribute__((noinline)) static size_t recode(uint8_t *out, const jitsym_functi
     struct jsym_line_reader lines = jsym_read_lines(&record);
     struct jsym_line state = {0};
     size_t length = 0;
+    uint32_t parameters_arrive =
+        jsym_has_scopes(function) ? jsym_read_scopes(function).parameters_arrive : 0;
 
     jsym_record_file_ids(&record, file_ids);
-    for (bool more = true; more;) {
+    for (uint32_t number = 1, more = true; more; number++) {
         uint8_t scratch[MAX_ROW_BYTES];
         uint8_t *at = out ? out + length : scratch;
         struct jsym_line row = {.offset = function->size};
@@ -103,7 +106,12 @@ __attribute__((noinline)) static size_t recode(uint8_t *out, const jitsym_functi
             row = lines.row;
             row.file = jsym_shared_item(file_ids[row.file])->visit_number;
         }
-        length += (size_t)(put_row(at, function->start, &state, &row) - at);
+        /* `break f` should stop where the parameters can be read. A later row than the second
+         * might lie past a branch. */
+        size_t marker = number == 2 && state.line && row.line && parameters_arrive - 1 < row.offset;
+        if (marker)
+            *at = DW_LNS_set_prologue_end;
+        length += (size_t)(put_row(at + marker, function->start, &state, &row) - at);
     }
     return length;
 }
@@ -120,7 +128,7 @@ static bool has_rows(const jitsym_function *function)
 
 static bool needs_recoding(const jitsym_function *function)
 {
-    return function->file_count > 1 || function->has_line_zero;
+    return function->file_count > 1 || function->has_line_zero || jsym_has_scopes(function);
 }
 
 size_t jsym_sequences_bound(const jitsym_function *function)

@@ -181,6 +181,11 @@ static void measure(const struct jsym_format *format, const jitsym_function *fun
     format->measure(functions, count, extent);
 }
 
+static bool needs_fuller(const struct jsym_format *format, const struct jsym_extent *extent)
+{
+    return format->fuller && extent->bytes[format->part_count];
+}
+
 static bool fits(const struct jsym_image *image, const jitsym_function *function)
 {
     const struct jsym_format *format = image->format;
@@ -190,7 +195,7 @@ static bool fits(const struct jsym_image *image, const jitsym_function *function
     for (unsigned part = 0; part < format->part_count; part++)
         if (needed.bytes[part] > (size_t)(image->parts[part].limit - image->parts[part].at))
             return false;
-    return true;
+    return !needs_fuller(format, &needed);
 }
 
 bool jsym_image_has_room(const struct jsym_image *image, const jitsym_function *function)
@@ -361,6 +366,8 @@ bool jsym_image_create(struct jsym_image *image, const struct jsym_format *forma
 {
     struct jsym_extent extent = plan_parts(format, contents);
 
+    if (needs_fuller(format, &extent))
+        return jsym_image_create(image, format->fuller, contents);
     image->format = format;
     image->text_count = (uint32_t)contents->text_count;
     image->latest_text_end = 0;

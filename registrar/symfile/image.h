@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 
 /* An image is made of parts, each of which grows at its end. A format adds its own to these. */
-enum { JSYM_PART_SYMBOLS, JSYM_PART_STRINGS, JSYM_COMMON_PARTS, JSYM_MAX_PARTS = 8 };
+enum { JSYM_PART_SYMBOLS, JSYM_PART_STRINGS, JSYM_COMMON_PARTS, JSYM_MAX_PARTS = 9 };
 
 enum { JSYM_MAX_VIEWS = 2 };
 
@@ -66,6 +66,9 @@ struct jsym_format {
     const struct jsym_section_spec *sections;
     unsigned section_count;
     unsigned part_count;
+    /* If given, the same format with one more part. An image gets that one only if its functions
+     * need the part, which `measure` shows by adding to it. */
+    const struct jsym_format *fuller;
     /* What `begin` writes, at most. */
     struct jsym_extent preamble;
     /* About how much more a function takes when it is appended alone than when written in a group.

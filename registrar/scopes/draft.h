@@ -1,0 +1,68 @@
+/* Scopes and variables while a builder holds them: draft.c takes the calls, and encode.c turns them
+ * into sections of the record. */
+#ifndef JSYM_DRAFT_H
+#define JSYM_DRAFT_H
+
+#include "format/inlines.h"
+#include "registrar/builder.h"
+#include "registrar/scopes/types.h"
+
+enum { JSYM_MAX_EXPRESSION = 11 };
+
+/* Items of one array, linked by their `next`. Links count from 1, and 0 ends the list. */
+struct jsym_list {
+    uint32_t first, last;
+};
+
+struct jsym_draft_scope {
+    uint32_t parent;
+    uint32_t depth;
+    bool is_call;
+    struct jsym_inlined_call call; /* its name is in the draft's names */
+
+    /* Filled in by encode.c. */
+    uint32_t next;
+    uint32_t call_number; /* its own, or that of the call around it */
+    struct jsym_list children, variables, ranges;
+};
+
+struct jsym_draft_variable {
+    uint32_t scope;
+    uint32_t name;
+    bool is_parameter;
+    const jitsym_type *type;
+
+    /* Filled in by encode.c. */
+    uint32_t next;
+    struct jsym_list locations;
+};
+
+struct jsym_scope_row {
+    uint32_t offset;
+    uint32_t scope;
+};
+
+struct jsym_location {
+    uint32_t offset;
+    uint32_t variable;
+    uint32_t next;
+    uint8_t length; /* 0: dead */
+    uint8_t expression[JSYM_MAX_EXPRESSION];
+};
+
+struct jsym_draft {
+    jitsym_types *types; /* it holds a reference */
+    uint32_t return_type;
+    struct jsym_buffer scopes; /* the first is the function's */
+    struct jsym_buffer variables;
+    struct jsym_buffer rows;
+    struct jsym_buffer locations;
+    struct jsym_buffer names;
+};
+
+void jsym_draft_free(struct jsym_draft *draft);
+
+/* Adds the sections to an open builder that has a draft. `size` is that of the code. */
+jitsym_status jsym_encode_scopes(jitsym_builder *b, uint32_t size);
+
+#endif

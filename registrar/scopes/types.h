@@ -1,0 +1,75 @@
+/* Sets of types. Types may form cycles, so it is the set that is counted and freed. */
+#ifndef JSYM_TYPES_H
+#define JSYM_TYPES_H
+
+#include "registrar/support/buffer.h"
+
+#include <jitsym/variables.h>
+#include <stdatomic.h>
+
+enum jsym_type_kind {
+    JSYM_TYPE_BASE,
+    JSYM_TYPE_POINTER,
+    JSYM_TYPE_ARRAY,
+    JSYM_TYPE_NAMED,
+    JSYM_TYPE_STRUCT,
+    JSYM_TYPE_ENUM
+};
+
+/* Of a structure, or of an enumeration. */
+struct jsym_member {
+    struct jsym_member *next;
+    jitsym_type *type; /* NULL for an enumerator */
+    int64_t value;     /* or the offset */
+    char name[];
+};
+
+struct jitsym_type {
+    /* These never change. */
+    jitsym_status status;
+    enum jsym_type_kind kind;
+    jitsym_types *set;
+    uint32_t number; /* in the set, from 1 */
+    uint32_t size;
+    uint32_t count;   /* an array's */
+    uint8_t encoding; /* DW_ATE_*, of a base type or an enumeration */
+    jitsym_type *target;
+    const char *name;
+
+    /* The rest needs the library's lock. */
+    struct jsym_member *members, *last_member;
+    uint32_t member_count;
+    uint32_t depth;
+    bool is_sealed; /* another type holds it by value; this rules out one that holds itself */
+    /* Free for a symfile writer. */
+    uint64_t visit;
+    uint32_t visit_offset;
+    jitsym_type *next_to_visit;
+};
+
+struct jitsym_types {
+    atomic_size_t references;
+    struct jsym_buffer by_number; /* of pointers; needs the library's lock */
+};
+
+static inline void jsym_types_retain(jitsym_types *types)
+{
+    if (types)
+        atomic_fetch_add(&types->references, 1);
+}
+
+static inline jitsym_type *jsym_type_by_number(const jitsym_types *types, uint32_t number)
+{
+    return number ? ((jitsym_type **)types->by_number.bytes)[number - 1] : NULL;
+}
+
+static inline jitsym_status jsym_check_name(const char *name)
+{
+    if (!name || !*name)
+        return JITSYM_ERROR_NO_NAME;
+    return strnlen(name, JITSYM_MAX_NAME_LENGTH + 1) > JITSYM_MAX_NAME_LENGTH
+               ? JITSYM_ERROR_NAME_TOO_LONG
+               : JITSYM_OK;
+}
+
+#endif

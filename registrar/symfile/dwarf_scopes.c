@@ -1,0 +1,420 @@
+/* A function's entries are, in one stretch:
+ *
+ *     an inert entry that holds a struct extent, for erasing
+ *     an abstract subprogram for each inlined call; GDB indexes only those by name
+ *     the subprogram, and all that is inside it
+ */
+#include "registrar/symfile/dwarf_scopes.h"
+
+#include "format/inlines.h"
+#include "registrar/core/shared.h"
+#include "registrar/symfile/image.h"
+
+struct extent {
+    uint32_t length;
+    uint32_t locations, locations_end;
+};
+
+enum { DECLARED = 1, TYPED = 2 };
+enum { NOWHERE, IN_ONE_PLACE, IN_A_LIST, WHEREABOUTS };
+
+enum {
+    ABBREV_INERT = JSYM_FIRST_SCOPES_ABBREV,
+    ABBREV_INERT_WITH_LIST,
+    ABBREV_FUNCTION,                                          /* plus DECLARED, plus TYPED */
+    ABBREV_ABSTRACT = ABBREV_FUNCTION + DECLARED + TYPED + 1, /* plus DECLARED */
+    ABBREV_CALL = ABBREV_ABSTRACT + DECLARED + 1,
+    ABBREV_BLOCK,
+    ABBREV_PARAMETER, /* these two plus the whereabouts */
+    ABBREV_LOCAL = ABBREV_PARAMETER + WHEREABOUTS,
+    ABBREV_BASE = ABBREV_LOCAL + WHEREABOUTS,
+    ABBREV_VOID_POINTER,
+    ABBREV_POINTER,
+    ABBREV_ARRAY,
+    ABBREV_BOUNDS,
+    ABBREV_NAMED,
+    ABBREV_STRUCT,
+    ABBREV_MEMBER,
+    ABBREV_ENUM,
+    ABBREV_SIGNED_ENUMERATOR,
+    ABBREV_UNSIGNED_ENUMERATOR,
+    ABBREV_EMPTY_STRUCT,
+    ABBREV_EMPTY_ENUM
+};
+
+/* clang-format off */
+#define NAME DW_AT_name, DW_FORM_string
+#define TYPE DW_AT_type, DW_FORM_ref4
+#define SIZE DW_AT_byte_size, DW_FORM_udata
+#define LIST DW_AT_location, DW_FORM_sec_offset
+#define DECLARATION DW_AT_decl_file, DW_FORM_data2, DW_AT_decl_line, DW_FORM_udata
+#define INERT DW_TAG_constant, DW_CHILDREN_no, DW_AT_const_value, DW_FORM_block4
+#define ABSTRACT DW_TAG_subprogram, DW_CHILDREN_no, NAME, DW_AT_inline, DW_FORM_data1
+#define FUNCTION                                                                        \
+    DW_TAG_subprogram, DW_CHILDREN_yes, DW_AT_external, DW_FORM_flag_present,           \
+    DW_AT_prototyped, DW_FORM_flag_present, DW_AT_name, DW_FORM_strp,                   \
+    DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4, DW_AT_frame_base, DW_FORM_exprloc
+#define VARIABLES(code, tag)                                                            \
+    (code) + NOWHERE, tag, DW_CHILDREN_no, NAME, TYPE, 0, 0,                            \
+    (code) + IN_ONE_PLACE, tag, DW_CHILDREN_no, NAME, TYPE, DW_AT_location, DW_FORM_exprloc, 0, 0, \
+    (code) + IN_A_LIST, tag, DW_CHILDREN_no, NAME, TYPE, LIST, 0, 0
+
+static const uint8_t abbreviations[] = {
+    ABBREV_INERT, INERT, 0, 0,
+    ABBREV_INERT_WITH_LIST, INERT, LIST, 0, 0,
+
+    ABBREV_FUNCTION, FUNCTION, 0, 0,
+    ABBREV_FUNCTION + DECLARED, FUNCTION, DECLARATION, 0, 0,
+    ABBREV_FUNCTION + TYPED, FUNCTION, TYPE, 0, 0,
+    ABBREV_FUNCTION + DECLARED + TYPED, FUNCTION, DECLARATION, TYPE, 0, 0,
+    ABBREV_ABSTRACT, ABSTRACT, 0, 0,
+    ABBREV_ABSTRACT + DECLARED, ABSTRACT, DECLARATION, 0, 0,
+    ABBREV_CALL, DW_TAG_inlined_subroutine, DW_CHILDREN_yes,
+    DW_AT_abstract_origin, DW_FORM_ref4, DW_AT_call_file, DW_FORM_data2,
+    DW_AT_call_line, DW_FORM_udata, DW_AT_call_column, DW_FORM_udata,
+    DW_AT_ranges, DW_FORM_sec_offset, 0, 0,
+    ABBREV_BLOCK, DW_TAG_lexical_block, DW_CHILDREN_yes, DW_AT_ranges, DW_FORM_sec_offset, 0, 0,
+    VARIABLES(ABBREV_PARAMETER, DW_TAG_formal_parameter),
+    VARIABLES(ABBREV_LOCAL, DW_TAG_variable),
+
+    ABBREV_BASE, DW_TAG_base_type, DW_CHILDREN_no, NAME, SIZE, DW_AT_encoding, DW_FORM_data1, 0, 0,
+    ABBREV_VOID_POINTER, DW_TAG_pointer_type, DW_CHILDREN_no, SIZE, 0, 0,
+    ABBREV_POINTER, DW_TAG_pointer_type, DW_CHILDREN_no, SIZE, TYPE, 0, 0,
+    ABBREV_ARRAY, DW_TAG_array_type, DW_CHILDREN_yes, TYPE, 0, 0,
+    ABBREV_BOUNDS, DW_TAG_subrange_type, DW_CHILDREN_no, DW_AT_count, DW_FORM_udata, 0, 0,
+    ABBREV_NAMED, DW_TAG_typedef, DW_CHILDREN_no, NAME, TYPE, 0, 0,
+    ABBREV_STRUCT, DW_TAG_structure_type, DW_CHILDREN_yes, NAME, SIZE, 0, 0,
+    ABBREV_MEMBER, DW_TAG_member, DW_CHILDREN_no, NAME, TYPE,
+    DW_AT_data_member_location, DW_FORM_udata, 0, 0,
+    ABBREV_ENUM, DW_TAG_enumeration_type, DW_CHILDREN_yes, NAME, SIZE, TYPE, 0, 0,
+    ABBREV_SIGNED_ENUMERATOR, DW_TAG_enumerator, DW_CHILDREN_no, NAME,
+    DW_AT_const_value, DW_FORM_sdata, 0, 0,
+    ABBREV_UNSIGNED_ENUMERATOR, DW_TAG_enumerator, DW_CHILDREN_no, NAME,
+    DW_AT_const_value, DW_FORM_udata, 0, 0,
+    ABBREV_EMPTY_STRUCT, DW_TAG_structure_type, DW_CHILDREN_no, NAME, SIZE, 0, 0,
+    ABBREV_EMPTY_ENUM, DW_TAG_enumeration_type, DW_CHILDREN_no, NAME, SIZE, TYPE, 0, 0,
+    0
+};
+/* clang-format on */
+
+_Static_assert(sizeof abbreviations <= JSYM_SCOPES_ABBREVIATIONS_BOUND, "the bound holds");
+
+uint8_t *jsym_put_scopes_abbreviations(uint8_t *out)
+{
+    return jsym_put_bytes(out, abbreviations, sizeof abbreviations);
+}
+
+static void put(struct jsym_sink *sink, const void *bytes, size_t length)
+{
+    if (sink->section)
+        memcpy(sink->section + sink->at, bytes, length);
+    sink->at += length;
+}
+
+static void put_fixed(struct jsym_sink *sink, uint64_t value, size_t length)
+{
+    put(sink, &value, length);
+}
+
+static void put_byte(struct jsym_sink *sink, unsigned byte)
+{
+    put_fixed(sink, byte, 1);
+}
+
+static void put_uleb(struct jsym_sink *sink, uint64_t value)
+{
+    uint8_t bytes[2 * JSYM_MAX_LEB];
+    put(sink, bytes, (size_t)(jsym_put_uleb(bytes, value) - bytes));
+}
+
+static void put_sleb(struct jsym_sink *sink, int64_t value)
+{
+    uint8_t bytes[2 * JSYM_MAX_LEB];
+    put(sink, bytes, (size_t)(jsym_put_sleb(bytes, value) - bytes));
+}
+
+static void put_named(struct jsym_sink *sink, unsigned code, const char *name)
+{
+    put_byte(sink, code);
+    put(sink, name, strlen(name) + 1);
+}
+
+/* Types ---------------------------------------------------------------------------------------- */
+
+static void put_reference(struct jsym_sink *info, const jitsym_type *type)
+{
+    if (type)
+        put_fixed(info, type->visit_offset, 4);
+}
+
+static void put_members(struct jsym_sink *info, const jitsym_type *type)
+{
+    for (const struct jsym_member *member = type->members; member; member = member->next) {
+        if (type->encoding == DW_ATE_signed) {
+            put_named(info, ABBREV_SIGNED_ENUMERATOR, member->name);
+            put_sleb(info, member->value);
+        } else {
+            put_named(info, member->type ? ABBREV_MEMBER : ABBREV_UNSIGNED_ENUMERATOR,
+                      member->name);
+            put_reference(info, member->type);
+            put_uleb(info, (uint64_t)member->value);
+        }
+    }
+    if (type->members)
+        put_byte(info, 0);
+}
+
+static void put_type(struct jsym_sink *info, const jitsym_type *type)
+{
+    switch (type->kind) {
+    case JSYM_TYPE_BASE:
+        put_named(info, ABBREV_BASE, type->name);
+        put_uleb(info, type->size);
+        put_byte(info, type->encoding);
+        return;
+    case JSYM_TYPE_ARRAY:
+        put_byte(info, ABBREV_ARRAY);
+        put_reference(info, type->target);
+        put_byte(info, ABBREV_BOUNDS);
+        put_uleb(info, type->count);
+        put_byte(info, 0);
+        return;
+    case JSYM_TYPE_NAMED:
+        put_named(info, ABBREV_NAMED, type->name);
+        put_reference(info, type->target);
+        return;
+    case JSYM_TYPE_POINTER:
+        put_byte(info, type->target ? ABBREV_POINTER : ABBREV_VOID_POINTER);
+        break;
+    case JSYM_TYPE_STRUCT:
+        put_named(info, type->members ? ABBREV_STRUCT : ABBREV_EMPTY_STRUCT, type->name);
+        break;
+    case JSYM_TYPE_ENUM:
+        put_named(info, type->members ? ABBREV_ENUM : ABBREV_EMPTY_ENUM, type->name);
+        break;
+    }
+    put_uleb(info, type->size);
+    put_reference(info, type->target);
+    put_members(info, type);
+}
+
+/* Types that have their place in the unit, and wait to be written there. */
+struct queue {
+    uint64_t visit;
+    struct jsym_sink end;
+    jitsym_type *first, *last;
+};
+
+static void need_type(struct queue *queue, jitsym_type *type)
+{
+    if (!type || type->visit == queue->visit)
+        return;
+    type->visit = queue->visit;
+    type->visit_offset = (uint32_t)queue->end.at;
+    type->next_to_visit = NULL;
+    put_type(&queue->end, type);
+    *(queue->last ? &queue->last->next_to_visit : &queue->first) = type;
+    queue->last = type;
+}
+
+void jsym_put_types(struct jsym_scopes_writer *writer, const jitsym_function *function)
+{
+    struct jsym_scopes scopes = jsym_read_scopes(function);
+    struct queue queue = {.visit = writer->visit, .end = {NULL, writer->info.at}};
+
+    need_type(&queue, jsym_type_by_number(scopes.types, scopes.return_type));
+    for (struct jsym_item item; jsym_next_item(&scopes.items, &item);)
+        need_type(&queue, jsym_type_by_number(scopes.types, item.type));
+    for (const jitsym_type *type = queue.first; type; type = type->next_to_visit) {
+        need_type(&queue, type->target);
+        for (const struct jsym_member *member = type->members; member; member = member->next)
+            need_type(&queue, member->type);
+        put_type(&writer->info, type);
+    }
+}
+
+/* Scopes and variables ------------------------------------------------------------------------- */
+
+struct job {
+    struct jsym_scopes_writer *writer;
+    const jitsym_function *function;
+    struct jsym_scopes scopes;
+    struct jsym_inlines inlines;
+    const uint32_t *file_ids;
+    uint32_t calls_written;
+    struct jsym_sink next_abstract;
+};
+
+static void put_position(struct jsym_sink *info, const struct job *job, uint32_t file,
+                         uint32_t line)
+{
+    if (!line)
+        return;
+    put_fixed(info, jsym_shared_item(job->file_ids[file])->visit_number, 2);
+    put_uleb(info, line);
+}
+
+static void put_abstract(struct jsym_sink *info, const struct job *job,
+                         const struct jsym_inlined_call *call)
+{
+    put_named(info, ABBREV_ABSTRACT + (call->declared_line ? DECLARED : 0),
+              jsym_call_name(&job->inlines, call));
+    put_byte(info, DW_INL_inlined);
+    put_position(info, job, call->declared_file, call->declared_line);
+}
+
+/* Writes a range list or a location list, and the reference to it. */
+static void put_list(struct job *job, struct jsym_sink *list, struct jsym_cursor spans)
+{
+    put_fixed(&job->writer->info, list->at, 4);
+    for (struct jsym_span span; jsym_next_span(&spans, &span);) {
+        put_fixed(list, job->function->start + span.offset, 8);
+        put_fixed(list, job->function->start + span.offset + span.size, 8);
+        if (jsym_left(&span.expression)) {
+            put_fixed(list, jsym_left(&span.expression), 2);
+            put(list, span.expression.at, jsym_left(&span.expression));
+        }
+    }
+    put_fixed(list, 0, 8);
+    put_fixed(list, 0, 8);
+}
+
+static void put_variable(struct job *job, const struct jsym_item *item)
+{
+    struct jsym_sink *info = &job->writer->info;
+    struct jsym_cursor spans = item->spans;
+    struct jsym_span first;
+    unsigned whereabouts = NOWHERE;
+
+    if (jsym_next_span(&spans, &first))
+        whereabouts = first.size ? IN_A_LIST : IN_ONE_PLACE;
+    put_named(info, (item->kind == JSYM_ITEM_LOCAL ? ABBREV_LOCAL : ABBREV_PARAMETER) + whereabouts,
+              item->name);
+    put_reference(info, jsym_type_by_number(job->scopes.types, item->type));
+    if (whereabouts == IN_A_LIST) {
+        put_list(job, &job->writer->locations, item->spans);
+    } else if (whereabouts == IN_ONE_PLACE) {
+        put_uleb(info, jsym_left(&first.expression));
+        put(info, first.expression.at, jsym_left(&first.expression));
+    }
+}
+
+static void put_scope(struct job *job, const struct jsym_item *item)
+{
+    struct jsym_sink *info = &job->writer->info;
+    struct jsym_inlined_call call;
+
+    if (item->kind == JSYM_ITEM_CALL && jsym_get_call(&job->inlines, ++job->calls_written, &call)) {
+        put_byte(info, ABBREV_CALL);
+        put_fixed(info, job->next_abstract.at, 4);
+        put_abstract(&job->next_abstract, job, &call);
+        put_position(info, job, call.call_file, call.call_line);
+        put_uleb(info, call.call_column);
+    } else {
+        put_byte(info, ABBREV_BLOCK);
+    }
+    put_list(job, &job->writer->ranges, item->spans);
+}
+
+static void put_subprogram(struct job *job, uint32_t name)
+{
+    const jitsym_function *function = job->function;
+    struct jsym_sink *info = &job->writer->info;
+    bool is_empty = true;
+
+    put_byte(info, ABBREV_FUNCTION + (function->declared_line ? DECLARED : 0) +
+                       (job->scopes.return_type ? TYPED : 0));
+    put_fixed(info, name, 4);
+    put_fixed(info, function->start, 8);
+    put_fixed(info, function->size, 4);
+    put(info, (uint8_t[]){1, DW_OP_call_frame_cfa}, 2);
+    put_position(info, job, function->declared_file, function->declared_line);
+    put_reference(info, jsym_type_by_number(job->scopes.types, job->scopes.return_type));
+
+    for (struct jsym_item item; jsym_next_item(&job->scopes.items, &item);) {
+        bool is_scope = item.kind == JSYM_ITEM_BLOCK || item.kind == JSYM_ITEM_CALL;
+        if (is_scope) {
+            put_scope(job, &item);
+        } else if (item.kind != JSYM_ITEM_END) {
+            put_variable(job, &item);
+        } else {
+            if (is_empty) /* llvm-dwarfdump 14 warns of a parent with no child */
+                put(info, (uint8_t[]){JSYM_ABBREV_ERASED, 0}, 2);
+            put_byte(info, 0);
+        }
+        is_empty = is_scope;
+    }
+}
+
+enum { INERT_HEAD_BYTES = 5 };
+
+void jsym_put_scopes(struct jsym_scopes_writer *writer, const jitsym_function *function,
+                     uint32_t name)
+{
+    struct jsym_record record = jsym_function_record(function);
+    uint32_t file_ids[record.file_count + 1];
+    struct job job = {.writer = writer,
+                      .function = function,
+                      .scopes = jsym_read_scopes(function),
+                      .inlines = jsym_read_inlines(record.sections),
+                      .file_ids = file_ids};
+    struct jsym_sink *info = &writer->info;
+    struct jsym_sink head = *info;
+    struct extent extent = {.locations = (uint32_t)writer->locations.at};
+    struct jsym_inlined_call call;
+
+    jsym_record_file_ids(&record, file_ids);
+    info->at += INERT_HEAD_BYTES + sizeof extent;
+    job.next_abstract.at = info->at;
+    for (uint32_t number = 1; jsym_get_call(&job.inlines, number, &call); number++)
+        put_abstract(info, &job, &call);
+    put_subprogram(&job, name);
+
+    extent.length = (uint32_t)(info->at - head.at);
+    extent.locations_end = (uint32_t)writer->locations.at;
+    put_byte(&head, ABBREV_INERT);
+    put_fixed(&head, sizeof extent, 4);
+    put(&head, &extent, sizeof extent);
+}
+
+/* Erasing -------------------------------------------------------------------------------------- */
+
+static void make_inert(uint8_t *entry, uint8_t code, uint32_t value_length)
+{
+    uint8_t head[INERT_HEAD_BYTES] = {code};
+
+    jsym_put_u32(head + 1, value_length);
+    jsym_patch_at_once(entry, head, sizeof head);
+}
+
+/* The end of each list but the last becomes an entry that selects the base address 0. */
+static void join_location_lists(uint8_t *at, const uint8_t *end)
+{
+    enum { PAIR_BYTES = 16 };
+
+    while (at + PAIR_BYTES < end) {
+        uint64_t start;
+        uint16_t length;
+        memcpy(&start, at, sizeof start);
+        memcpy(&length, at + PAIR_BYTES, sizeof length);
+        if (!start)
+            jsym_store_at_once(at, UINT64_MAX);
+        at += PAIR_BYTES + (start ? sizeof length + length : 0);
+    }
+}
+
+/* The first store hides it all. The rest is for readelf, which warns of a location list that no
+ * entry refers to: the lists become one, and the inert entry takes that. */
+void jsym_erase_scopes(uint8_t *entries, uint8_t *locations)
+{
+    struct extent extent;
+
+    memcpy(&extent, entries + INERT_HEAD_BYTES, sizeof extent);
+    uint32_t hidden = extent.length - INERT_HEAD_BYTES;
+    make_inert(entries, ABBREV_INERT, hidden);
+    if (extent.locations == extent.locations_end)
+        return;
+    join_location_lists(locations + extent.locations, locations + extent.locations_end);
+    jsym_put_u32(entries + extent.length - sizeof(uint32_t), extent.locations);
+    make_inert(entries, ABBREV_INERT_WITH_LIST, hidden - (uint32_t)sizeof(uint32_t));
+}
