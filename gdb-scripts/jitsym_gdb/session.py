@@ -6,7 +6,7 @@ from typing import Any
 
 import gdb
 
-from . import commands, policy, reader, running, sliding, stackmaps, symfile
+from . import commands, policy, reader, running, sliding, stackmaps, symfile, watches
 from .registrar import Registrar
 
 
@@ -145,5 +145,7 @@ def start() -> None:
     events.before_prompt.connect(session.on_prompt)
     events.breakpoint_created.connect(session.on_breakpoint)
     events.breakpoint_modified.connect(session.on_breakpoint)
+    events.breakpoint_created.connect(watches.on_created)
+    events.free_objfile.connect(watches.on_free_objfile)
     for objfile in gdb.objfiles():
         session.adopt(objfile)

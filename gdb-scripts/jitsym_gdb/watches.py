@@ -26,16 +26,7 @@ _LOCATION = "-location "
 class _Watch(NamedTuple):
     point: gdb.Breakpoint
     by_address: str | None  # None: the value is not in memory
-    # Both None for `watch -location`, which has no scope, and takes its type from any symfile.
-    objfile: gdb.Objfile | None
-    frame: gdb.Frame | None
-
-
-class _Substitute(gdb.Breakpoint):
-    frame: gdb.Frame | None = None
-
-    def stop(self) -> bool:
-        return self.frame is None or self.frame.is_valid()
+    objfile: gdb.Objfile | None  # None for `watch -location`, whose type may come from any
 
 
 _watches: list[_Watch] = []
@@ -67,38 +58,37 @@ def on_created(point: gdb.Breakpoint) -> None:
     if _is_substituting or point.type not in _CLASSES or not point.expression:
         return
     try:
-        frame = gdb.selected_frame()
+        function = gdb.selected_frame().function()
     except gdb.error:
         return
-    function = frame.function()
     if not function or not symfile.symfile_address(function.symtab.objfile):
         return
     expression = point.expression
     if expression.startswith(_LOCATION):
-        _watches.append(_Watch(point, _by_address(expression[len(_LOCATION):]), None, None))
+        _watches.append(_Watch(point, _by_address(expression[len(_LOCATION):]), None))
     elif _names_a_jit_symbol(expression):
-        _watches.append(_Watch(point, _by_address(expression), function.symtab.objfile, frame))
+        _watches.append(_Watch(point, _by_address(expression), function.symtab.objfile))
 
 
 def _substitute(watch: _Watch) -> None:
     global _is_substituting
     old = watch.point
     number, kind, enabled, commands = old.number, _CLASSES[old.type], old.enabled, old.commands
-    loss = " and has no condition" if old.condition else ""
+    loss = " with no condition" if old.condition else ""
     old.delete()
     if not watch.by_address:
         gdb.write(f"jitsym: watchpoint {number} is deleted, as its symbols are being replaced.\n")
         return
     _is_substituting = True
     try:
-        new = _Substitute(watch.by_address, gdb.BP_WATCHPOINT, kind)
+        new = gdb.Breakpoint(watch.by_address, gdb.BP_WATCHPOINT, kind)
     finally:
         _is_substituting = False
-    new.frame, new.enabled = watch.frame, enabled
+    new.enabled = enabled
     if commands:
         new.commands = commands
     gdb.write(
-        f"jitsym: watchpoint {number} is now {new.number}{loss},"
+        f"jitsym: watchpoint {number} is now {new.number}, on the address{loss},"
         " as its symbols are being replaced.\n"
     )
 

@@ -162,7 +162,7 @@ static jit_function *jit_other(int number)
     jitsym_enter_scope(b, 3, block);
     jitsym_enter_scope(b, 2, 0);
     jitsym_enter_scope(b, 1, call);
-    for (int i = 0; i < number % 3 + 2 * !number; i++)
+    for (int i = 0; i < 2 - number % 3; i++)
         jitsym_on_stack(b, 2, jitsym_local(b, 0, i ? "p" : "q", types.node), -64);
     EMIT(&code, "\x90\x90\x90\xc3");
     return code_install(&code, NULL);
