@@ -45,7 +45,7 @@ void jitsym_types_release(jitsym_types *types)
         return;
     for (uint32_t number = type_count(types); number; number--) {
         jitsym_type *type = jsym_type_by_number(types, number);
-        for (struct jsym_member *member = type->members, *next; member; member = next) {
+        for (struct jsym_type_member *member = type->members, *next; member; member = next) {
             next = member->next;
             free(member);
         }
@@ -211,10 +211,10 @@ static jitsym_status append_member(jitsym_type *owner, const char *name, jitsym_
         return JITSYM_ERROR_NESTED_TOO_DEEPLY;
     if (owner->member_count == JITSYM_MAX_ROWS)
         return JITSYM_ERROR_TOO_MANY_ROWS;
-    struct jsym_member *member = malloc(sizeof *member + name_size);
+    struct jsym_type_member *member = malloc(sizeof *member + name_size);
     if (!member)
         return JITSYM_ERROR_NO_MEMORY;
-    *member = (struct jsym_member){.type = type, .value = value};
+    *member = (struct jsym_type_member){.type = type, .value = value};
     memcpy(member->name, name, name_size);
     *(owner->members ? &owner->last_member->next : &owner->members) = member;
     owner->last_member = member;

@@ -17,8 +17,8 @@ enum jsym_type_kind {
 };
 
 /* Of a structure, or of an enumeration. */
-struct jsym_member {
-    struct jsym_member *next;
+struct jsym_type_member {
+    struct jsym_type_member *next;
     jitsym_type *type; /* NULL for an enumerator */
     int64_t value;     /* or the offset */
     char name[];
@@ -37,7 +37,7 @@ struct jitsym_type {
     const char *name;
 
     /* The rest needs the library's lock. */
-    struct jsym_member *members, *last_member;
+    struct jsym_type_member *members, *last_member;
     uint32_t member_count;
     uint32_t depth;
     bool is_sealed; /* another type holds it by value; this rules out one that holds itself */

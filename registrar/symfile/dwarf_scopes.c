@@ -149,7 +149,7 @@ static void put_reference(struct jsym_sink *info, const jitsym_type *type)
 
 static void put_members(struct jsym_sink *info, const jitsym_type *type)
 {
-    for (const struct jsym_member *member = type->members; member; member = member->next) {
+    for (const struct jsym_type_member *member = type->members; member; member = member->next) {
         if (type->encoding == DW_ATE_signed) {
             put_named(info, ABBREV_SIGNED_ENUMERATOR, member->name);
             put_sleb(info, member->value);
@@ -227,7 +227,7 @@ void jsym_put_types(struct jsym_scopes_writer *writer, const jitsym_function *fu
         need_type(&queue, jsym_type_by_number(scopes.types, item.type));
     for (const jitsym_type *type = queue.first; type; type = type->next_to_visit) {
         need_type(&queue, type->target);
-        for (const struct jsym_member *member = type->members; member; member = member->next)
+        for (const struct jsym_type_member *member = type->members; member; member = member->next)
             need_type(&queue, member->type);
         put_type(&writer->info, type);
     }
