@@ -293,6 +293,16 @@ void emit_return(struct emitter *emitter)
         describe_saved(emitter, slot);
 }
 
+void describe_slot(struct emitter *emitter, jitsym_variable variable, int slot)
+{
+    if (slot < SLOT_REGISTER_COUNT)
+        jitsym_in_register(emitter->description, current_offset(emitter), variable,
+                           FIRST_SLOT + slot);
+    else
+        jitsym_on_stack(emitter->description, current_offset(emitter), variable,
+                        slot_from_cfa(slot));
+}
+
 void emit_load(struct emitter *emitter, int slot)
 {
     if (slot < SLOT_REGISTER_COUNT)

@@ -7,7 +7,7 @@
 #include "code_arena.h"
 #include "program.h"
 
-#include <jitsym.h>
+#include <jitsym/variables.h>
 
 /* The state of one function while it is being written. */
 struct emitter {
@@ -35,6 +35,9 @@ void emit_count_call(struct emitter *emitter);
 
 /* Returns the accumulator, with an epilogue of its own. */
 void emit_return(struct emitter *emitter);
+
+/* Tells jitsym that `variable` is in this slot from here on. */
+void describe_slot(struct emitter *emitter, jitsym_variable variable, int slot);
 
 void emit_constant(struct emitter *emitter, int64_t value);
 void emit_load(struct emitter *emitter, int slot);

@@ -13,10 +13,36 @@ static struct emitter begin_code(struct code_arena *arena, const char *name)
         .arena = arena, .start = arena->next, .description = jitsym_begin(name)};
 }
 
-static void describe_position(struct emitter *emitter, struct position position)
+static void describe_position(struct compiler *compiler, struct position position)
 {
+    struct emitter *emitter = compiler->emitter;
+    compiler->position = position;
     jitsym_line(emitter->description, current_offset(emitter), position.path, position.line,
                 position.column);
+}
+
+static void enter_scope(struct compiler *compiler, jitsym_scope scope)
+{
+    compiler->scope = scope;
+    jitsym_enter_scope(compiler->emitter->description, current_offset(compiler->emitter), scope);
+}
+
+/* They have just been put into their slots. */
+static void describe_parameters(struct compiler *compiler, const struct function *function)
+{
+    for (int i = 0; i < function->parameter_count; i++) {
+        jitsym_variable parameter =
+            jitsym_parameter(compiler->emitter->description, compiler->scope,
+                             function->parameters[i]->name, compiler->integer);
+        describe_slot(compiler->emitter, parameter, compiler->first_slot + i);
+    }
+}
+
+static void describe_local(struct compiler *compiler, const struct variable *variable)
+{
+    jitsym_variable local = jitsym_local(compiler->emitter->description, compiler->scope,
+                                         variable->name, compiler->integer);
+    describe_slot(compiler->emitter, local, variable->slot);
 }
 
 /* Code runs just as well without its description, so a failure here is only a warning. */
@@ -60,6 +86,33 @@ static void compile_call(struct compiler *compiler, const struct expression *cal
     emit_call(compiler->emitter, call->function, compiler->compile_stub);
 }
 
+/* The callee starts with a return statement. */
+static void compile_inlined_call(struct compiler *compiler, const struct expression *call)
+{
+    jitsym_builder *description = compiler->emitter->description;
+    const struct function *callee = call->function;
+    struct compiler outer = *compiler;
+    int slot = outer.first_slot + call->first_slot;
+
+    for (const struct expression *argument = call->operands; argument; argument = argument->next) {
+        compile_expression(compiler, argument);
+        emit_store(compiler->emitter, slot++);
+    }
+    jitsym_scope scope =
+        jitsym_inlined_call(description, outer.scope, callee->name, call->position.path,
+                            call->position.line, call->position.column);
+    jitsym_inlined_declared_at(description, scope, callee->start.path, callee->start.line);
+    enter_scope(compiler, scope);
+    compiler->first_slot += call->first_slot;
+    describe_parameters(compiler, callee);
+    describe_position(compiler, callee->body->position);
+    compile_expression(compiler, callee->body->value);
+
+    compiler->first_slot = outer.first_slot;
+    enter_scope(compiler, outer.scope);
+    describe_position(compiler, outer.position);
+}
+
 static void compile_expression(struct compiler *compiler, const struct expression *expression)
 {
     struct emitter *emitter = compiler->emitter;
@@ -68,13 +121,16 @@ static void compile_expression(struct compiler *compiler, const struct expressio
         emit_constant(emitter, expression->number);
         break;
     case EXPRESSION_VARIABLE:
-        emit_load(emitter, expression->variable->slot);
+        emit_load(emitter, compiler->first_slot + expression->variable->slot);
         break;
     case EXPRESSION_CALLBACK:
         emit_constant(emitter, (intptr_t)expression->function);
         break;
     case EXPRESSION_CALL:
-        compile_call(compiler, expression);
+        if (expression->is_inlined)
+            compile_inlined_call(compiler, expression);
+        else
+            compile_call(compiler, expression);
         break;
     case EXPRESSION_NEGATE:
         compile_expression(compiler, expression->operands);
@@ -133,13 +189,15 @@ static void compile_statement(struct compiler *compiler, const struct statement 
 {
     struct emitter *emitter = compiler->emitter;
     uint32_t start_offset = current_offset(emitter);
-    describe_position(emitter, statement->position);
+    describe_position(compiler, statement->position);
     compile_expression(compiler, statement->value);
     switch (statement->kind) {
     case STATEMENT_EXPRESSION:
         break;
     case STATEMENT_ASSIGN:
         emit_store(emitter, statement->variable->slot);
+        if (statement->declares)
+            describe_local(compiler, statement->variable);
         break;
     case STATEMENT_RETURN:
         emit_return(emitter);
@@ -153,10 +211,22 @@ static void compile_statement(struct compiler *compiler, const struct statement 
     }
 }
 
-static void compile_block(struct compiler *compiler, const struct statement *first)
+static void compile_statements(struct compiler *compiler, const struct statement *first)
 {
     for (const struct statement *statement = first; statement; statement = statement->next)
         compile_statement(compiler, statement);
+}
+
+static void compile_block(struct compiler *compiler, const struct statement *first)
+{
+    jitsym_scope outer = compiler->scope;
+
+    /* Deeper blocks share a scope, which leaves room for inlined calls under jitsym's limit. */
+    if (++compiler->block_depth <= JITSYM_MAX_NESTING / 2)
+        enter_scope(compiler, jitsym_block(compiler->emitter->description, outer));
+    compile_statements(compiler, first);
+    compiler->block_depth--;
+    enter_scope(compiler, outer);
 }
 
 /* Functions ------------------------------------------------------------------------------------ */
@@ -165,19 +235,22 @@ void compile_function(struct compiler *compiler, struct function *function)
 {
     struct emitter emitter = begin_code(&compiler->arena, function->name);
     compiler->emitter = &emitter;
+    compiler->scope = JITSYM_FUNCTION_SCOPE;
     /* Set early, so that recursive calls are direct. */
     function->entry = (uintptr_t)emitter.start;
 
     /* The prologue has a row of its own, because GDB puts `break name` on the second row. */
     jitsym_declared_at(emitter.description, function->start.path, function->start.line);
-    describe_position(&emitter, function->start);
+    describe_position(compiler, function->start);
     emit_prologue(&emitter, function, compiler->stack_limit);
+    describe_parameters(compiler, function);
+    jitsym_returns(emitter.description, compiler->integer);
     if (compiler->counts_calls)
         emit_count_call(&emitter);
 
-    compile_block(compiler, function->body);
+    compile_statements(compiler, function->body);
     if (!ends_in_return(function->body)) {
-        describe_position(&emitter, function->closing_brace);
+        describe_position(compiler, function->closing_brace);
         emit_constant(&emitter, 0);
         emit_return(&emitter);
     }
@@ -190,6 +263,9 @@ void compiler_start(struct compiler *compiler, const struct program *program, ui
     compiler->arena = code_arena_create(backend_arena_capacity(program->token_count));
     compiler->stack_limit = stack_limit;
     compiler->counts_calls = program->counts_calls;
+    compiler->types = jitsym_types_create();
+    compiler->integer = jitsym_signed_type(compiler->types, "integer", sizeof(int64_t));
+    compiler->block_depth = compiler->first_slot = 0;
 
     /* The stub has no source, but without its rules a backtrace from the compiler would end here.
      */
@@ -203,4 +279,5 @@ void compiler_start(struct compiler *compiler, const struct program *program, ui
 void compiler_stop(struct compiler *compiler)
 {
     code_arena_destroy(&compiler->arena);
+    jitsym_types_release(compiler->types);
 }

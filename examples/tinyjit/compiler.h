@@ -5,9 +5,20 @@
 #include "code_arena.h"
 #include "program.h"
 
+#include <jitsym/variables.h>
+
 struct compiler {
     struct code_arena arena;
-    struct emitter *emitter; /* for the function being compiled */
+    jitsym_types *types;
+    jitsym_type *integer;
+
+    /* For the function being compiled. */
+    struct emitter *emitter;
+    struct position position;
+    jitsym_scope scope;
+    int block_depth;
+    int first_slot; /* that of the inlined call being compiled, or 0 */
+
     uintptr_t compile_stub;
     uintptr_t stack_limit;
     bool counts_calls;

@@ -190,6 +190,23 @@ static struct expression *parse_callback(struct parser *parser)
     return callback;
 }
 
+/* Sets slots aside for the callee, so that calls in its arguments get others. */
+static void plan_inlining(struct parser *parser, struct expression *call)
+{
+    static const struct variable reserved = {.name = ""};
+    const struct function *callee = call->function;
+
+    if (!callee->inlined_tokens || parser->variable_count + callee->slot_count > MAX_VARIABLES)
+        return;
+    call->is_inlined = true;
+    call->first_slot = parser->variable_count;
+    for (int slot = 0; slot < callee->slot_count; slot++)
+        parser->variables[parser->variable_count++] = &reserved;
+    if (parser->function->slot_count < parser->variable_count)
+        parser->function->slot_count = parser->variable_count;
+    parser->program->token_count += callee->inlined_tokens;
+}
+
 static struct expression *parse_call(struct parser *parser)
 {
     struct token name = take(parser);
@@ -197,6 +214,8 @@ static struct expression *parse_call(struct parser *parser)
     call->function = function_named(parser, name);
     struct use *use = record_use(parser, call->function, name.position);
 
+    call->position = name.position;
+    plan_inlining(parser, call);
     expect(parser, TOKEN_OPEN_PAREN);
     if (take_if(parser, TOKEN_CLOSE_PAREN))
         return call;
@@ -222,7 +241,9 @@ static struct expression *parse_operand(struct parser *parser)
         break;
     case TOKEN_NAME:
         if (peek_second(parser) == TOKEN_OPEN_PAREN) {
+            int variable_count = parser->variable_count;
             result = parse_call(parser);
+            parser->variable_count = variable_count; /* frees the slots of an inlined call */
         } else {
             result = new_expression(EXPRESSION_VARIABLE);
             result->variable = use_variable(parser, take(parser));
@@ -306,6 +327,7 @@ static void parse_simple_statement(struct parser *parser, struct statement *stat
         statement->kind = STATEMENT_ASSIGN;
         statement->value = parse_expression(parser);
         statement->variable = declare_variable(parser, name);
+        statement->declares = true;
     } else if (parser->token.kind == TOKEN_NAME && peek_second(parser) == TOKEN_ASSIGN) {
         statement->kind = STATEMENT_ASSIGN;
         statement->variable = use_variable(parser, take(parser));
@@ -352,7 +374,8 @@ static void parse_parameters(struct parser *parser)
         struct token name = expect_name(parser, "the name of a parameter");
         if (++parser->function->parameter_count > MAX_PARAMETERS)
             fail_at(name.position, "more than %d parameters", MAX_PARAMETERS);
-        declare_variable(parser, name);
+        parser->function->parameters[parser->function->parameter_count - 1] =
+            declare_variable(parser, name);
     } while (take_if(parser, TOKEN_COMMA));
     expect(parser, TOKEN_CLOSE_PAREN);
 }
@@ -375,7 +398,15 @@ static void parse_function(struct parser *parser)
     parser->function = function;
     parser->variable_count = 0;
     parse_parameters(parser);
+    size_t tokens_before = parser->program->token_count;
     function->body = parse_block(parser);
+
+    /* Only calls from here on are inlined, which rules out recursion. */
+    enum { MAX_INLINED_TOKENS = 48 };
+    size_t tokens = parser->program->token_count - tokens_before;
+    if (function->body && function->body->kind == STATEMENT_RETURN &&
+        tokens <= MAX_INLINED_TOKENS && !parser->program->counts_calls)
+        function->inlined_tokens = tokens;
 }
 
 void parse_program(struct program *program, const struct source *source)

@@ -28,6 +28,9 @@ struct expression {
     int64_t number;
     const struct variable *variable;
     struct function *function;
+    struct position position; /* of a call */
+    bool is_inlined;
+    int first_slot; /* where an inlined callee's slots begin among the caller's */
     struct expression *operands;
     struct operation *operations;
     struct expression *next; /* the next argument of the same call */
@@ -53,6 +56,7 @@ struct statement {
     enum statement_kind kind;
     struct position position;
     const struct variable *variable;
+    bool declares; /* it begins with "let" */
     struct expression *value;
     struct statement *body;
     struct statement *otherwise;
@@ -66,7 +70,9 @@ struct function {
     enum function_kind kind;
     const char *name;
     int parameter_count;
-    bool takes_callback; /* its first argument names a function of one parameter */
+    const struct variable *parameters[MAX_PARAMETERS];
+    size_t inlined_tokens; /* what inlining it adds to a caller; 0 if it is never inlined */
+    bool takes_callback;   /* its first argument names a function of one parameter */
     int slot_count;
     struct position start;
     struct position closing_brace;

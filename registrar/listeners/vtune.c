@@ -6,6 +6,7 @@
 #include "registrar/support/word_map.h"
 
 #include <dlfcn.h>
+#include <jitsym/variables.h>
 #include <stdlib.h>
 
 #define COLLECTOR_VARIABLE "INTEL_JIT_PROFILER64"
@@ -92,14 +93,14 @@ static void start_line(struct table *table, const jitsym_line_row *row)
 
 /* Ends the table at `end`, sends it, and frees it. */
 static void send_table(struct table *table, uint32_t end, const jitsym_function *function,
-                       uint32_t id, uint32_t parent_id)
+                       const char *name, uint32_t id, uint32_t parent_id)
 {
     if (table->file)
         end_line(table, end);
 
     struct method method = {.id = id,
                             .parent_id = parent_id,
-                            .name = jitsym_function_name(function),
+                            .name = name,
                             .code = (const char *)jitsym_function_code(function) + table->start,
                             .size = end - table->start,
                             .row_count = (uint32_t)JSYM_ITEM_COUNT(table->rows, struct row),
@@ -117,6 +118,7 @@ static void send_table(struct table *table, uint32_t end, const jitsym_function 
  * inlined into it. */
 struct load {
     const jitsym_function *function;
+    const char *name;
     uint32_t id;
     const char *own_file;
     bool has_other_files;
@@ -150,7 +152,7 @@ static void add_other_row(void *context, const jitsym_line_row *row)
     struct load *load = context;
 
     if (load->table.file && !is_same_file(row->file, load->table.file))
-        send_table(&load->table, row->offset, load->function, new_id(), load->id);
+        send_table(&load->table, row->offset, load->function, load->name, new_id(), load->id);
     if (!is_from_other_file(load, row))
         return;
     if (!load->table.file)
@@ -158,24 +160,117 @@ static void add_other_row(void *context, const jitsym_line_row *row)
     start_line(&load->table, row);
 }
 
+/* Inlined calls -------------------------------------------------------------------------------- */
+
+/* Each stretch of an inlined call is a method. The function itself counts as one of depth 0. */
+struct outline {
+    const jitsym_function *function;
+    struct jsym_buffer stretches;
+    struct jsym_buffer lines; /* only if there are inlined calls */
+};
+
+static void note_stretch(void *buffer, const jitsym_inlined_row *row)
+{
+    jsym_buffer_put(buffer, row, sizeof *row);
+}
+
+static void note_line(void *buffer, const jitsym_line_row *row)
+{
+    jsym_buffer_put(buffer, row, sizeof *row);
+}
+
+static void visit_lines_between(const struct outline *outline, uint32_t start, uint32_t end,
+                                jitsym_line_visitor *visit, struct load *load)
+{
+    const jitsym_line_row *rows = (const jitsym_line_row *)outline->lines.bytes;
+    size_t count = JSYM_ITEM_COUNT(outline->lines, *rows);
+    size_t index = 0;
+
+    for (size_t left = count; left > 1; left -= left / 2)
+        index += rows[index + left / 2].offset <= start ? left / 2 : 0;
+    for (; start < end && index < count && rows[index].offset < end; index++) {
+        jitsym_line_row row = rows[index];
+        row.offset = row.offset < start ? start : row.offset;
+        visit(load, &row);
+    }
+}
+
+/* Visits a stretch's rows. Those of a call inlined into it are replaced by the call's own line. */
+static void visit_own_lines(const struct outline *outline, const jitsym_inlined_row *stretch,
+                            jitsym_line_visitor *visit, struct load *load)
+{
+    if (!outline->stretches.length) {
+        jitsym_function_lines(outline->function, visit, load);
+        return;
+    }
+    const jitsym_inlined_row *first = (const jitsym_inlined_row *)outline->stretches.bytes;
+    const jitsym_inlined_row *end = first + JSYM_ITEM_COUNT(outline->stretches, *first);
+    uint32_t offset = stretch->offset;
+
+    for (const jitsym_inlined_row *inner = stretch->depth ? stretch + 1 : first;
+         inner < end && inner->depth > stretch->depth; inner++) {
+        if (inner->depth > stretch->depth + 1)
+            continue;
+        visit_lines_between(outline, offset, inner->offset, visit, load);
+        /* Methods with one parent must not overlap, so a stretch from another file ends here. */
+        visit(load, visit == add_other_row
+                        ? &(jitsym_line_row){.offset = inner->offset}
+                        : &(jitsym_line_row){inner->offset, inner->call_line, inner->call_column,
+                                             inner->call_file, inner->call_directory});
+        offset = inner->end;
+    }
+    visit_lines_between(outline, offset, stretch->end, visit, load);
+}
+
+static void send_method(const struct outline *outline, const jitsym_inlined_row *stretch,
+                        uint32_t id, uint32_t parent_id)
+{
+    struct load load = {.function = outline->function,
+                        .name = stretch->name,
+                        .id = id,
+                        .table = {.start = stretch->offset, .line_start = stretch->offset}};
+
+    visit_own_lines(outline, stretch, add_own_row, &load);
+    send_table(&load.table, stretch->end, load.function, load.name, id, parent_id);
+    if (load.has_other_files)
+        visit_own_lines(outline, stretch, add_other_row, &load);
+    if (load.table.file)
+        send_table(&load.table, stretch->end, load.function, load.name, new_id(), id);
+}
+
+static void send_function(const jitsym_function *function, uint32_t id)
+{
+    struct outline outline = {.function = function};
+    jitsym_inlined_row whole = {.end = (uint32_t)jitsym_function_size(function),
+                                .name = jitsym_function_name(function)};
+    uint32_t id_by_depth[JITSYM_MAX_NESTING + 1];
+
+    id_by_depth[0] = id;
+    jitsym_function_inlined(function, note_stretch, &outline.stretches);
+    if (outline.stretches.length)
+        jitsym_function_lines(function, note_line, &outline.lines);
+    has_failed |= outline.stretches.failed || outline.lines.failed;
+    send_method(&outline, &whole, id, 0);
+    for (size_t i = 0; i < JSYM_ITEM_COUNT(outline.stretches, whole) && !has_failed; i++) {
+        const jitsym_inlined_row *stretch = (const jitsym_inlined_row *)outline.stretches.bytes + i;
+        id_by_depth[stretch->depth] = new_id();
+        send_method(&outline, stretch, id_by_depth[stretch->depth],
+                    id_by_depth[stretch->depth - 1]);
+    }
+    jsym_buffer_free(&outline.stretches);
+    jsym_buffer_free(&outline.lines);
+}
+
 /* Events --------------------------------------------------------------------------------------- */
 
 static void on_emitted(void *context, const jitsym_function *function)
 {
-    uint32_t size = (uint32_t)jitsym_function_size(function);
-
     (void)context;
     if (!notify || has_failed)
         return;
-    struct load load = {.function = function, .id = new_id()};
-    has_failed =
-        !jsym_word_map_set(&id_by_code, (uintptr_t)jitsym_function_code(function), load.id);
-    jitsym_function_lines(function, add_own_row, &load);
-    send_table(&load.table, size, function, load.id, 0);
-    if (load.has_other_files)
-        jitsym_function_lines(function, add_other_row, &load);
-    if (load.table.file)
-        send_table(&load.table, size, function, new_id(), load.id);
+    uint32_t id = new_id();
+    has_failed = !jsym_word_map_set(&id_by_code, (uintptr_t)jitsym_function_code(function), id);
+    send_function(function, id);
     if (has_failed)
         jsym_report_no_memory(&reporter);
 }

@@ -1,0 +1,1 @@
+$(UNIT_BUILD)/variables_test: $(UNIT_WRAPPED_LIBRARY)
