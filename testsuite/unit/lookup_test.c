@@ -6,6 +6,7 @@
 #include "testsuite/unit/support/random.h"
 
 #include <jitsym/lookup.h>
+#include <jitsym/variables.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +81,43 @@ static void each_byte_has_its_line(void)
     assert_place(&found, "f", "relative.js", 8, 3);
     assert_string_equal(found.directory, getcwd(directory, sizeof directory));
     assert_true(found.code == at(16) && found.size == 16 && !found.inlined_into);
+}
+
+static void inlined_callers_come_innermost_first(void)
+{
+    enable("off");
+    jitsym_types *types = jitsym_types_create();
+    jitsym_builder *b = jitsym_begin("outer");
+    jitsym_scope middle =
+        jitsym_inlined_call(b, JITSYM_FUNCTION_SCOPE, "middle", "/outer.js", 2, 5);
+    jitsym_scope inner =
+        jitsym_inlined_call(b, jitsym_block(b, middle), "inner", "/middle.js", 11, 6);
+
+    jitsym_local(b, inner, "x", jitsym_signed_type(types, "int", 4));
+    jitsym_line(b, 0, "/outer.js", 1, 0);
+    jitsym_enter_scope(b, 4, inner);
+    jitsym_line(b, 4, "/inner.js", 21, 7);
+    jitsym_enter_scope(b, 8, middle);
+    jitsym_line(b, 8, "/middle.js", 12, 0);
+    assert_ok(jitsym_commit(b, at(0), SIZE));
+    jitsym_types_release(types);
+
+    assert_ok(look_up(3));
+    assert_place(&found, "outer", "/outer.js", 1, 0);
+    assert_null(found.inlined_into);
+    assert_ok(look_up(8));
+    assert_place(&found, "middle", "/middle.js", 12, 0);
+    assert_place(found.inlined_into, "outer", "/outer.js", 2, 5);
+    for (size_t size = 0; size == 0 || found.truncated; size++) {
+        memset(storage, '#', sizeof storage);
+        assert_ok(jitsym_lookup(at(7), &found, storage + 1, size));
+        assert_int_equal(storage[1 + size], '#');
+    }
+    assert_ok(jitsym_remove(at(0)));
+    assert_place(&found, "inner", "/inner.js", 21, 7);
+    assert_place(found.inlined_into, "middle", "/middle.js", 11, 6);
+    assert_place(found.inlined_into->inlined_into, "outer", "/outer.js", 2, 5);
+    assert_null(found.inlined_into->inlined_into->inlined_into);
 }
 
 static void short_storage_truncates_and_is_not_overrun(void)
@@ -311,6 +349,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ISOLATED(each_byte_has_its_line),
+        ISOLATED(inlined_callers_come_innermost_first),
         ISOLATED(short_storage_truncates_and_is_not_overrun),
         ISOLATED(bad_arguments_are_refused),
         ISOLATED(a_step_stays_on_the_stack),
