@@ -9,7 +9,8 @@ from pathlib import Path
 
 MODULES = 4000
 TARGET = 20
-LONGEST_PEER_SECONDS = 20
+LONG_CAP_SECONDS = 20
+SHORT_CAP_SECONDS = 4
 SCRIPT = Path(__file__).resolve().parent.parent / "gdb-scripts" / "jitsym.py"
 
 
@@ -27,28 +28,32 @@ def measure(listener: str, cap: float, with_script: bool) -> tuple[int, float]:
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
     ).stdout
     found = re.search(r"^measured (\d+) (\S+)", output, re.MULTILINE)
-    if not found or (int(found[1]) == MODULES and f"Breakpoint 1, function_{MODULES - 1} " not in output):
+    has_stopped = f"Breakpoint 1, function_{MODULES - 1} " in output
+    if not found or (int(found[1]) == MODULES and not has_stopped):
         sys.exit(f"orc_modules {listener} failed, or missed its breakpoint:\n{output}")
     return int(found[1]), float(found[2])
 
 
+def report(name: str, result: tuple[int, float]) -> tuple[int, float]:
+    count, seconds = result
+    each = 1000 * seconds / count
+    print(f"  {name:38}{seconds:7.2f} s for {count:4} modules, {each:6.2f} ms each", flush=True)
+    return result
+
+
 def main() -> None:
-    print(f"ORC under GDB, {MODULES} one-function modules, one pending breakpoint: time added", flush=True)
-    runs = {
-        "jitsym, lines only, with the script": measure("lines-only", LONGEST_PEER_SECONDS, True),
-        "jitsym, lines only, stock GDB": measure("lines-only", LONGEST_PEER_SECONDS, False),
-    }
-    peer_count, peer_seconds = peer = measure("llvm", LONGEST_PEER_SECONDS, False)
-    for name, (count, seconds) in {**runs, "LLVM's GDB listener": peer}.items():
-        print(f"  {name:38}{seconds:7.2f} s" + (f", stopped at {count} modules" if count < MODULES else ""))
+    print(f"ORC under GDB, {MODULES} one-function modules, one pending breakpoint: time added")
+    ours = report("jitsym, lines only, script", measure("lines-only", LONG_CAP_SECONDS, True))
+    report("jitsym, lines only, stock GDB", measure("lines-only", SHORT_CAP_SECONDS, False))
+    peer = report("LLVM's GDB listener", measure("llvm", LONG_CAP_SECONDS, False))
+    if ours[0] < MODULES:
+        sys.exit("The run with the script reached its cap.")
     # A module costs the peer no less than the one before, so its mean so far is a lower bound.
-    bound = peer_seconds * MODULES / peer_count
-    for name, (count, seconds) in runs.items():
-        if count == MODULES:
-            print(
-                f"  {name}: at least {peer_seconds / seconds:.1f}x less than the capped run, and"
-                f" {bound / seconds:.0f}x at its mean rate (target {TARGET}x)"
-            )
+    print(
+        f"  With the script: {peer[1] / ours[1]:.1f}x less than the peer's run as it stopped,"
+        f" and at least {peer[1] * MODULES / peer[0] / ours[1]:.0f}x less than a whole one"
+        f" (target {TARGET}x)"
+    )
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from .symfile import read
 
 _PROTOCOL = 1
 _REGISTER, _DIRECT, _INDIRECT, _CONSTANT, _LARGE_CONSTANT = range(1, 6)
-_REGISTER_NAMES = {"i386": _X86_64.registers, "aarch64": _AARCH64.registers, "riscv": _RISCV64.registers}
+_ARCHITECTURES = {"i386": _X86_64, "aarch64": _AARCH64, "riscv": _RISCV64}
 _WORD = 8
 
 
@@ -52,7 +52,7 @@ def _records_at(count: int, keys: int, pc: int) -> Iterator[int]:
 
 
 def _register_name(frame: gdb.Frame, number: int) -> str:
-    names = _REGISTER_NAMES.get(frame.architecture().name().split(":")[0], [])
+    names = _ARCHITECTURES[frame.architecture().name().split(":")[0]].registers
     return names[number] if number < len(names) else f"reg{number}"
 
 
@@ -90,7 +90,8 @@ def _location(frame: gdb.Frame, kind: int, size: int, register: int, number: int
 
 
 def _describe(frame: gdb.Frame, record: int) -> str:
-    id_, locations, live_outs, offset, location_count, live_out_count = _unpack("<Q16xQQIHH", record)
+    fields = _unpack("<Q16xQQIHH", record)
+    id_, locations, live_outs, offset, location_count, live_out_count = fields
     lines = [f"record {id_}: offset {offset}"]
     for index in range(location_count):
         lines.append(f"  location {index}: {_location(frame, *_unpack('<IHHq', locations, index))}")
@@ -114,13 +115,12 @@ In a caller's frame, that is the record at the return address."""
         frame = gdb.selected_frame()
         pc = int(frame.pc())
         # The importer and the program may each have parsed the same map.
-        texts = next(
-            filter(None, ([_describe(frame, each) for each in _records_at(*keys, pc)] for keys in _maps())),
-            None,
-        )
-        if not texts:
-            raise gdb.GdbError(f"No stack map record is at {pc:#x}.")
-        gdb.write("".join(texts))
+        for count, keys in _maps():
+            records = list(_records_at(count, keys, pc))
+            if records:
+                gdb.write("".join(_describe(frame, record) for record in records))
+                return
+        raise gdb.GdbError(f"No stack map record is at {pc:#x}.")
 
 
 def define() -> None:
