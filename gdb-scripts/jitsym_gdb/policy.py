@@ -23,16 +23,21 @@ class Decision(NamedTuple):
 # Rows of `maint info breakpoints`, whose types Python cannot see.
 _ROW = re.compile(r"^-?\d+ +(\S+(?: \S+)*?) +(?:keep|del|dis|dstp) +y", re.MULTILINE)
 _NEEDS_SYMBOLS_EARLY = re.compile(r"dprintf|.*tracepoint|watchpoint scope")
+_COUNTS_DOWN = re.compile(r"^\tdisable (in|additional) \d+ hits", re.MULTILINE)
 _RUNS_TO_A_FRAME = {"finish", "until"}
 _STEPS = {"step resume", "high-priority step resume", "longjmp"}
 
 _NEXT_MARK = "_jitsym_in_next"
 
 
+def _hooks() -> set[str]:
+    # Not by trying a command: one that fails during an auto-load makes GDB show its prompt.
+    return set(gdb.execute("complete hook-", to_string=True).split())
+
+
 def define_hooks() -> None:
     """Nothing else tells `next`, which can defer, from `step`, which may enter any new function."""
-    # Not by trying a command: one that fails during an auto-load makes GDB show its prompt.
-    if {"hook-next", "hook-step"} & set(gdb.execute("complete hook-", to_string=True).split()):
+    if {"hook-next", "hook-step"} & _hooks():
         return
     for command, mark in (("next", 1), ("step", 0)):
         gdb.execute(f"define hook-{command}\nset ${_NEXT_MARK} = {mark}\nend")
@@ -50,6 +55,8 @@ def _reason_in_settings() -> str | None:
         return "GDB is set to match names loosely"
     if gdb.parameter("language") in ("ada", "fortran", "objective-c"):
         return "the language matches names in its own way"
+    if "hook-stop" in _hooks():
+        return "hook-stop runs before the script can catch up"
     if not reader.active_path():
         return "jitsym's reader is not loaded"
     return None
@@ -65,7 +72,8 @@ def _reason_in_breakpoint(point: gdb.Breakpoint) -> str | None:
 
 def decide(own: set[int]) -> Decision:
     """`own` has the numbers of the script's own breakpoints."""
-    kinds = set(_ROW.findall(gdb.execute("maint info breakpoints", to_string=True)))
+    table = gdb.execute("maint info breakpoints", to_string=True)
+    kinds = set(_ROW.findall(table))
     points = [each for each in gdb.breakpoints() if each.enabled and each.number not in own]
     runs_to_a_frame = bool(kinds & _RUNS_TO_A_FRAME or gdb.convenience_variable(_NEXT_MARK))
 
@@ -76,6 +84,8 @@ def decide(own: set[int]) -> Decision:
         reason = "a step may enter any new function"
     if "call dummy" in kinds:
         reason = "no stop follows a call made from an expression"
+    if _COUNTS_DOWN.search(table):
+        reason = "catching up would lose the count of an `enable count`"
     if reason:
         return Decision(TELL_ALL, reason)
 
