@@ -12,6 +12,7 @@ import gdb
 
 from . import rules
 from .symfile import COMPACT, Function, all_symfiles, read
+from .text import or_unreadable
 
 _MOST_COMPLETIONS = 1000
 
@@ -20,6 +21,13 @@ def _text(name: bytes) -> str:
     """A name is the JIT's own text, so it gets no say over the terminal."""
     text = name.decode(errors="backslashreplace")
     return text if text.isprintable() else text.encode("unicode_escape").decode()
+
+
+def _source(address: int) -> str:
+    place = gdb.find_pc_line(address)
+    if not place.line:
+        return "no line"
+    return f"{or_unreadable(lambda: place.symtab.filename)}:{place.line}"
 
 
 def _all_functions() -> Iterator[Function]:
@@ -98,12 +106,10 @@ ADDRESS is an expression, such as a function's name. The default is $pc."""
                 continue
             for function in file.functions():
                 if 0 <= address - function.start < function.size:
-                    place = gdb.find_pc_line(address)
-                    source = f"{place.symtab.filename}:{place.line}" if place.line else "no line"
                     gdb.write(
                         f"Function: {_text(function.name)}+{address - function.start}"
                         f" ({function.size} bytes at {function.start:#x})\n"
-                        f"Source:   {source}\n"
+                        f"Source:   {_source(address)}\n"
                         f"Unwind:   {rules.describe(file, function, address)}\n"
                     )
                     return

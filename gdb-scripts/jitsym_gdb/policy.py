@@ -70,8 +70,7 @@ def _reason_in_breakpoint(point: gdb.Breakpoint) -> str | None:
     return None
 
 
-def decide(own: set[int]) -> Decision:
-    """`own` has the numbers of the script's own breakpoints."""
+def _decide(own: set[int]) -> Decision:
     table = gdb.execute("maint info breakpoints", to_string=True)
     kinds = set(_ROW.findall(table))
     points = [each for each in gdb.breakpoints() if each.enabled and each.number not in own]
@@ -96,3 +95,11 @@ def decide(own: set[int]) -> Decision:
         watches=list({target for point in located for target in targets.of(point) or []}),
         pins=list({place.address for point in located for place in point.locations}),
     )
+
+
+def decide(own: set[int]) -> Decision:
+    """`own` has the numbers of the script's own breakpoints."""
+    try:
+        return _decide(own)
+    except UnicodeError:
+        return Decision(TELL_ALL, "a breakpoint has text that is not in GDB's character set")

@@ -7,6 +7,7 @@ import os
 
 import gdb
 
+from . import text
 from .running import Runner
 
 _FILE_NAME = "jitsym-reader.so"
@@ -58,7 +59,7 @@ def reread_symfiles(run: Runner) -> None:
         return
     # GDB re-sets breakpoints after each symfile, and disables for good an enabled one whose
     # function has not come back yet. It also forgets which locations were disabled.
-    enabled = [point for point in gdb.breakpoints() if point.enabled and point.location]
+    enabled = [point for point in gdb.breakpoints() if point.enabled and text.location(point)]
     switched_off = {
         (point.number, place.address)
         for point in gdb.breakpoints()

@@ -6,13 +6,13 @@ from typing import Any
 
 import gdb
 
-from . import commands, policy, reader, running, sliding, stackmaps, symfile, watches
+from . import commands, policy, reader, running, sliding, stackmaps, symfile, text, watches
 from .registrar import Registrar
 
 
-def _position() -> tuple[str | None, int]:
+def _position() -> tuple[str, int]:
     frame = gdb.newest_frame()
-    return frame.name(), frame.find_sal().line
+    return text.or_unreadable(frame.name), frame.find_sal().line
 
 
 def _can_be_armed() -> bool:
@@ -23,7 +23,7 @@ def _can_be_armed() -> bool:
         [other for other in gdb.inferiors() if other.pid] == [inferior]
         and inferior.connection is not None
         and inferior.connection.type != "core"
-        and gdb.parameter("prompt") != "(rr) "
+        and text.or_unreadable(lambda: str(gdb.parameter("prompt"))) != "(rr) "
     )
 
 

@@ -7,6 +7,8 @@ location is disabled here, and GDB replaces it once the right function appears.
 
 from __future__ import annotations
 
+import contextlib
+
 import gdb
 
 from . import symfile, targets
@@ -31,7 +33,7 @@ def _starts_after(address: int, line: int) -> bool:
     return not any(0 < row.line <= line and block.start <= row.pc < block.end for row in rows)
 
 
-def check(point: gdb.Breakpoint) -> None:
+def _check(point: gdb.Breakpoint) -> None:
     target = targets.line_target(point.location or "") if point.visible else None
     if not target:
         return
@@ -54,6 +56,11 @@ def check(point: gdb.Breakpoint) -> None:
             # GDB carries "disabled" over to a new function of the same name.
             disabled.remove(place.function)
             place.enabled = True
+
+
+def check(point: gdb.Breakpoint) -> None:
+    with contextlib.suppress(UnicodeError):  # such a breakpoint is left as GDB placed it
+        _check(point)
 
 
 def forget() -> None:

@@ -8,6 +8,8 @@ from typing import Iterator, NamedTuple
 
 import gdb
 
+from . import text
+
 COMPACT = b"JITSYM:C"
 DWARF = b"JITSYM:D"
 NAMES_VIEW = b"JITSYM:N"
@@ -55,7 +57,7 @@ def header_at(address: int) -> Header | None:
 
 def symfile_address(objfile: gdb.Objfile) -> int | None:
     """GDB names a JIT's objfile after the address of its symfile."""
-    found = _OBJFILE_NAME.match(objfile.username or "")
+    found = _OBJFILE_NAME.match(text.or_unreadable(lambda: objfile.username))
     return int(found[1], 16) if found else None
 
 

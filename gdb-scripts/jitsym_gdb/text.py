@@ -1,0 +1,18 @@
+"""GDB's Python refuses text outside the host's character set, such as UTF-8 under LANG=C."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import gdb
+
+
+def or_unreadable(get: Callable[[], str | None]) -> str:
+    try:
+        return get() or ""
+    except UnicodeError:
+        return "?"
+
+
+def location(point: gdb.Breakpoint) -> str:
+    return or_unreadable(lambda: point.location)
