@@ -23,7 +23,7 @@ class Decision(NamedTuple):
 # Rows of `maint info breakpoints`, whose types Python cannot see.
 _ROW = re.compile(r"^-?\d+ +(\S+(?: \S+)*?) +(?:keep|del|dis|dstp) +y", re.MULTILINE)
 _NEEDS_SYMBOLS_EARLY = re.compile(r"dprintf|.*tracepoint|watchpoint scope")
-_COUNTS_DOWN = re.compile(r"^\tdisable (in|additional) \d+ hits", re.MULTILINE)
+_COUNTS_DOWN = re.compile(r"^\tdisable after \w+ \d+ hits", re.MULTILINE)
 _RUNS_TO_A_FRAME = {"finish", "until"}
 _STEPS = {"step resume", "high-priority step resume", "longjmp"}
 
