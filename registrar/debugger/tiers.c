@@ -42,7 +42,7 @@ static bool is_open_below(const struct jsym_partition *partition, size_t slot)
     return false;
 }
 
-void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
+static void merge_around(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
 {
     for (unsigned tier = 0; tier < TIER_COUNT; tier++) {
         size_t slot = jsym_find_slot(partition, address);
@@ -62,4 +62,20 @@ void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintp
         if (total < limit || !jsym_regroup(partition, run, (struct jsym_regrouping){0}))
             return;
     }
+}
+
+/* `slot` may be off either end of the table. */
+static void merge_if_small(struct jsym_partition *partition, size_t slot, uintptr_t coming)
+{
+    if (slot < partition->count && jsym_weight_at(partition, slot) < JSYM_FIRST_TIER)
+        merge_around(partition, jsym_symfile_at(partition, slot)->span.start, coming);
+}
+
+void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
+{
+    merge_around(partition, address, coming);
+
+    /* The symfile at `address` may be gone, and code may be growing into the gap from both ends. */
+    merge_if_small(partition, jsym_find_slot(partition, address) - 1, coming);
+    merge_if_small(partition, jsym_find_slot(partition, address) + 1, coming);
 }

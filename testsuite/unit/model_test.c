@@ -4,6 +4,7 @@
 #include "testsuite/unit/support/fake_debugger.h"
 #include "testsuite/unit/support/isolated.h"
 #include "testsuite/unit/support/jit_interface.h"
+#include "testsuite/unit/support/plain_functions.h"
 #include "testsuite/unit/support/workload.h"
 
 #include <sys/mman.h>
@@ -149,6 +150,40 @@ static void code_in_order_is_read_a_few_times(const void *chosen)
     model_free(&model);
 }
 
+static void add_at(struct model *model, uintptr_t start)
+{
+    struct change change = {.function = {.start = start, .size = 48, .id = model->count}};
+    assert_int_equal(watched_change(model, &change), JITSYM_OK);
+}
+
+static void code_merges_between_throwaway_functions(const void *chosen)
+{
+    struct model model = {0};
+
+    start(chosen);
+    for (uintptr_t i = 0; i < 2000; i++) {
+        add_at(&model, CODE_BASE + 64 * i);
+        add_at(&model, CODE_BASE + 64 * (i + 1));
+        struct change change = {.kind = CHANGE_REMOVE, .from = CODE_BASE + 64 * (i + 1)};
+        assert_int_equal(watched_change(&model, &change), JITSYM_OK);
+    }
+    assert_in_range(symfile_count(), 1, 80);
+    model_free(&model);
+}
+
+static void code_merges_at_both_ends_of_an_arena(const void *chosen)
+{
+    struct model model = {0};
+
+    start(chosen);
+    for (uintptr_t i = 0; i < 2000; i++) {
+        add_at(&model, CODE_BASE + 64 * i);
+        add_at(&model, CODE_BASE + (1 << 30) - 64 * i);
+    }
+    assert_in_range(symfile_count(), 1, 160);
+    model_free(&model);
+}
+
 static void outputs_switch_in_mid_work(void)
 {
     static const char *const lists[] = {"gdb", "gdb-reader", "gdb,gdb-reader", "gdb-reader"};
@@ -178,6 +213,8 @@ int main(void)
         FOR_BOTH_FORMATS(readable_code),
         FOR_BOTH_FORMATS(a_range_removal_is_a_few_events),
         FOR_BOTH_FORMATS(code_in_order_is_read_a_few_times),
+        FOR_BOTH_FORMATS(code_merges_between_throwaway_functions),
+        FOR_BOTH_FORMATS(code_merges_at_both_ends_of_an_arena),
         ISOLATED(outputs_switch_in_mid_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
