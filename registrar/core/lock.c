@@ -4,6 +4,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define IS_ONLY_THREAD __libc_single_threaded
+#else
+#define IS_ONLY_THREAD false
+#endif
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(pthread_t) owner;
 static bool cancellation_held_off;
@@ -48,10 +55,11 @@ void jsym_hold_off_cancellation(void)
     cancellation_held_off = true;
 }
 
-/* A callback may fork, and then the lock is held already. */
+/* A callback may fork, and then the lock is held already. A lone thread does without it: GDB's
+ * `checkpoint` forks, and the copy never runs the handler that would unlock. */
 static void before_fork(void)
 {
-    locked_for_fork = jsym_lock();
+    locked_for_fork = !IS_ONLY_THREAD && jsym_lock();
     jsym_fork_count++;
 }
 

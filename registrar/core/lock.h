@@ -1,4 +1,4 @@
-/* The one lock that guards all of the library's state. It is held across fork. */
+/* The one lock that guards all of the library's state. It is held across a threaded fork. */
 #ifndef JSYM_LOCK_H
 #define JSYM_LOCK_H
 
