@@ -60,6 +60,15 @@ static void flow_into(void *context, uint32_t block, const struct jsym_state *st
     verdict->is_queued = true;
 }
 
+/* paths.c saw one path to each call. All of them together may still show that it never returns. */
+static bool cannot_return(const struct jsym_analysis *a, const struct jsym_block *block,
+                          const struct jsym_state *state)
+{
+    return jsym_last_of(&a->graph, block)->flow == JSYM_CALLS && block->next != JSYM_NONE &&
+           a->graph.blocks[block->next].is_jumped_to && a->verdicts[block->next].has_state &&
+           jsym_fit(a->machine, jsym_state_of(a, block->next), state) == JSYM_SAVES_DIFFER;
+}
+
 static void drain(struct worklist *work)
 {
     struct jsym_analysis *a = work->a;
@@ -73,7 +82,8 @@ static void drain(struct worklist *work)
         work->count--;
         a->verdicts[block].is_queued = false;
         jsym_run_block(a, block, &state);
-        jsym_follow_edges(a, block, &state, flow_into, work);
+        if (!cannot_return(a, &a->graph.blocks[block], &state))
+            jsym_follow_edges(a, block, &state, flow_into, work);
         for (uint32_t i = a->graph.blocks[block].first_case; i != JSYM_NONE;
              i = a->graph.cases[i].next)
             if (a->graph.cases[i].target != JSYM_NONE)

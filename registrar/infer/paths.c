@@ -40,7 +40,8 @@ struct region {
     uint32_t group;  /* towards the one that stands for all that join each other */
     uint32_t first_member, next_member, next_proven; /* lists, for spread_proof */
     uint8_t way;
-    bool is_proven; /* valid for the one that stands for the group */
+    bool is_assumed; /* its frame goes back to a layout, not to the entry */
+    bool is_proven;  /* valid for the one that stands for the group */
     bool is_contradicted, is_dropped;
 };
 
@@ -115,12 +116,12 @@ static void explore(struct search *s, struct region *region, uint32_t number)
 
     s->is_garbage |= block->is_data || flow == JSYM_UNDECODABLE ||
                      (flow <= JSYM_BRANCHES && block->next == JSYM_NONE);
-    if (flow >= JSYM_CALLS && flow != JSYM_RETURNS && region->way != UNSEEN)
+    if (flow >= JSYM_CALLS && flow != JSYM_RETURNS && !region->is_assumed)
         return;
     jsym_run_block(a, number, &state);
     /* To overwrite a register that the layout has not saved shows that it is the wrong layout. */
-    if (region->way == UNSEEN && jsym_unsaved(a->machine, &state) &
-                                     ~jsym_unsaved(a->machine, jsym_state_of(a, region->start)))
+    if (region->is_assumed && jsym_unsaved(a->machine, &state) &
+                                  ~jsym_unsaved(a->machine, jsym_state_of(a, region->start)))
         s->misfits = true;
     if (flow >= JSYM_CALLS && flow != JSYM_RETURNS)
         return;
@@ -175,8 +176,9 @@ static bool try_region(struct search *s, enum way way, uint32_t parent, uint32_t
                               .first_member = JSYM_NONE,
                               .way = way,
                               .is_proven = way == CALLED};
+    region->is_assumed = way == UNSEEN || (parent != JSYM_NONE && s->regions[parent].is_assumed);
     s->joined.length = 0;
-    s->is_strict = way >= AFTER_CALL_AT_LOOP;
+    s->is_strict = way >= AFTER_CALL_AT_LOOP || region->is_assumed;
     s->misfits = s->is_garbage = false;
     s->contested = JSYM_NONE;
     reach(s, start, state);
@@ -296,7 +298,9 @@ static void try_unseen(struct search *s, uint32_t block, unsigned nearest_dispat
 
     if (nearest_dispatch != JSYM_NO_LAYOUT && try_layout(s, block, nearest_dispatch))
         return;
-    for (unsigned layout = 0; layout < a->layout_count; layout++)
+    /* The latest first: it has mostly saved more, and too much saved shows sooner than too little.
+     */
+    for (unsigned layout = a->layout_count; layout--;)
         if (layout != nearest_dispatch && try_layout(s, block, layout))
             return;
 }

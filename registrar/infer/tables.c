@@ -10,6 +10,8 @@ struct jsym_origin jsym_origin_of(const struct jsym_origins *origins, unsigned r
 
 static uint32_t label_in(const struct jsym_origins *origins, unsigned reg)
 {
+    if (reg == JSYM_NO_REGISTER)
+        return JSYM_OUTSIDE;
     if (origins->written & JSYM_BIT(reg))
         return origins->of[reg].kind == JSYM_LABEL ? origins->of[reg].place : JSYM_OUTSIDE;
     return origins->labelled & JSYM_BIT(reg) ? origins->last_label[reg] : JSYM_OUTSIDE;
