@@ -243,9 +243,8 @@ static void send_function(const jitsym_function *function, uint32_t id)
     struct outline outline = {.function = function};
     jitsym_inlined_row whole = {.end = (uint32_t)jitsym_function_size(function),
                                 .name = jitsym_function_name(function)};
-    uint32_t id_by_depth[JITSYM_MAX_NESTING + 1];
+    uint32_t id_by_depth[JITSYM_MAX_NESTING + 1] = {id};
 
-    id_by_depth[0] = id;
     jitsym_function_inlined(function, note_stretch, &outline.stretches);
     if (outline.stretches.length)
         jitsym_function_lines(function, note_line, &outline.lines);

@@ -42,8 +42,8 @@ struct jitsym_type {
     uint32_t depth;
     bool is_sealed; /* another type holds it by value; this rules out one that holds itself */
     /* Free for a symfile writer. */
-    uint64_t visit;
     uint32_t visit_offset;
+    uint64_t visit;
     jitsym_type *next_to_visit;
 };
 
