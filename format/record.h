@@ -12,8 +12,13 @@ enum { JSYM_FLAGS_SHIFT = 14, JSYM_FILE_COUNT_MASK = (1 << (JSYM_FLAGS_SHIFT - 1
 /* There is room for 16. Readers ignore those that they do not know. */
 enum jsym_record_flag {
     JSYM_HAS_SECTIONS = 1 << 0,
-    JSYM_HAS_SCOPES = 1 << 1, /* it has a JSYM_SECTION_VARIABLES */
+    JSYM_HAS_SCOPES = 1 << 1,     /* it has a JSYM_SECTION_VARIABLES */
+    JSYM_IS_PIECE = 1 << 2,       /* one of several records of one function */
+    JSYM_IS_LATER_PIECE = 1 << 3, /* and not the one with its entry */
 };
+
+/* Added to the name wherever a debugger would take a later piece for the entry. */
+#define JSYM_LATER_PIECE_SUFFIX ".cold"
 
 /* An optional section is its tag, its length and its bytes. Readers skip unknown tags. */
 enum jsym_section_tag {

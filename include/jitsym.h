@@ -86,7 +86,9 @@ typedef enum jitsym_status {
     JITSYM_ERROR_STACK_MAP_VERSION = 39,
     JITSYM_ERROR_BAD_STACK_MAP = 40,
     JITSYM_ERROR_BAD_TYPE = 41,
-    JITSYM_ERROR_NESTED_TOO_DEEPLY = 42
+    JITSYM_ERROR_NESTED_TOO_DEEPLY = 42,
+    JITSYM_ERROR_TOO_MANY_PIECES = 43,
+    JITSYM_ERROR_PIECES_OVERLAP = 44
 } jitsym_status;
 
 /* A static English phrase for `status`; never NULL. Async-signal-safe. */

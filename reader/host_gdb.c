@@ -107,6 +107,11 @@ const char *jsym_name_for_no_lines(void)
     return gdb_version() < FIRST_SOUND ? "/proc/self/comm" : "<jit>";
 }
 
+bool jsym_gdb_finds_blocks_by_name(void)
+{
+    return gdb_version() >= VERSION(18, 0);
+}
+
 /* GDB's own copy of a line table, in 13.1 to 18.1. */
 struct line_table_in_gdb {
     int count;

@@ -26,6 +26,9 @@ const char *jsym_name_for_lines(struct jsym_source_file file, char buffer[PATH_M
 /* A safe file name for a symbol table that has no lines. */
 const char *jsym_name_for_no_lines(void);
 
+/* Whether `break NAME` finds a reader's blocks, and not just the names view's symbols. */
+bool jsym_gdb_finds_blocks_by_name(void);
+
 /* Gives GDB a line table of two rows or more. */
 void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *symtab,
                          struct gdb_line_mapping *rows, int count);

@@ -8,6 +8,7 @@
 #include "reader/host_gdb.h"
 
 #include <jitsym.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { NO_FILE = 0 }; /* no shared item has this id */
@@ -161,6 +162,12 @@ static bool add_function(struct translation *job, const struct jsym_compact_func
     jsym_record_file_ids(&record, job->file_ids);
     if (!check_lines(job, &record, function->size, &file_id))
         return false;
+
+    char piece_name[PATH_MAX];
+    if (record.flags & JSYM_IS_LATER_PIECE && jsym_gdb_finds_blocks_by_name()) {
+        snprintf(piece_name, sizeof piece_name, "%s" JSYM_LATER_PIECE_SUFFIX, record.name);
+        record.name = piece_name;
+    }
 
     /* Between two text sections there may be native code, which a table must not claim. */
     if (!home->symtab || home->text_section != function->text_section ||

@@ -1,5 +1,6 @@
 /* From a builder to a record in the registry. Only the last step needs the lock. */
-#include "registrar/builder.h"
+#include "registrar/commit.h"
+
 #include "registrar/core/registry.h"
 #include "registrar/core/shared.h"
 #include "registrar/entry.h"
@@ -161,7 +162,8 @@ static jitsym_status share_and_register(const jitsym_builder *b, struct jsym_rec
         jitsym_function function;
         jsym_function_init(&function, (uintptr_t)code, size, out,
                            (uint32_t)(jsym_put_record(out, record) - out));
-        status = jsym_registry_add(&function);
+        status =
+            b->flags & JSYM_IS_PIECE ? jsym_keep_piece(b, &function) : jsym_registry_add(&function);
     }
     if (status)
         jsym_shared_release(record->file_ids, record->shape_id);
@@ -204,13 +206,13 @@ static jitsym_status encode_and_register(jitsym_builder *b, const void *code, ui
     return b->stage ? status : jsym_leave(status);
 }
 
-static jitsym_status check_code(const void *code, size_t size)
+jitsym_status jsym_check_code(const void *code, size_t size)
 {
     jitsym_status status = code ? jsym_check_range(code, size) : JITSYM_ERROR_NULL_ADDRESS;
     return !status && size > JITSYM_MAX_CODE_SIZE ? JITSYM_ERROR_CODE_TOO_LARGE : status;
 }
 
-static jitsym_status commit_open_builder(jitsym_builder *b, const void *code, size_t size)
+jitsym_status jsym_commit_open_builder(jitsym_builder *b, const void *code, size_t size)
 {
     uint8_t stack_workspace[STACK_WORKSPACE];
     size_t bound = workspace_bound(b);
@@ -227,11 +229,11 @@ jitsym_status jitsym_commit(jitsym_builder *b, const void *code, size_t size)
 {
     if (!b)
         return JITSYM_ERROR_NO_MEMORY;
-    jitsym_status status = b->status ? b->status : check_code(code, size);
+    jitsym_status status = b->status ? b->status : jsym_check_code(code, size);
     if (!status && b->draft)
         status = jsym_encode_scopes(b, (uint32_t)size);
     if (!status && !b->closed)
-        status = commit_open_builder(b, code, size);
+        status = jsym_commit_open_builder(b, code, size);
     if (!b->stage)
         jitsym_discard(b);
     return status;

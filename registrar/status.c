@@ -1,4 +1,5 @@
 #include <jitsym.h>
+#include <jitsym/pieces.h>
 
 #define TEXT(number) #number
 #define LIMIT(macro) TEXT(macro)
@@ -92,6 +93,10 @@ const char *jitsym_strerror(jitsym_status status)
         return "a type's size, kind or set does not suit its use";
     case JITSYM_ERROR_NESTED_TOO_DEEPLY:
         return "scopes or types are nested too deeply";
+    case JITSYM_ERROR_TOO_MANY_PIECES:
+        return "too many pieces in one function: over " LIMIT(JITSYM_MAX_PIECES);
+    case JITSYM_ERROR_PIECES_OVERLAP:
+        return "two pieces of one function overlap";
     }
     return "unknown status";
 }

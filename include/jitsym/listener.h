@@ -103,7 +103,8 @@ JITSYM_API jitsym_status jitsym_for_each(const void *start, size_t size,
 
 /* Any callback may be NULL. One call into the library makes these, in this order: `reserve` if a
  * function is to be emitted or moved; `freed` for each function that goes, by rising address;
- * `emitted` or `moved`; `settled`. */
+ * `emitted` or `moved`; `settled`. The pieces of one function are freed one after the other,
+ * wherever they lie; <jitsym/pieces.h> has the order in which they come. */
 typedef struct jitsym_listener {
     size_t struct_size; /* sizeof(jitsym_listener) */
     void *context;      /* passed to each callback */

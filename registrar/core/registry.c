@@ -5,10 +5,19 @@
 #include "registrar/core/store.h"
 #include "registrar/debugger/originals.h"
 #include "registrar/scopes/section.h"
+#include "registrar/support/word_map.h"
 
 #include <stdlib.h>
 
 struct jsym_amounts jsym_registry_added, jsym_registry_freed;
+
+/* The pieces of one function. Each is in the store as if it were a function of its own. */
+struct family {
+    size_t count;
+    uintptr_t starts[];
+};
+
+static struct jsym_word_map family_by_start;
 
 static void count_in(struct jsym_amounts *amounts, const jitsym_function *function)
 {
@@ -35,20 +44,52 @@ static void withdraw_objects(uintptr_t start, uintptr_t end, bool is_dying)
         jsym_originals_withdraw_in((struct jsym_range){start, end}, is_dying);
 }
 
-static void free_function(const jitsym_function *function)
+void jsym_release_references(const jitsym_function *function)
 {
     struct jsym_record record = jsym_function_record(function);
 
+    jsym_shared_release(record.file_ids, record.shape_id);
+}
+
+static void free_record(const jitsym_function *function)
+{
     jsym_notify_freed(function);
     count_in(&jsym_registry_freed, function);
-    jsym_shared_release(record.file_ids, record.shape_id);
     if (jsym_has_scopes(function))
         jitsym_types_release(jsym_read_scopes(function).types);
+    jsym_release_references(function);
     jsym_store_remove(function->start);
     if (jsym_group_count)
         jsym_groups_note_freed(function->start);
     if (is_far(function))
         free((void *)function->record);
+}
+
+static struct family *family_at(uintptr_t start)
+{
+    return (struct family *)(uintptr_t)jsym_word_map_get(&family_by_start, start);
+}
+
+static void free_family(struct family *family)
+{
+    jitsym_function piece;
+
+    for (size_t i = 0; i < family->count; i++) {
+        jsym_word_map_remove(&family_by_start, family->starts[i]);
+        if (find_exactly(family->starts[i], &piece))
+            free_record(&piece);
+    }
+    free(family);
+    if (!family_by_start.count)
+        jsym_word_map_free(&family_by_start);
+}
+
+static void free_function(const jitsym_function *function)
+{
+    if (function->flags & JSYM_IS_PIECE)
+        free_family(family_at(function->start));
+    else
+        free_record(function);
 }
 
 static void free_range(uintptr_t start, uintptr_t end)
@@ -98,6 +139,29 @@ jitsym_status jsym_registry_add(const jitsym_function *function)
     return settle(JITSYM_OK);
 }
 
+jitsym_status jsym_registry_add_pieces(const jitsym_function *pieces, size_t count)
+{
+    struct family *family = calloc(1, sizeof *family + count * sizeof *family->starts);
+    jitsym_status status = family ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;
+
+    /* A listener holds one reservation at a time, so this only finds out whether any refuses. */
+    for (size_t i = 0; i < count && !status; i++)
+        status = settle(reserve_for(&pieces[i]));
+    /* The entry goes last: a debugger that sees it can then follow it everywhere. */
+    while (count && !status && !(status = jsym_registry_add(&pieces[count - 1]))) {
+        uintptr_t start = family->starts[family->count++] = pieces[--count].start;
+        if (!jsym_word_map_set(&family_by_start, start, (uintptr_t)family))
+            status = JITSYM_ERROR_NO_MEMORY;
+    }
+    if (!status)
+        return JITSYM_OK; /* NOLINT(clang-analyzer-unix.Malloc): the map holds the family */
+    while (count)
+        jsym_release_references(&pieces[--count]);
+    if (family)
+        free_family(family);
+    return settle(status);
+}
+
 jitsym_status jsym_registry_remove(uintptr_t start)
 {
     jitsym_function function;
@@ -116,6 +180,28 @@ void jsym_registry_remove_range(uintptr_t start, uintptr_t end)
     settle(JITSYM_OK);
 }
 
+static bool lands_on_a_sibling(const jitsym_function *moved, uintptr_t from)
+{
+    const struct family *family = family_at(from);
+    jitsym_function sibling;
+
+    for (size_t i = 0; i < family->count; i++)
+        if (family->starts[i] != from && find_exactly(family->starts[i], &sibling) &&
+            sibling.start < jsym_function_end(moved) && moved->start < jsym_function_end(&sibling))
+            return true;
+    return false;
+}
+
+static void move_in_family(uintptr_t from, uintptr_t to)
+{
+    struct family *family = family_at(from);
+
+    for (size_t i = 0; i < family->count; i++)
+        if (family->starts[i] == from)
+            family->starts[i] = to;
+    jsym_word_map_set(&family_by_start, to, jsym_word_map_remove(&family_by_start, from));
+}
+
 jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
 {
     uint8_t inline_copy[JSYM_MAX_INLINE_RECORD];
@@ -130,6 +216,8 @@ jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
 
     withdraw_objects(from, from + 1, false);
     function.start = to;
+    if (function.flags & JSYM_IS_PIECE && lands_on_a_sibling(&function, from))
+        return JITSYM_ERROR_PIECES_OVERLAP;
     if (!is_far(&function))
         function.record = memcpy(inline_copy, function.record, function.record_length);
     jitsym_status status = reserve_for(&function);
@@ -140,6 +228,8 @@ jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
     jsym_store_insert(&function);
     if (jsym_group_count)
         jsym_groups_note_moved(from, to);
+    if (function.flags & JSYM_IS_PIECE)
+        move_in_family(from, to);
     jsym_notify_moved(&function, (const void *)from);
     return settle(JITSYM_OK);
 }

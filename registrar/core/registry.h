@@ -7,6 +7,13 @@
 /* Copies the record. On success the registry takes over its references to shared items. */
 jitsym_status jsym_registry_add(const jitsym_function *function);
 
+/* Adds all the pieces of one function or none. They must be disjoint, and the first is the entry.
+ * Copies the records, and takes over their references whatever the status. */
+jitsym_status jsym_registry_add_pieces(const jitsym_function *pieces, size_t count);
+
+/* Drops the references of a record that is not in the registry. */
+void jsym_release_references(const jitsym_function *function);
+
 jitsym_status jsym_registry_remove(uintptr_t start);
 void jsym_registry_remove_range(uintptr_t start, uintptr_t end);
 jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to);

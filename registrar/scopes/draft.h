@@ -65,4 +65,12 @@ void jsym_draft_free(struct jsym_draft *draft);
 /* Adds the sections to an open builder that has a draft. `size` is that of the code. */
 jitsym_status jsym_encode_scopes(jitsym_builder *b, uint32_t size);
 
+/* Sorts the rows and locations by offset. Returns false if memory has run out. */
+bool jsym_sort_draft(struct jsym_draft *draft);
+
+/* jsym_encode_scopes for the piece of `size` bytes that takes the offsets [start, end) of `whole`,
+ * which is sorted, or NULL for a function with no scopes. */
+jitsym_status jsym_encode_scopes_of_piece(jitsym_builder *b, const struct jsym_draft *whole,
+                                          uint32_t start, uint64_t end, uint32_t size);
+
 #endif

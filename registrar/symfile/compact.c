@@ -59,6 +59,9 @@ static void write_records(struct jsym_image *image, const jitsym_function *funct
         add_items(&pass, &functions[i]);
         /* The record goes last: it ends in a zero, as a string table must. */
         jsym_image_put_symbol(image, &functions[i], jsym_part_used(image, JSYM_PART_STRINGS));
+        /* GDB passes over a section symbol, so `break NAME` finds only the function's entry. */
+        if (functions[i].flags & JSYM_IS_LATER_PIECE)
+            jsym_image_latest_symbol(image)->st_info = ELF64_ST_INFO(STB_GLOBAL, STT_SECTION);
         jsym_part_put(image, JSYM_PART_STRINGS, functions[i].record, functions[i].record_length);
     }
 }

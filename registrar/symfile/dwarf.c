@@ -139,6 +139,8 @@ measure_scopes(uint64_t visit, const jitsym_function *function, struct jsym_exte
 
     jsym_put_types(&writer, function);
     jsym_put_scopes(&writer, function, 0);
+    if (function->flags & JSYM_IS_LATER_PIECE)
+        extent->bytes[JSYM_PART_STRINGS] += function->name_length + sizeof JSYM_LATER_PIECE_SUFFIX;
     extent->bytes[PART_INFO] += writer.info.at;
     extent->bytes[PART_RANGES] += writer.ranges.at;
     extent->bytes[PART_LOCATIONS] += writer.locations.at + 1; /* never 0: see `fuller` */
@@ -236,6 +238,15 @@ struct unit_scopes {
     uint8_t *ranges;
 };
 
+/* The symbol of a later piece gets a name of its own, right after the function's. */
+static void rename_later_piece(struct jsym_image *image, const jitsym_function *function)
+{
+    jsym_image_latest_symbol(image)->st_name = jsym_part_used(image, JSYM_PART_STRINGS);
+    jsym_part_put(image, JSYM_PART_STRINGS, function->record, function->name_length);
+    jsym_part_put(image, JSYM_PART_STRINGS, JSYM_LATER_PIECE_SUFFIX,
+                  sizeof JSYM_LATER_PIECE_SUFFIX);
+}
+
 /* Returns the offset of the function's own entries. */
 __attribute__((noinline)) static uint32_t write_scopes(struct jsym_image *image,
                                                        struct unit_scopes *unit,
@@ -249,6 +260,8 @@ __attribute__((noinline)) static uint32_t write_scopes(struct jsym_image *image,
         .ranges = {ranges, (size_t)(unit->ranges - ranges)},
         .locations = {image->parts[PART_LOCATIONS].start, jsym_part_used(image, PART_LOCATIONS)}};
 
+    if (function->flags & JSYM_IS_LATER_PIECE)
+        rename_later_piece(image, function);
     jsym_put_types(&writer, function);
     uint8_t *entries = unit->info + writer.info.at;
     jsym_put_scopes(&writer, function, name);

@@ -94,7 +94,9 @@ __attribute__((noinline)) static size_t recode(uint8_t *out, const jitsym_functi
     struct jsym_line state = {0};
     size_t length = 0;
     uint32_t parameters_arrive =
-        jsym_has_scopes(function) ? jsym_read_scopes(function).parameters_arrive : 0;
+        jsym_has_scopes(function) && !(function->flags & JSYM_IS_LATER_PIECE)
+            ? jsym_read_scopes(function).parameters_arrive
+            : 0;
 
     jsym_record_file_ids(&record, file_ids);
     for (uint32_t number = 1, more = true; more; number++) {

@@ -25,6 +25,9 @@ enum {
     ABBREV_ABSTRACT = ABBREV_FUNCTION + DECLARED + TYPED + 1, /* plus DECLARED */
     ABBREV_CALL = ABBREV_ABSTRACT + DECLARED + 1,
     ABBREV_BLOCK,
+    ABBREV_WRAPPER,
+    ABBREV_PIECE,
+    ABBREV_TYPED_PIECE,
     ABBREV_PARAMETER, /* these two plus the whereabouts */
     ABBREV_LOCAL = ABBREV_PARAMETER + WHEREABOUTS,
     ABBREV_BASE = ABBREV_LOCAL + WHEREABOUTS,
@@ -54,6 +57,9 @@ enum {
     DW_TAG_subprogram, DW_CHILDREN_yes, DW_AT_external, DW_FORM_flag_present,           \
     DW_AT_prototyped, DW_FORM_flag_present, DW_AT_name, DW_FORM_strp,                   \
     DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4, DW_AT_frame_base, DW_FORM_exprloc
+#define PIECE                                                                           \
+    DW_CHILDREN_yes, DW_AT_name, DW_FORM_strp,                                          \
+    DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4, DW_AT_frame_base, DW_FORM_exprloc
 #define VARIABLES(code, tag)                                                            \
     (code) + NOWHERE, tag, DW_CHILDREN_no, NAME, TYPE, 0, 0,                            \
     (code) + IN_ONE_PLACE, tag, DW_CHILDREN_no, NAME, TYPE, DW_AT_location, DW_FORM_exprloc, 0, 0, \
@@ -67,6 +73,10 @@ static const uint8_t abbreviations[] = {
     ABBREV_FUNCTION + DECLARED, FUNCTION, DECLARATION, 0, 0,
     ABBREV_FUNCTION + TYPED, FUNCTION, TYPE, 0, 0,
     ABBREV_FUNCTION + DECLARED + TYPED, FUNCTION, DECLARATION, TYPE, 0, 0,
+    ABBREV_WRAPPER, DW_TAG_inlined_subroutine, PIECE,
+    DW_AT_call_file, DW_FORM_data1, DW_AT_call_line, DW_FORM_data1, 0, 0,
+    ABBREV_PIECE, DW_TAG_subprogram, PIECE, 0, 0,
+    ABBREV_TYPED_PIECE, DW_TAG_subprogram, PIECE, TYPE, 0, 0,
     ABBREV_ABSTRACT, ABSTRACT, 0, 0,
     ABBREV_ABSTRACT + DECLARED, ABSTRACT, DECLARATION, 0, 0,
     ABBREV_CALL, DW_TAG_inlined_subroutine, DW_CHILDREN_yes,
@@ -316,19 +326,39 @@ static void put_scope(struct job *job, const struct jsym_item *item)
     put_list(job, &job->writer->ranges, item->spans);
 }
 
+static void put_code(struct job *job, unsigned abbreviation, uint32_t name)
+{
+    struct jsym_sink *info = &job->writer->info;
+
+    put_byte(info, abbreviation);
+    put_fixed(info, name, 4);
+    put_fixed(info, job->function->start, 8);
+    put_fixed(info, job->function->size, 4);
+    put(info, (uint8_t[]){1, DW_OP_call_frame_cfa}, 2);
+}
+
+/* GDB names a frame after the innermost subprogram, but `break NAME` finds only outermost ones. So
+ * a later piece is nested in a wrapper that has its symbol's name. That poses as an inlined call,
+ * because LLDB 14 crashes on blocks in a subprogram that lies in another. */
 static void put_subprogram(struct job *job, uint32_t name)
 {
     const jitsym_function *function = job->function;
     struct jsym_sink *info = &job->writer->info;
+    bool is_nested = function->flags & JSYM_IS_LATER_PIECE;
     bool is_empty = true;
 
-    put_byte(info, ABBREV_FUNCTION + (function->declared_line ? DECLARED : 0) +
-                       (job->scopes.return_type ? TYPED : 0));
-    put_fixed(info, name, 4);
-    put_fixed(info, function->start, 8);
-    put_fixed(info, function->size, 4);
-    put(info, (uint8_t[]){1, DW_OP_call_frame_cfa}, 2);
-    put_position(info, job, function->declared_file, function->declared_line);
+    if (is_nested) {
+        put_code(job, ABBREV_WRAPPER, name + function->name_length + 1);
+        put_byte(info, function->file_count != 0); /* GDB wants a call site, but never shows it */
+        put_byte(info, 0);
+        put_code(job, job->scopes.return_type ? ABBREV_TYPED_PIECE : ABBREV_PIECE, name);
+    } else {
+        put_code(job,
+                 ABBREV_FUNCTION + (function->declared_line ? DECLARED : 0) +
+                     (job->scopes.return_type ? TYPED : 0),
+                 name);
+        put_position(info, job, function->declared_file, function->declared_line);
+    }
     put_reference(info, jsym_type_by_number(job->scopes.types, job->scopes.return_type));
 
     for (struct jsym_item item; jsym_next_item(&job->scopes.items, &item);) {
@@ -344,6 +374,8 @@ static void put_subprogram(struct job *job, uint32_t name)
         }
         is_empty = is_scope;
     }
+    if (is_nested)
+        put_byte(info, 0);
 }
 
 enum { INERT_HEAD_BYTES = 5 };

@@ -8,7 +8,7 @@
 enum {
     JSYM_ABBREV_ERASED = 4,
     JSYM_FIRST_SCOPES_ABBREV = 16,
-    JSYM_SCOPES_ABBREVIATIONS_BOUND = 400
+    JSYM_SCOPES_ABBREVIATIONS_BOUND = 496
 };
 
 /* A place in a section. One piece of code both measures and writes. */
@@ -30,7 +30,8 @@ uint8_t *jsym_put_scopes_abbreviations(uint8_t *out);
 /* The types that the function needs and the unit lacks. They outlive the function's erasure. */
 void jsym_put_types(struct jsym_scopes_writer *writer, const jitsym_function *function);
 
-/* The function's own entries, after its types. `name` is an offset in .debug_str. */
+/* The function's own entries, after its types. `name` is an offset in .debug_str, where for a later
+ * piece the name with its suffix comes next. */
 void jsym_put_scopes(struct jsym_scopes_writer *writer, const jitsym_function *function,
                      uint32_t name);
 

@@ -143,6 +143,11 @@ static inline void jsym_part_put(struct jsym_image *image, unsigned part, const 
 void jsym_image_put_symbol(struct jsym_image *image, const jitsym_function *function,
                            uint32_t name);
 
+static inline Elf64_Sym *jsym_image_latest_symbol(const struct jsym_image *image)
+{
+    return (Elf64_Sym *)image->parts[JSYM_PART_SYMBOLS].at - 1;
+}
+
 /* Stores eight bytes with one instruction, after all earlier stores and before all later ones. A
  * debugger stops the thread before it looks, so only the compiler's order matters. */
 static inline void jsym_store_at_once(void *place, uint64_t value)

@@ -115,6 +115,11 @@ const char *jsym_name_for_lines(struct jsym_source_file file, char buffer[PATH_M
     return strstr(file.path, "file7.js") ? NULL : buffer; /* one file cannot be opened */
 }
 
+bool jsym_gdb_finds_blocks_by_name(void)
+{
+    return false;
+}
+
 const char *jsym_name_for_no_lines(void)
 {
     return "<jit>";

@@ -1,0 +1,69 @@
+/* The scopes and variables of one piece of a function. */
+#include "registrar/scopes/draft.h"
+
+static bool sort_by_offset(const struct jsym_buffer *rows, size_t row_size)
+{
+    struct jsym_array array = {rows->bytes, (uint32_t)(rows->length / row_size), 0};
+    return !array.count || jsym_sort_rows(&array, row_size);
+}
+
+bool jsym_sort_draft(struct jsym_draft *draft)
+{
+    return sort_by_offset(&draft->rows, sizeof(struct jsym_scope_row)) &&
+           sort_by_offset(&draft->locations, sizeof(struct jsym_location));
+}
+
+static struct jsym_buffer copy_of(const uint8_t *bytes, size_t length)
+{
+    struct jsym_buffer copy = {0};
+
+    if (length)
+        jsym_buffer_put(&copy, bytes, length);
+    return copy;
+}
+
+/* Rows before `start` all go to offset 0, where the latest wins. Each starts with its offset. */
+static struct jsym_buffer cut_rows(const struct jsym_buffer *rows, size_t row_size, uint32_t start,
+                                   uint64_t end)
+{
+    struct jsym_buffer cut = copy_of(rows->bytes, rows->length);
+
+    for (size_t at = 0; at < cut.length; at += row_size) {
+        uint32_t offset;
+        memcpy(&offset, cut.bytes + at, sizeof offset);
+        if (offset >= end)
+            cut.length = at;
+        else
+            jsym_put_u32(cut.bytes + at, offset < start ? 0 : offset - start);
+    }
+    return cut;
+}
+
+jitsym_status jsym_encode_scopes_of_piece(jitsym_builder *b, const struct jsym_draft *whole,
+                                          uint32_t start, uint64_t end, uint32_t size)
+{
+    struct jsym_draft_scope function_scope = {0};
+    const struct jsym_draft empty = {
+        .scopes = {.bytes = (uint8_t *)&function_scope, .length = sizeof function_scope}};
+
+    if (!whole)
+        whole = &empty;
+    /* The encoder writes in these four. */
+    struct jsym_draft piece = *whole;
+    piece.scopes = copy_of(whole->scopes.bytes, whole->scopes.length);
+    piece.variables = copy_of(whole->variables.bytes, whole->variables.length);
+    piece.rows = cut_rows(&whole->rows, sizeof(struct jsym_scope_row), start, end);
+    piece.locations = cut_rows(&whole->locations, sizeof(struct jsym_location), start, end);
+
+    b->draft = &piece;
+    b->flags |= JSYM_HAS_SCOPES;
+    bool copied = !piece.scopes.failed && !piece.variables.failed && !piece.rows.failed &&
+                  !piece.locations.failed;
+    jitsym_status status = copied ? jsym_encode_scopes(b, size) : JITSYM_ERROR_NO_MEMORY;
+    b->draft = NULL;
+    jsym_buffer_free(&piece.scopes);
+    jsym_buffer_free(&piece.variables);
+    jsym_buffer_free(&piece.rows);
+    jsym_buffer_free(&piece.locations);
+    return status;
+}

@@ -1,0 +1,1 @@
+$(UNIT_BUILD)/pieces_test: $(UNIT_WRAPPED_LIBRARY)
