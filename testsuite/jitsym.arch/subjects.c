@@ -39,7 +39,7 @@ static void append(const uint8_t *first, const uint8_t *end)
 /* The assembler sets the bytes aside, and they are copied from there. */
 #define ASSEMBLE(text, first, end)                                                     \
     do {                                                                               \
-        extern __attribute__((visibility("hidden"))) const uint8_t first[], end[];     \
+        extern __attribute__((visibility("hidden"))) const uint8_t(first)[], (end)[];  \
         __asm__(".pushsection .text, 1; " #first ": " text "; " #end ": .popsection"); \
         append(first, end);                                                            \
     } while (0)
