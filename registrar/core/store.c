@@ -332,17 +332,17 @@ void jsym_store_insert(const jitsym_function *function)
     struct slot slot = {.key = function->start,
                         .size = function->size,
                         .length = is_far ? OUT_OF_LINE : (uint16_t)far.length};
-    struct path path = {0};
-    unsigned index = 0;
+    const void *payload = is_far ? (const void *)&far : far.bytes;
 
-    if (store.root) {
-        descend(slot.key, &path);
-        index = path.at[0].index + (path.at[0].page->slots[path.at[0].index].key < slot.key);
-    } else {
-        store.root = path.at[0].page = take_page(true);
+    if (!store.root) {
+        store.root = take_page(true);
         store.height = 1;
+        place_slot(store.root, 0, slot, payload);
+    } else {
+        struct path path;
+        descend(slot.key, &path);
+        insert_slot(&path, path.at[0].index + (slot_at(&path)->key < slot.key), slot, payload);
     }
-    insert_slot(&path, index, slot, is_far ? (const void *)&far : far.bytes);
     store.latest_key = slot.key;
     if (jsym_function_end(function) > store.highest_end)
         store.highest_end = jsym_function_end(function);
@@ -364,7 +364,7 @@ static bool join_children(struct page *parent, unsigned left)
 
 void jsym_store_remove(uintptr_t start)
 {
-    struct path path = {0};
+    struct path path;
 
     descend(start, &path);
     store.count--;

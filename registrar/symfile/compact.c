@@ -5,30 +5,36 @@
 
 enum { PART_SHARED = JSYM_COMMON_PARTS };
 
+/* Meets each shared item once, to measure it or to write it. */
 struct pass {
     uint64_t visit;
-    struct jsym_extent *extent; /* measure into this, */
-    struct jsym_image *image;   /* or else write into this */
+    void (*add)(void *target, const struct jsym_shared *item);
+    void *target;
 };
 
-static void add_item(const struct pass *pass, struct jsym_shared *item)
+static void measure_item(void *target, const struct jsym_shared *item)
 {
-    item->visit = pass->visit;
-    if (!pass->image) {
-        pass->extent->bytes[JSYM_PART_STRINGS] += item->length;
-        pass->extent->bytes[PART_SHARED] += sizeof(struct jsym_shared_entry);
-        return;
-    }
-    struct jsym_shared_entry entry = {item->id, jsym_part_used(pass->image, JSYM_PART_STRINGS),
+    struct jsym_extent *extent = target;
+
+    extent->bytes[JSYM_PART_STRINGS] += item->length;
+    extent->bytes[PART_SHARED] += sizeof(struct jsym_shared_entry);
+}
+
+static void write_item(void *image, const struct jsym_shared *item)
+{
+    struct jsym_shared_entry entry = {item->id, jsym_part_used(image, JSYM_PART_STRINGS),
                                       item->length};
-    jsym_part_put(pass->image, PART_SHARED, &entry, sizeof entry);
-    jsym_part_put(pass->image, JSYM_PART_STRINGS, item->value, item->length);
+
+    jsym_part_put(image, PART_SHARED, &entry, sizeof entry);
+    jsym_part_put(image, JSYM_PART_STRINGS, item->value, item->length);
 }
 
 static inline void add_item_once(const struct pass *pass, uint32_t id)
 {
-    if (id && jsym_shared_item(id)->visit != pass->visit)
-        add_item(pass, jsym_shared_item(id));
+    if (id && jsym_shared_item(id)->visit != pass->visit) {
+        jsym_shared_item(id)->visit = pass->visit;
+        pass->add(pass->target, jsym_shared_item(id));
+    }
 }
 
 static inline void add_items(const struct pass *pass, const jitsym_function *function)
@@ -43,7 +49,7 @@ static inline void add_items(const struct pass *pass, const jitsym_function *fun
 static void measure_records(const jitsym_function *functions, size_t count,
                             struct jsym_extent *extent)
 {
-    struct pass pass = {jsym_shared_new_visit(), extent, NULL};
+    struct pass pass = {jsym_shared_new_visit(), measure_item, extent};
 
     for (size_t i = 0; i < count; i++) {
         add_items(&pass, &functions[i]);
@@ -53,7 +59,7 @@ static void measure_records(const jitsym_function *functions, size_t count,
 
 static void write_records(struct jsym_image *image, const jitsym_function *functions, size_t count)
 {
-    struct pass pass = {jsym_shared_new_visit(), NULL, image};
+    struct pass pass = {jsym_shared_new_visit(), write_item, image};
 
     for (size_t i = 0; i < count; i++) {
         add_items(&pass, &functions[i]);

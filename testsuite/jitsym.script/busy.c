@@ -114,14 +114,11 @@ static void exec_again(void)
 static void churn_around(void)
 {
     jit_function **places = malloc((size_t)fillers * sizeof *places);
-    jit_function *inner = NULL;
+    jit_function *inner = jit_sample("inner", INNER_LINE, leaf, NULL);
 
     require(places, "memory");
-    for (int i = 0; i < fillers; i++) {
+    for (int i = 0; i < fillers; i++)
         places[i] = jit_filler(NULL);
-        if (i == 0)
-            inner = jit_sample("inner", INNER_LINE, leaf, NULL);
-    }
     checkpoint();
     events = 0;
     for (int i = fillers - 1; i >= 0; i--) {
@@ -129,7 +126,6 @@ static void churn_around(void)
         jit_filler((void *)places[i]);
     }
     free(places);
-    require(inner, "a filler count above zero");
     inner(1);
 }
 
