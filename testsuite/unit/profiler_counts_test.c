@@ -315,7 +315,13 @@ static void stats_follow_each_change(void)
     assert_ok(jitsym_move(at(0), at(200)));
     assert_int_not_equal(jitsym_add("refused", at(300), 0), JITSYM_OK);
 
-    jitsym_stats expected = {sizeof expected, 2, 50, 2 * metadata + 2, 3, 70, 3 * metadata + 2};
+    jitsym_stats expected = {.struct_size = sizeof expected,
+                             .live_functions = 2,
+                             .live_code_bytes = 50,
+                             .live_metadata_bytes = 2 * metadata + 2,
+                             .total_functions = 3,
+                             .total_code_bytes = 70,
+                             .total_metadata_bytes = 3 * metadata + 2};
     jitsym_stats actual = stats();
     assert_memory_equal(&actual, &expected, sizeof expected);
     assert_ok(jitsym_remove_range(NULL, SIZE_MAX));
