@@ -23,6 +23,7 @@ def measure(listener: str, cap: float, with_script: bool) -> tuple[int, float]:
     commands += ["break last.src:2", "run", "continue"]
     output = subprocess.run(
         [gdb, "-nx", "-batch", "-iex", "set debuginfod enabled off"]
+        + ["-iex", "set debug-file-directory"]
         + [word for command in commands for word in ("-ex", command)]
         + ["--args", str(build / "bench" / "orc_modules"), listener, str(MODULES), str(cap)],
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,

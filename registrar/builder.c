@@ -1,8 +1,8 @@
 #include "registrar/builder.h"
 
-#include "registrar/core/hash.h"
 #include "registrar/entry.h"
 #include "registrar/scopes/draft.h"
+#include "registrar/support/hash.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 #include "registrar/config.h"
 
+#include "registrar/core/errands.h"
 #include "registrar/core/listeners.h"
 #include "registrar/core/lock.h"
 #include "registrar/debugger/outputs.h"
 #include "registrar/listeners/outputs.h"
-#include "registrar/support/errands.h"
 #include "registrar/support/report.h"
 
 #include <errno.h>

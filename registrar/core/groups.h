@@ -2,8 +2,8 @@
 #ifndef JSYM_GROUPS_H
 #define JSYM_GROUPS_H
 
+#include "format/jit_entry.h"
 #include "registrar/core/function.h"
-#include "registrar/debugger/descriptor.h"
 
 #include <jitsym/group.h>
 
@@ -33,6 +33,10 @@ struct jsym_group {
 
 /* The registry makes the calls below only while this is not 0. */
 extern size_t jsym_group_count;
+
+/* Set by whoever shows an object. The registry calls it before it changes the functions in a range:
+ * an object describes its functions all together, so it has to go first. */
+extern void (*jsym_withdraw_objects)(uintptr_t start, uintptr_t end, bool is_dying);
 
 /* Sizes of objects, since the process began. */
 extern uint64_t jsym_object_bytes_added, jsym_object_bytes_freed;

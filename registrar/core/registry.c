@@ -1,9 +1,9 @@
 #include "registrar/core/registry.h"
 
+#include "registrar/core/groups.h"
 #include "registrar/core/listeners.h"
 #include "registrar/core/shared.h"
 #include "registrar/core/store.h"
-#include "registrar/debugger/originals.h"
 #include "registrar/scopes/section.h"
 #include "registrar/support/word_map.h"
 
@@ -36,12 +36,10 @@ static bool find_exactly(uintptr_t start, jitsym_function *function)
     return jsym_store_first(start, start + 1, function) && function->start == start;
 }
 
-/* An original object describes its functions all together, so it goes before any of them changes.
- */
 static void withdraw_objects(uintptr_t start, uintptr_t end, bool is_dying)
 {
-    if (jsym_group_count)
-        jsym_originals_withdraw_in((struct jsym_range){start, end}, is_dying);
+    if (jsym_group_count && jsym_withdraw_objects)
+        jsym_withdraw_objects(start, end, is_dying);
 }
 
 void jsym_release_references(const jitsym_function *function)

@@ -1,7 +1,7 @@
 #include "registrar/core/shared.h"
 
 #include "format/rules.h"
-#include "registrar/core/hash.h"
+#include "registrar/support/hash.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -4,15 +4,9 @@
 #ifndef JSYM_DESCRIPTOR_H
 #define JSYM_DESCRIPTOR_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "format/jit_entry.h"
 
-struct jsym_entry {
-    struct jsym_entry *next;
-    struct jsym_entry *previous;
-    const void *symfile;
-    uint64_t size;
-};
+#include <stdbool.h>
 
 const void *jsym_descriptor_address(void);
 

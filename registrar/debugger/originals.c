@@ -64,10 +64,13 @@ static void make_way(struct jsym_partition *partition, const jitsym_function *fu
         jsym_regroup(partition, run, (struct jsym_regrouping){.cut_around = function});
 }
 
+static void withdraw_in(uintptr_t start, uintptr_t end, bool is_dying);
+
 void jsym_originals_show(struct jsym_group *group)
 {
     jitsym_function function;
 
+    jsym_withdraw_objects = withdraw_in;
     group->is_shown = true;
     group->next_shown = shown;
     group->link_to_shown = &shown;
@@ -124,8 +127,9 @@ void jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
     group->object = NULL;
 }
 
-void jsym_originals_withdraw_in(struct jsym_range range, bool is_dying)
+static void withdraw_in(uintptr_t start, uintptr_t end, bool is_dying)
 {
+    struct jsym_range range = {start, end};
     jitsym_function function;
 
     for (uintptr_t at = range.start;

@@ -18,7 +18,4 @@ void jsym_originals_show(struct jsym_group *group);
  * symfiles first; the caller is about to free the others. */
 void jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying);
 
-/* The same for each group with a function in `range`. Call it before changing them. */
-void jsym_originals_withdraw_in(struct jsym_range range, bool is_dying);
-
 #endif

@@ -1,8 +1,8 @@
 #include "registrar/sampling/recorder.h"
 
+#include "registrar/core/errands.h"
 #include "registrar/sampling/sampler.h"
 #include "registrar/sampling/tables.h"
-#include "registrar/support/errands.h"
 #include "registrar/support/files.h"
 
 #include <stdlib.h>

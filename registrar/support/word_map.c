@@ -1,6 +1,6 @@
 #include "registrar/support/word_map.h"
 
-#include "registrar/core/hash.h"
+#include "registrar/support/hash.h"
 
 #include <stdlib.h>
 

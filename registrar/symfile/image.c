@@ -8,7 +8,7 @@
  * sections' names too. */
 #include "registrar/symfile/image.h"
 
-#include "registrar/core/hash.h"
+#include "registrar/support/hash.h"
 
 #include <stdio.h>
 #include <stdlib.h>

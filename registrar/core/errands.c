@@ -1,4 +1,4 @@
-#include "registrar/support/errands.h"
+#include "registrar/core/errands.h"
 
 #include "registrar/core/lock.h"
 
