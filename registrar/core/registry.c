@@ -54,7 +54,7 @@ static void free_record(const jitsym_function *function)
     jsym_notify_freed(function);
     count_in(&jsym_registry_freed, function);
     if (jsym_has_scopes(function))
-        jitsym_types_release(jsym_read_scopes(function).types);
+        jsym_types_drop_record(jsym_read_scopes(function).types);
     jsym_release_references(function);
     jsym_store_remove(function->start);
     if (jsym_group_count)
@@ -132,7 +132,7 @@ jitsym_status jsym_registry_add(const jitsym_function *function)
         jsym_groups_note_added(stored.start);
     count_in(&jsym_registry_added, &stored);
     if (jsym_has_scopes(&stored))
-        jsym_types_retain(jsym_read_scopes(&stored).types);
+        jsym_types_add_record(jsym_read_scopes(&stored).types);
     jsym_notify_emitted(&stored);
     return settle(JITSYM_OK);
 }

@@ -55,6 +55,32 @@ void jitsym_types_release(jitsym_types *types)
     free(types);
 }
 
+/* A record's pointer to its set is unaligned. Without this list, a leak checker in the host would
+ * report a set that only live functions use. */
+static jitsym_types *sets_in_use;
+
+void jsym_types_add_record(jitsym_types *types)
+{
+    if (!types || types->record_count++)
+        return;
+    jsym_types_retain(types);
+    types->next_in_use = sets_in_use;
+    types->link_to_this = &sets_in_use;
+    if (sets_in_use)
+        sets_in_use->link_to_this = &types->next_in_use;
+    sets_in_use = types;
+}
+
+void jsym_types_drop_record(jitsym_types *types)
+{
+    if (!types || --types->record_count)
+        return;
+    *types->link_to_this = types->next_in_use;
+    if (types->next_in_use)
+        types->next_in_use->link_to_this = types->link_to_this;
+    jitsym_types_release(types);
+}
+
 /* Making types --------------------------------------------------------------------------------- */
 
 static jitsym_type *without_names(jitsym_type *type)

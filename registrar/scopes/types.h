@@ -49,8 +49,15 @@ struct jitsym_type {
 
 struct jitsym_types {
     atomic_size_t references;
-    struct jsym_buffer by_number; /* of pointers; needs the library's lock */
+    /* The rest needs the library's lock. */
+    struct jsym_buffer by_number; /* of pointers */
+    size_t record_count;
+    jitsym_types *next_in_use, **link_to_this;
 };
+
+/* A registered record starts or stops using the set, which may be NULL. */
+void jsym_types_add_record(jitsym_types *types);
+void jsym_types_drop_record(jitsym_types *types);
 
 static inline void jsym_types_retain(jitsym_types *types)
 {
