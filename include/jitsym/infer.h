@@ -51,9 +51,9 @@ typedef void jitsym_gap_visitor(void *context, const jitsym_gap *gap);
 JITSYM_API void jitsym_infer_unwind_with_gaps(jitsym_builder *b, const void *code, size_t size,
                                               jitsym_gap_visitor *visit, void *context);
 
-/* Set `size` to sizeof(jitsym_unwind_check) before the call. */
+/* Later releases may add fields at the end. */
 typedef struct jitsym_unwind_check {
-    size_t size;
+    size_t struct_size;       /* set it to sizeof(jitsym_unwind_check) */
     uint32_t unchecked_bytes; /* in gaps, or under jitsym_outermost or jitsym_cfa_loaded */
     /* The rest is zero unless there is a disagreement. */
     uint32_t offset;          /* of the first instruction at whose start a rule is wrong */

@@ -53,7 +53,7 @@ static jitsym_builder *written_by_hand(int32_t slot)
 
 static void the_check_finds_the_first_wrong_rule(void **state)
 {
-    jitsym_unwind_check result = {.size = sizeof result};
+    jitsym_unwind_check result = {.struct_size = sizeof result};
     jitsym_builder *b = written_by_hand(-16);
 
     (void)state;
@@ -73,7 +73,7 @@ static void the_check_finds_the_first_wrong_rule(void **state)
                      JITSYM_ERROR_RULES_DISAGREE);
     assert_int_equal(result.inferred.reg, JITSYM_X86_64_RBX);
     assert_int_equal(result.inferred.value, -16);
-    result.size = 1;
+    result.struct_size = 1;
     assert_int_equal(jitsym_check_unwind(b, framed, sizeof framed, &result),
                      JITSYM_ERROR_INVALID_ARGUMENT);
     jitsym_discard(b);
