@@ -13,7 +13,7 @@ extern "C" {
 /* Never used twice. 0 is no group. */
 typedef uint64_t jitsym_group_id;
 
-/* What jitsym_commit takes. */
+/* What jitsym_commit takes. This structure will never grow. */
 typedef struct jitsym_group_member {
     jitsym_builder *builder;
     const void *code;

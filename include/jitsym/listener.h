@@ -53,6 +53,7 @@ typedef enum jitsym_rule_kind {
     JITSYM_RULE_AS_AT_ENTRY = 6 /* every rule is as it was at entry; reg and value are 0 */
 } jitsym_rule_kind;
 
+/* Unlike the other rows, this one will never grow: jitsym_unwind_check holds two. */
 typedef struct jitsym_rule_row {
     uint32_t offset;
     jitsym_rule_kind kind;

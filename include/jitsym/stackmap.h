@@ -23,6 +23,7 @@ typedef enum jitsym_location_kind {
     JITSYM_LOCATION_LARGE_CONSTANT = 5 /* the same, taken from the table of constants */
 } jitsym_location_kind;
 
+/* These two come in arrays, so they will never grow. */
 typedef struct jitsym_stackmap_location {
     jitsym_location_kind kind;
     uint16_t size; /* in bytes */
