@@ -230,7 +230,8 @@ jitsym_status jitsym_commit(jitsym_builder *b, const void *code, size_t size)
     if (!b)
         return JITSYM_ERROR_NO_MEMORY;
     jitsym_status status = b->status ? b->status : jsym_check_code(code, size);
-    if (!status && b->draft)
+    /* A group's member comes here twice, and a draft can be encoded only once. */
+    if (!status && b->draft && b->stage != JSYM_UNDER_LOCK)
         status = jsym_encode_scopes(b, (uint32_t)size);
     if (!status && !b->closed)
         status = jsym_commit_open_builder(b, code, size);

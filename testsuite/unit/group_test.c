@@ -7,6 +7,7 @@
 #include <cmocka.h>
 #include <jitsym/group.h>
 #include <jitsym/stats.h>
+#include <jitsym/variables.h>
 
 enum { COUNT = 40, SIZE = 16 };
 
@@ -111,10 +112,43 @@ static void a_flush_ends_the_group(void **state)
     assert_int_equal(stats().live_object_bytes, 0);
 }
 
+static void add_scopes(jitsym_builder *b)
+{
+    jitsym_scope call = jitsym_inlined_call(b, JITSYM_FUNCTION_SCOPE, "callee", "file", 1, 0);
+
+    jitsym_enter_scope(b, 2, jitsym_block(b, call));
+    jitsym_enter_scope(b, 4, JITSYM_FUNCTION_SCOPE);
+}
+
+static void count_row(void *count, const jitsym_inlined_row *row)
+{
+    (void)row;
+    ++*(int *)count;
+}
+
+static void count_inlined(void *count, const jitsym_function *function)
+{
+    jitsym_function_inlined(function, count_row, count);
+}
+
+static void members_may_have_scopes(void **state)
+{
+    jitsym_group group = new_group(0);
+    int stretches = 0;
+
+    (void)state;
+    add_scopes(members[0].builder);
+    assert_int_equal(jitsym_commit_group(&group, NULL), JITSYM_OK);
+    jitsym_for_each(NULL, SIZE_MAX, count_inlined, &stretches);
+    assert_int_equal(stretches, 1);
+    jitsym_remove_range(NULL, SIZE_MAX);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_input_changes_nothing), cmocka_unit_test(a_refusal_rolls_back),
-        cmocka_unit_test(members_may_change_one_by_one), cmocka_unit_test(a_flush_ends_the_group)};
+        cmocka_unit_test(members_may_change_one_by_one), cmocka_unit_test(a_flush_ends_the_group),
+        cmocka_unit_test(members_may_have_scopes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
