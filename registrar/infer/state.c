@@ -315,9 +315,10 @@ static struct jsym_home home_of(const struct jsym_machine *machine, const struct
 
     /* One that a call would keep is best, as the rule must hold during calls too. */
     int32_t value = make(CALLERS, reg);
-    unsigned holder = first_holder(state, machine->general & machine->preserved, value, -1);
+    uint64_t holders = machine->general & ~JSYM_BIT(machine->stack_pointer); /* as rules allow */
+    unsigned holder = first_holder(state, holders & machine->preserved, value, -1);
     if (holder == JSYM_NO_REGISTER && (slot == JSYM_NO_SLOT || is_popped))
-        holder = first_holder(state, machine->general, value, -1);
+        holder = first_holder(state, holders, value, -1);
     if (holder != JSYM_NO_REGISTER)
         return (struct jsym_home){JSYM_IN_REGISTER, (int32_t)holder};
     return slot != JSYM_NO_SLOT ? (struct jsym_home){JSYM_IN_SLOT, slot}
