@@ -21,8 +21,9 @@ extern "C" {
 
 /* Adds the function's unwind rules to a builder that has none yet (JITSYM_ERROR_HAS_RULES). Where
  * the code does not show the frame there is a *gap*: backtraces end in it, as with
- * jitsym_outermost. A gap is no error, and you may give rules for it afterwards. A callee-saved
- * register that the code loses is jitsym_undefined. With jitsym off, the call does no work. */
+ * jitsym_outermost. A gap is no error. You may give rules for it afterwards, starting with
+ * jitsym_as_at_entry at its offset; they end where it does. A callee-saved register that the code
+ * loses is jitsym_undefined. With jitsym off, the call does no work. */
 JITSYM_API void jitsym_infer_unwind(jitsym_builder *b, const void *code, size_t size);
 
 /* Later releases may add values. */

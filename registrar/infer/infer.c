@@ -41,9 +41,13 @@ static void write_point(void *context, const struct jsym_point *point)
 
     if (point->gap != w->gap.reason) {
         close_gap(w, point->offset);
-        if (!w->gap.reason)
-            write_home(w, point->offset, w->machine->return_column,
-                       (struct jsym_home){JSYM_LOST, 0});
+        /* Both ends start afresh, so that rules which the caller gives for a gap end with it. */
+        if (point->gap) {
+            jitsym_outermost(w->b, point->offset);
+        } else {
+            jitsym_as_at_entry(w->b, point->offset);
+            w->written = w->entry;
+        }
         w->gap = (jitsym_gap){.offset = point->offset, .reason = point->gap};
     }
     if (point->gap)

@@ -106,6 +106,22 @@ static void a_gap_is_told_and_ends_backtraces(void **state)
     assert_int_equal(jitsym_commit(b, code, sizeof code), JITSYM_OK);
 }
 
+static void rules_given_for_a_gap_end_with_it(void **state)
+{
+    static const uint8_t code[] = {0xeb, 3, 0x53, 0xff, 0xe0, 0xc3}; /* over `push rbx; jmp rax` */
+    jitsym_builder *b = jitsym_begin("f");
+    jitsym_gap gap = {0};
+
+    (void)state;
+    jitsym_infer_unwind_with_gaps(b, code, sizeof code, keep_gap, &gap);
+    assert_true(gap.offset == 2 && gap.size == 3);
+    jitsym_as_at_entry(b, 2);
+    jitsym_cfa(b, 3, JITSYM_X86_64_RSP, 16);
+    jitsym_saved(b, 3, JITSYM_X86_64_RBX, -16);
+    assert_int_equal(jitsym_check_unwind(b, code, sizeof code, NULL), JITSYM_OK);
+    jitsym_discard(b);
+}
+
 static void a_rule_that_the_callee_spoils_ends_inside_the_call(void **state)
 {
     static const uint8_t code[] = {0x48, 0x89, 0xe0, 0x48, 0x29, 0xfc, 0xff, 0xd6}; /* CFA by rax */
@@ -188,6 +204,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_check_finds_the_first_wrong_rule),
         cmocka_unit_test(a_gap_is_told_and_ends_backtraces),
+        cmocka_unit_test(rules_given_for_a_gap_end_with_it),
         cmocka_unit_test(a_rule_that_the_callee_spoils_ends_inside_the_call),
         cmocka_unit_test(bad_input_sticks),
         cmocka_unit_test(each_allocation_may_fail),
