@@ -54,6 +54,8 @@ struct search {
     struct jsym_buffer leads[WAYS], rejections;
     size_t taken[WAYS];
     bool has_more_layouts;
+    uint32_t latest_jump; /* a block: it is run once, however many cases it has */
+    struct jsym_state after_jump;
 
     /* Of the region on trial. */
     struct jsym_buffer joined;
@@ -203,13 +205,16 @@ static bool try_region(struct search *s, enum way way, uint32_t parent, uint32_t
 static void try_lead(struct search *s, enum way way, struct lead lead)
 {
     const struct jsym_analysis *a = s->a;
-    struct jsym_state state;
+    struct jsym_state after_call, *state = way == CASE ? &s->after_jump : &after_call;
     uint32_t to = *lead.edge;
 
-    jsym_run_block(a, lead.from, &state);
+    if (way != CASE || s->latest_jump != lead.from)
+        jsym_run_block(a, lead.from, state);
+    if (way == CASE)
+        s->latest_jump = lead.from;
     if (a->verdicts[to].region == JSYM_NONE
-            ? !try_region(s, way, a->verdicts[lead.from].region, to, &state)
-            : jsym_fit(a->machine, jsym_state_of(a, to), &state) >= JSYM_FITS_BY_FRAME_POINTER)
+            ? !try_region(s, way, a->verdicts[lead.from].region, to, state)
+            : jsym_fit(a->machine, jsym_state_of(a, to), state) >= JSYM_FITS_BY_FRAME_POINTER)
         *lead.edge = JSYM_NONE;
 }
 
@@ -456,7 +461,9 @@ static void search(struct search *s)
 
 bool jsym_find_paths(struct jsym_analysis *a)
 {
-    struct search s = {.a = a, .regions = calloc(a->graph.block_count, sizeof *s.regions)};
+    struct search s = {.a = a,
+                       .latest_jump = JSYM_NONE,
+                       .regions = calloc(a->graph.block_count, sizeof *s.regions)};
 
     if (!s.regions)
         return false;
