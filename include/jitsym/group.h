@@ -44,7 +44,7 @@ typedef struct jitsym_group {
  * emitted are freed again, and functions that they overlapped stay forgotten.
  *
  * A group ends with its last function, however that goes. If there is nothing to record, it ends at
- * once and its id is 0. */
+ * once and its id is 0. One that shows an object and has no members lasts until it is removed. */
 JITSYM_API jitsym_status jitsym_commit_group(const jitsym_group *group, jitsym_group_id *id);
 
 /* Removes what is left of the group, as jitsym_remove does. An id of 0 is no error. */
