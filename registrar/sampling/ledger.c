@@ -4,6 +4,8 @@
 #include "registrar/sampling/tables.h"
 #include "registrar/support/text.h"
 
+#include <stdlib.h>
+
 enum { BLOCK_SIZE = 256 };
 
 /* A link names one end of one entry: twice the entry's place, plus the end, plus 1. */
@@ -37,20 +39,58 @@ static void remember(struct jsym_ledger *ledger, struct jsym_word_map *map, uint
 
 /* Places --------------------------------------------------------------------------------------- */
 
-struct line_search {
-    uint32_t offset;
-    jitsym_line_row first;
-    jitsym_line_row found;
+/* A live function's rows, decoded once: it can have as many places as rows. */
+struct line_table {
+    struct jsym_buffer rows;
+    jitsym_line_row first; /* that has a file */
 };
 
-static void consider_row(void *context, const jitsym_line_row *row)
+static void keep_row(void *context, const jitsym_line_row *row)
 {
-    struct line_search *search = context;
+    struct line_table *table = context;
 
-    if (!search->first.file)
-        search->first = *row;
-    if (row->offset <= search->offset)
-        search->found = *row;
+    if (!table->first.file)
+        table->first = *row;
+    jsym_buffer_put(&table->rows, row, sizeof *row);
+}
+
+static void free_line_table(uint64_t address)
+{
+    struct line_table *table = (struct line_table *)(uintptr_t)address;
+
+    if (table)
+        jsym_buffer_free(&table->rows);
+    free(table);
+}
+
+/* NULL if memory has run out. */
+static const struct line_table *line_table_of(struct jsym_ledger *ledger,
+                                              const jitsym_function *function, uint32_t routine)
+{
+    struct jsym_word_map *tables = &ledger->line_table_by_routine;
+    struct line_table *table = (struct line_table *)(uintptr_t)jsym_word_map_get(tables, routine);
+
+    if (table)
+        return table;
+    table = calloc(1, sizeof *table);
+    if (table)
+        jitsym_function_lines(function, keep_row, table);
+    if (table && !table->rows.failed && jsym_word_map_set(tables, routine, (uintptr_t)table))
+        return table;
+    free_line_table((uintptr_t)table);
+    ledger->failed = true;
+    return NULL;
+}
+
+static jitsym_line_row row_at(const struct line_table *table, uint32_t offset)
+{
+    const jitsym_line_row *rows = (const jitsym_line_row *)table->rows.bytes;
+    size_t count = JSYM_ITEM_COUNT(table->rows, *rows);
+    size_t index = 0;
+
+    for (size_t left = count; left > 1; left -= left / 2)
+        index += rows[index + left / 2].offset <= offset ? left / 2 : 0;
+    return count && rows[index].offset <= offset ? rows[index] : (jitsym_line_row){0};
 }
 
 static size_t add_path(struct jsym_profile *profile, const jitsym_line_row *row)
@@ -64,20 +104,19 @@ static size_t add_path(struct jsym_profile *profile, const jitsym_line_row *row)
 }
 
 /* The routine's file is that of its first line, and places in that file share its string. */
-static void find_line(struct jsym_profile *profile, const jitsym_function *function,
-                      uint32_t offset, struct jsym_place *place)
+static void find_line(struct jsym_profile *profile, const struct line_table *table, uint32_t offset,
+                      struct jsym_place *place)
 {
     struct jsym_routine *routine = jsym_profile_routine(profile, place->routine);
-    struct line_search search = {.offset = offset};
+    jitsym_line_row found = row_at(table, offset);
 
-    jitsym_function_lines(function, consider_row, &search);
     if (!routine->file) {
-        routine->file = add_path(profile, &search.first);
-        routine->line = search.first.line;
+        routine->file = add_path(profile, &table->first);
+        routine->line = table->first.line;
     }
-    bool is_elsewhere = search.found.file && search.found.file != search.first.file;
-    place->file = is_elsewhere ? add_path(profile, &search.found) : routine->file;
-    place->line = search.found.line;
+    bool is_elsewhere = found.file && found.file != table->first.file;
+    place->file = is_elsewhere ? add_path(profile, &found) : routine->file;
+    place->line = found.line;
 }
 
 static uint32_t add_place(struct jsym_ledger *ledger, struct jsym_word_map *map, uint64_t key,
@@ -106,7 +145,9 @@ static uint32_t place_in_function(struct jsym_ledger *ledger, const jitsym_funct
         return (uint32_t)number - 1;
 
     struct jsym_place place = {.address = address, .routine = (uint32_t)routine_number - 1};
-    find_line(profile, function, (uint32_t)(address - start), &place);
+    const struct line_table *table = line_table_of(ledger, function, place.routine);
+    if (table)
+        find_line(profile, table, (uint32_t)(address - start), &place);
     return add_place(ledger, &ledger->place_by_routine_and_offset, key, place);
 }
 
@@ -297,7 +338,10 @@ void jsym_ledger_moved(struct jsym_ledger *ledger, const jitsym_function *functi
 
 void jsym_ledger_freed(struct jsym_ledger *ledger, const jitsym_function *function)
 {
-    depart(ledger, function, jitsym_function_code(function));
+    uint64_t routine_number = depart(ledger, function, jitsym_function_code(function));
+
+    if (routine_number)
+        free_line_table(jsym_word_map_remove(&ledger->line_table_by_routine, routine_number - 1));
 }
 
 /* Results -------------------------------------------------------------------------------------- */
@@ -340,5 +384,8 @@ void jsym_ledger_free(struct jsym_ledger *ledger)
     jsym_word_map_free(&ledger->routine_by_code);
     jsym_word_map_free(&ledger->place_by_routine_and_offset);
     jsym_word_map_free(&ledger->place_by_native_address);
+    for (size_t i = 0; i < ledger->line_table_by_routine.slot_count; i++)
+        free_line_table(ledger->line_table_by_routine.slots[i].value);
+    jsym_word_map_free(&ledger->line_table_by_routine);
     *ledger = (struct jsym_ledger){0};
 }

@@ -24,6 +24,7 @@ struct jsym_account {
 struct jsym_ledger {
     struct jsym_profile profile; /* its tallies stay empty */
     struct jsym_account accounts[JSYM_TALLY_KINDS];
+    struct jsym_word_map line_table_by_routine; /* of live functions; it owns them */
     /* These hold an index plus 1. */
     struct jsym_word_map routine_by_code; /* of live functions */
     struct jsym_word_map place_by_routine_and_offset;
