@@ -224,16 +224,25 @@ jitsym_type *jitsym_enum_type(jitsym_types *types, const char *name, jitsym_type
 
 /* Members -------------------------------------------------------------------------------------- */
 
+/* Stops at a pointer, or a structure that points to itself would grow deeper with each member. */
+static uint32_t depth_as_member(jitsym_type *type)
+{
+    uint32_t arrays = 0;
+
+    for (type = without_names(type); type->kind == JSYM_TYPE_ARRAY; arrays++)
+        type = without_names(type->target);
+    return arrays + (type->kind == JSYM_TYPE_POINTER ? 0 : type->depth);
+}
+
 static jitsym_status append_member(jitsym_type *owner, const char *name, jitsym_type *type,
                                    int64_t value)
 {
     size_t name_size = strlen(name) + 1;
-    /* A pointer adds no depth, or a structure that points to itself would grow with each one. */
-    bool nests = type && without_names(type)->kind != JSYM_TYPE_POINTER;
+    uint32_t depth = type ? depth_as_member(type) : 0;
 
     if (type && (owner->is_sealed || without_names(type) == owner))
         return JITSYM_ERROR_BAD_TYPE;
-    if (nests && without_names(type)->depth >= JITSYM_MAX_NESTING)
+    if (depth >= JITSYM_MAX_NESTING)
         return JITSYM_ERROR_NESTED_TOO_DEEPLY;
     if (owner->member_count == JITSYM_MAX_ROWS)
         return JITSYM_ERROR_TOO_MANY_ROWS;
@@ -245,12 +254,10 @@ static jitsym_status append_member(jitsym_type *owner, const char *name, jitsym_
     *(owner->members ? &owner->last_member->next : &owner->members) = member;
     owner->last_member = member;
     owner->member_count++;
-    if (nests) {
-        type = without_names(type);
-        type->is_sealed = true;
-        if (owner->depth <= type->depth)
-            owner->depth = type->depth + 1;
-    }
+    if (type)
+        without_names(type)->is_sealed = true;
+    if (owner->depth <= depth)
+        owner->depth = depth + 1;
     return JITSYM_OK;
 }
 

@@ -42,6 +42,13 @@ static void bad_types(void)
     assert_int_equal(jitsym_add_member(a, "m", b, 0), JITSYM_OK);
     assert_int_equal(jitsym_add_member(b, "m", a, 0), JITSYM_ERROR_BAD_TYPE);
 
+    /* What an array of pointers leads to is not nested in the structure. */
+    for (int i = 0; i < JITSYM_MAX_NESTING; i++) {
+        jitsym_type *pointers = jitsym_array_type(set, jitsym_pointer_type(set, a), 1);
+        a = jitsym_struct_type(set, "t", 8);
+        assert_int_equal(jitsym_add_member(a, "m", pointers, 0), JITSYM_OK);
+    }
+
     for (int i = 0; i < JITSYM_MAX_NESTING; i++)
         word = jitsym_pointer_type(set, word);
     NO_TYPE(word, NESTED_TOO_DEEPLY);
