@@ -15,7 +15,7 @@
  *            time. No call is a cancellation point. A forked child keeps every function.
  * Signals    No call is async-signal-safe.
  * Errors     A call that fails changes nothing. The library never aborts, and prints only to say,
- *            once, that an output is unknown or has failed.
+ *            once, that an output is unknown or has failed, and what "stats" asks for.
  */
 #ifndef JITSYM_H
 #define JITSYM_H

@@ -71,7 +71,7 @@ JITSYM_API jitsym_type *jitsym_struct_type(jitsym_types *types, const char *name
 JITSYM_API jitsym_status jitsym_add_member(jitsym_type *structure, const char *name,
                                            jitsym_type *type, uint32_t offset);
 
-/* An enumeration with no values yet, stored as `integer`, a signed or unsigned type. */
+/* An enumeration with no values yet, stored as `integer`: signed or unsigned, of up to 8 bytes. */
 JITSYM_API jitsym_type *jitsym_enum_type(jitsym_types *types, const char *name,
                                          jitsym_type *integer);
 JITSYM_API jitsym_status jitsym_add_enumerator(jitsym_type *enumeration, const char *name,
