@@ -315,6 +315,7 @@ static struct jsym_home home_of(const struct jsym_machine *machine, const struct
 
     /* One that a call would keep is best, as the rule must hold during calls too. */
     int32_t value = make(CALLERS, reg);
+    // NOLINTNEXTLINE(clang-analyzer-core.Undefined*): a stack pointer is never JSYM_NO_REGISTER
     uint64_t holders = machine->general & ~JSYM_BIT(machine->stack_pointer); /* as rules allow */
     unsigned holder = first_holder(state, holders & machine->preserved, value, -1);
     if (holder == JSYM_NO_REGISTER && (slot == JSYM_NO_SLOT || is_popped))
