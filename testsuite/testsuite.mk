@@ -5,7 +5,10 @@
 # A topic that needs more has a .mk file, which can add to TEST_PROGRAMS, list sources that are no
 # programs in TEST_PARTS, and give a program further objects, or its own TEST_LDLIBS.
 
+# Scripts or topics to run, such as "core.exp jitsym.script". The default is all of them.
 TESTS ?=
+# If this names a gdbserver, the tests' programs run behind it.
+GDBSERVER ?=
 RUNTEST ?= runtest
 TEST_BUILD := $(BUILD)/testsuite
 TEST_SUPPORT := $(TEST_BUILD)/libsupport.a
@@ -36,14 +39,18 @@ $(TOPIC_PROGRAMS): %: %.o $(TEST_SUPPORT) $(BUILD)/libjitsym.a
 $(TOPIC_LIBRARIES): %.so: %.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) $(TEST_LDLIBS)
 
-.PHONY: check check-unit test-programs
+.PHONY: check check-gdb check-unit test-programs
 test-programs: $(UNIT_TESTS) $(TOPIC_PROGRAMS) $(TOPIC_LIBRARIES) $(TEST_PROGRAMS)
 
-run_tests = @GDB='$(GDB)' CC='$(CC)' RUNTEST='$(RUNTEST)' UNIT_TESTS='$(abspath $(UNIT_TESTS))' \
-    testsuite/lib/run.sh '$(BUILD)' $(1)
+run_tests = @GDB='$(GDB)' GDBSERVER='$(GDBSERVER)' CC='$(CC)' RUNTEST='$(RUNTEST)' \
+    UNIT_TESTS='$(abspath $(UNIT_TESTS))' testsuite/lib/run.sh '$(BUILD)' $(1)
 
 check: all test-programs
 	$(call run_tests,$(TESTS))
+
+# Only the scripts that use GDB.
+check-gdb: all test-programs
+	$(call run_tests,--gdb $(TESTS))
 
 check-unit: $(UNIT_TESTS)
 	$(call run_tests,unit.exp)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: install-conda.sh FOLDER FILE PACKAGE...
+# Usage: install-conda.sh FOLDER FILE [--with-deps] PACKAGE...
 # Installs packages that Debian lacks from conda-forge into FOLDER/env, unless FILE is there already.
 # Exits with 77 if that needs micromamba and there is none.
 set -eu
@@ -7,6 +7,7 @@ set -eu
 folder=$1
 [ ! -f "$folder/env/$2" ] || exit 0
 shift 2
+if [ "$1" = --with-deps ]; then shift; else set -- --no-deps "$@"; fi
 command -v micromamba >/dev/null || exit 77
 micromamba create --yes --quiet --root-prefix "$folder/root" --prefix "$folder/env" \
-    --override-channels --channel conda-forge --no-deps "$@"
+    --override-channels --channel conda-forge "$@"

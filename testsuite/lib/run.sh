@@ -1,41 +1,88 @@
 #!/bin/sh
-# Usage: run.sh BUILD [SCRIPT.exp...]
-# Runs DejaGnu for `make check`, and sums up its results in one line. JOBS limits the parallelism.
+# Usage: run.sh BUILD [--gdb] [SCRIPT.exp | jitsym.TOPIC]...
+# Runs DejaGnu for `make check`, and sums up its results in one line. --gdb leaves out the scripts
+# that do not use GDB. JOBS limits the parallelism.
 set -eu
 
 testsuite=$(cd "$(dirname "$0")/.." && pwd)
 JITSYM_BUILD=$(cd "$1" && pwd)
 MAKE_BUILD=$1
-export JITSYM_BUILD MAKE_BUILD
 shift
 results=$JITSYM_BUILD/testsuite
-
 runs=$results/runs
+durations=$results/durations
+
+# A script uses GDB if it has one of these words. gdb_start refuses to serve any other.
+GDB_SCRIPT_WORDS='^ *debug |in_ways|in_each_way|gdb_start|env\(GDB\)'
+wanted_words=.
+if [ "${1-}" = --gdb ]; then
+    wanted_words=$GDB_SCRIPT_WORDS
+    shift
+fi
+
+# The tests run in other folders.
+absolute_command() {
+    case ${1%% *} in
+    [!/]*/*) echo "$PWD/$1" ;;
+    *) echo "$1" ;;
+    esac
+}
+GDB=$(absolute_command "$GDB")
+GDBSERVER=$(absolute_command "${GDBSERVER-}")
+export JITSYM_BUILD MAKE_BUILD GDB GDBSERVER GDB_SCRIPT_WORDS
+
+scripts() (
+    cd "$testsuite"
+    [ $# -gt 0 ] || set -- '*.exp'
+    for name; do
+        name=$(basename "$name")
+        find jitsym.* -name '*.exp' \( -name "$name" -o -path "$name/*" \)
+    done | sort -u | xargs -r grep -El "$wanted_words" | xargs -r ls -S
+)
+
+# A job is a script, or unit.exp and one of its programs.
+jobs_of() {
+    while read -r script; do
+        if [ "$script" = jitsym.unit/unit.exp ]; then
+            for program in $UNIT_TESTS; do echo "$script:${program##*/}"; done
+        else
+            echo "$script"
+        fi
+    done
+}
+
+# So that no processor waits long at the end. Jobs that have never run come first, in their order.
+longest_first() {
+    awk -v durations="$durations" '
+        BEGIN { while ((getline <durations) > 0) seconds[$2] = $1 }
+        { print ($1 in seconds ? seconds[$1] : 1000000), $1 }' | sort -s -k1,1nr | cut -d' ' -f2
+}
+
 rm -rf "$runs"
 mkdir -p "$runs"
 
-scripts() {
-    [ $# -gt 0 ] || set -- '*.exp'
-    for name; do
-        (cd "$testsuite" && find jitsym.* -name "$(basename "$name")")
-    done | sort -u
-}
-
-# One runtest for each script, as many at a time as there are processors.
+# One runtest for each job, as many at a time as there are processors.
 status=0
 export RUNTEST testsuite runs
 # shellcheck disable=SC2016 # the inner shell expands these
-scripts "$@" | xargs -r -n 1 -P "${JOBS:-$(nproc)}" sh -c '
+scripts "$@" | jobs_of | longest_first | xargs -r -n 1 -P "${JOBS:-$(nproc)}" sh -c '
     mkdir -p "$runs/$1" && cd "$runs/$1" || exit
-    DEJAGNU=/dev/null "$RUNTEST" --tool jitsym --srcdir "$testsuite" "$1" </dev/null >output 2>&1
+    start=$(date +%s)
+    TEST_PART=${1#*:} DEJAGNU=/dev/null "$RUNTEST" --tool jitsym --srcdir "$testsuite" "${1%:*}" \
+        </dev/null >output 2>&1
     status=$?
-    if [ $status = 0 ]; then echo "ok: $1"; else cat output; fi
+    seconds=$(($(date +%s) - start))
+    echo "$seconds $1" >duration
+    times >cpu-time
+    if [ $status = 0 ]; then echo "ok: $1 ($seconds s)"; else cat output; fi
     [ $status = 0 ]' sh || status=$?
 
 cd "$results"
 for kind in sum log; do
     cat runs/*/*/"jitsym.$kind" >"jitsym.$kind" || status=1
 done
+touch "$durations"
+sort -s -u -k2,2 -o "$durations" runs/*/*/duration "$durations" || status=1
 
 count() {
     grep -Ec "^($1):" jitsym.sum || true
@@ -43,13 +90,16 @@ count() {
 grep -E '^(XFAIL|KFAIL|UNSUPPORTED):' jitsym.sum || true
 passed=$(count PASS)
 failed=$(count 'FAIL|XPASS|KPASS|UNRESOLVED|UNTESTED')
-skipped=$(count 'XFAIL|KFAIL|UNSUPPORTED')
+expected=$(count 'XFAIL|KFAIL')
+skipped=$((expected + $(count UNSUPPORTED)))
 # An error outside any test, or a run of no tests, is a failure too.
-if [ "$failed" = 0 ] && { [ "$status" != 0 ] || [ "$passed" = 0 ] || [ "$(count ERROR)" != 0 ]; }; then
+if [ "$failed" = 0 ] &&
+    { [ "$status" != 0 ] || [ $((passed + skipped)) = 0 ] || [ "$(count ERROR)" != 0 ]; }; then
     failed=1
 fi
 
 [ "$failed" = 0 ] || echo "The transcript is in $results/jitsym.log"
+[ "$expected" = 0 ] || echo "Expected failures, which count as skipped: $expected"
 if [ "$skipped" = 0 ]; then
     echo "$passed passed, $failed failed"
 else
