@@ -9,6 +9,8 @@
  * registers have higher numbers. */
 enum { JSYM_MAX_REGISTERS = 64, JSYM_NO_REGISTER = UINT8_MAX };
 
+enum { JSYM_CACHE_LINE = 64 };
+
 /* An instruction that a debugger plants as a breakpoint. */
 struct jsym_trap {
     uint8_t size; /* 0: none */

@@ -10,7 +10,7 @@
 
 enum { LARGEST_PLAUSIBLE_STRUCT = 1024 };
 
-static bool is_understood(const jitsym_group *spec)
+static bool is_group_understood(const jitsym_group *spec)
 {
     for (size_t i = sizeof *spec; i < spec->struct_size; i++)
         if (((const char *)spec)[i])
@@ -110,7 +110,7 @@ static jitsym_status commit_group(const jitsym_group *spec, jitsym_group_id *id)
 {
     bool is_idle = !spec->member_count && !(spec->flags & JITSYM_SHOW_OBJECT);
     jitsym_status status =
-        is_understood(spec) ? check_members(spec, &is_idle) : JITSYM_ERROR_INVALID_ARGUMENT;
+        is_group_understood(spec) ? check_members(spec, &is_idle) : JITSYM_ERROR_INVALID_ARGUMENT;
 
     if (status || (status = jsym_enter()))
         return status;

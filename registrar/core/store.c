@@ -1,12 +1,13 @@
 #include "registrar/core/store.h"
 
+#include "format/arch.h"
+
 #include <stdlib.h>
 
 enum {
     PAGE_BYTES = 4064,
     /* A new root needs a full one, so this is enough for more functions than memory can hold. */
     MAX_HEIGHT = 8,
-    CACHE_LINE = 64,
     USUAL_SLOT_BYTES = 1280,
     OUT_OF_LINE = UINT16_MAX
 };
@@ -189,7 +190,7 @@ static void descend(uintptr_t key, struct path *path)
     }
     /* In a large store the leaf is rarely cached, and its search would wait for line after line. */
     if (store.height > 2 && page != store.latest_leaf)
-        for (size_t line = 0; line < USUAL_SLOT_BYTES; line += CACHE_LINE)
+        for (size_t line = 0; line < USUAL_SLOT_BYTES; line += JSYM_CACHE_LINE)
             __builtin_prefetch((const char *)page + line);
     store.latest_leaf = page;
     path->at[0].page = page;

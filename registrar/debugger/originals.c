@@ -9,7 +9,7 @@
 /* One for each output for debuggers. */
 static struct jsym_partition *partitions[2];
 static size_t partition_count;
-static struct jsym_group *shown;
+static struct jsym_group *shown_groups;
 
 static void link_object(struct jsym_group *group)
 {
@@ -30,7 +30,8 @@ static void unlink_object(struct jsym_group *group)
 void jsym_originals_attach(struct jsym_partition *partition)
 {
     partitions[partition_count++] = partition;
-    for (struct jsym_group *group = shown; group && partition_count == 1; group = group->next_shown)
+    for (struct jsym_group *group = shown_groups; group && partition_count == 1;
+         group = group->next_shown)
         link_object(group);
 }
 
@@ -39,7 +40,8 @@ void jsym_originals_detach(struct jsym_partition *partition)
     if (partitions[0] == partition)
         partitions[0] = partitions[1];
     partition_count--;
-    for (struct jsym_group *group = shown; group && !partition_count; group = group->next_shown)
+    for (struct jsym_group *group = shown_groups; group && !partition_count;
+         group = group->next_shown)
         unlink_object(group);
 }
 
@@ -72,11 +74,11 @@ void jsym_originals_show(struct jsym_group *group)
 
     jsym_withdraw_objects = withdraw_in;
     group->is_shown = true;
-    group->next_shown = shown;
-    group->link_to_shown = &shown;
-    if (shown)
-        shown->link_to_shown = &group->next_shown;
-    shown = group;
+    group->next_shown = shown_groups;
+    group->link_to_shown = &shown_groups;
+    if (shown_groups)
+        shown_groups->link_to_shown = &group->next_shown;
+    shown_groups = group;
     if (partition_count)
         link_object(group);
 
@@ -133,7 +135,7 @@ static void withdraw_in(uintptr_t start, uintptr_t end, bool is_dying)
     jitsym_function function;
 
     for (uintptr_t at = range.start;
-         shown && at < range.end && jsym_store_first(at, range.end, &function);
+         shown_groups && at < range.end && jsym_store_first(at, range.end, &function);
          at = jsym_function_end(&function)) {
         struct jsym_member *member = jsym_member_at(function.start);
         if (member)

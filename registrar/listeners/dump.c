@@ -12,8 +12,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static struct jsym_reporter reporter = {.word = "dump"};
-static char *folder; /* NULL: off */
+static struct jsym_reporter dump_reporter = {.word = "dump"};
+static char *dump_folder; /* NULL: off */
 static uint64_t latest_number;
 
 static void put_object(struct jsym_buffer *object, const jitsym_function *function)
@@ -35,22 +35,22 @@ static void put_object(struct jsym_buffer *object, const jitsym_function *functi
         jsym_copy_code(code, function);
 }
 
-static void turn_off(void *context)
+static void close_dump(void *context)
 {
     (void)context;
-    free(folder);
-    folder = NULL;
+    free(dump_folder);
+    dump_folder = NULL;
 }
 
-static void on_emitted(void *context, const jitsym_function *function)
+static void dump_emitted(void *context, const jitsym_function *function)
 {
-    struct jsym_file_path path = {.folder = folder};
+    struct jsym_file_path path = {.folder = dump_folder};
     struct jsym_buffer object = {0};
     size_t size;
     int is_first;
     const void *original = jitsym_function_object(function, &size, &is_first);
 
-    if (!folder || (original && !is_first))
+    if (!dump_folder || (original && !is_first))
         return;
     snprintf(path.name, sizeof path.name, "jitsym-%d-%06" PRIu64 ".o", (int)getpid(),
              ++latest_number);
@@ -59,29 +59,29 @@ static void on_emitted(void *context, const jitsym_function *function)
     else
         put_object(&object, function);
     if (object.failed)
-        jsym_report_no_memory(&reporter);
-    if (object.failed || !jsym_replace_file(&reporter, &path, object.bytes, object.length))
-        turn_off(context);
+        jsym_report_no_memory(&dump_reporter);
+    if (object.failed || !jsym_replace_file(&dump_reporter, &path, object.bytes, object.length))
+        close_dump(context);
     jsym_buffer_free(&object);
 }
 
-static void on_moved(void *context, const jitsym_function *function, const void *from)
+static void dump_moved(void *context, const jitsym_function *function, const void *from)
 {
     (void)from;
-    on_emitted(context, function);
+    dump_emitted(context, function);
 }
 
 static jitsym_status open_dump(jitsym_listener *listener)
 {
-    listener->emitted = on_emitted;
-    listener->moved = on_moved;
-    return jsym_find_folder(&reporter, &folder);
+    listener->emitted = dump_emitted;
+    listener->moved = dump_moved;
+    return jsym_find_folder(&dump_reporter, &dump_folder);
 }
 
-static void after_fork(void)
+static void dump_after_fork(void)
 {
     latest_number = 0;
 }
 
 const struct jsym_output jsym_dump_output = {
-    .word = "dump", .open = open_dump, .close = turn_off, .after_fork = after_fork};
+    .word = "dump", .open = open_dump, .close = close_dump, .after_fork = dump_after_fork};

@@ -16,11 +16,10 @@ enum {
     ARC_TAG = 1,
     FIRST_ADDRESS = 0x1000,
     /* gprof 2.40 loses or doubles samples in bins of one byte. */
-    BIN_BYTES = 2,
-    NANOSECONDS = 1000000000
+    BIN_BYTES = 2
 };
 
-static struct jsym_reporter reporter = {.word = "gprof"};
+static struct jsym_reporter gprof_reporter = {.word = "gprof"};
 
 static uint64_t address_of(uint32_t routine)
 {
@@ -67,7 +66,7 @@ static void put_histograms(struct jsym_buffer *gmon, const struct jsym_profile *
 {
     uint32_t count = jsym_routine_count(profile) + 1;
     uint64_t *samples = calloc(count, sizeof *samples);
-    uint64_t period = NANOSECONDS / profile->sample_rate;
+    uint64_t period = JSYM_NANOSECONDS / profile->sample_rate;
 
     if (!samples) {
         gmon->failed = true;
@@ -131,12 +130,13 @@ static bool create_symbols(struct jsym_image *image, const struct jsym_profile *
     return created;
 }
 
-static bool write_file(const char *folder, const char *suffix, const void *bytes, size_t length)
+static bool write_gprof_file(const char *folder, const char *suffix, const void *bytes,
+                             size_t length)
 {
     struct jsym_file_path path = {.folder = folder};
 
     snprintf(path.name, sizeof path.name, "gmon-%d.%s", (int)getpid(), suffix);
-    return jsym_replace_file(&reporter, &path, bytes, length);
+    return jsym_replace_file(&gprof_reporter, &path, bytes, length);
 }
 
 static bool write_files(const struct jsym_profile *profile, const char *folder)
@@ -147,11 +147,11 @@ static bool write_files(const struct jsym_profile *profile, const char *folder)
 
     put_gmon(&gmon, profile);
     if (!gmon.failed && create_symbols(&symbols, profile)) {
-        written = write_file(folder, "syms", symbols.bytes, symbols.size) &&
-                  write_file(folder, "out", gmon.bytes, gmon.length);
+        written = write_gprof_file(folder, "syms", symbols.bytes, symbols.size) &&
+                  write_gprof_file(folder, "out", gmon.bytes, gmon.length);
         jsym_image_destroy(&symbols);
     } else {
-        jsym_report_no_memory(&reporter);
+        jsym_report_no_memory(&gprof_reporter);
     }
     jsym_buffer_free(&gmon);
     return written;
@@ -159,7 +159,7 @@ static bool write_files(const struct jsym_profile *profile, const char *folder)
 
 static jitsym_status open_gprof(jitsym_listener *listener)
 {
-    static struct jsym_recorder recorder = {.reporter = &reporter, .write = write_files};
+    static struct jsym_recorder recorder = {.reporter = &gprof_reporter, .write = write_files};
     return jsym_recorder_open(&recorder, listener);
 }
 

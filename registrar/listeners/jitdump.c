@@ -15,15 +15,15 @@
 /* perf keeps a record's size in an int. */
 enum { LARGEST_CODE = 1 << 30, MARKER_SIZE = 1 };
 
-static void begin_file(size_t length);
-static void write_function(void *context, const jitsym_function *function);
+static void begin_jitdump(size_t length);
+static void log_function(void *context, const jitsym_function *function);
 
-static struct jsym_reporter reporter = {.word = "jitdump"};
-static struct jsym_log dump_file = {.reporter = &reporter,
-                                    .prefix = "jit-",
-                                    .suffix = ".dump",
-                                    .begin = begin_file,
-                                    .describe = write_function};
+static struct jsym_reporter jitdump_reporter = {.word = "jitdump"};
+static struct jsym_log jitdump_file = {.reporter = &jitdump_reporter,
+                                       .prefix = "jit-",
+                                       .suffix = ".dump",
+                                       .begin = begin_jitdump,
+                                       .describe = log_function};
 static struct jsym_buffer records;
 static void *marker;
 static uint64_t next_index;
@@ -34,21 +34,21 @@ static struct jsym_jitdump_stamp stamp_now(void)
 
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (struct jsym_jitdump_stamp){(uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
-                                       next_index, (uint32_t)dump_file.pid};
+                                       next_index, (uint32_t)jitdump_file.pid};
 }
 
 static void append_records(void)
 {
     if (records.failed)
-        jsym_log_fail(&dump_file, "out of memory");
-    jsym_log_append(&dump_file, records.bytes, records.length);
+        jsym_log_fail(&jitdump_file, "out of memory");
+    jsym_log_append(&jitdump_file, records.bytes, records.length);
 }
 
 /* The file has contents if this process wrote it before an exec, or while the output was on. */
-static void begin_file(size_t length)
+static void begin_jitdump(size_t length)
 {
-    if (flock(dump_file.fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        jsym_log_fail(&dump_file, "another copy of jitsym is writing it");
+    if (flock(jitdump_file.fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        jsym_log_fail(&jitdump_file, "another copy of jitsym is writing it");
         return;
     }
     /* In a forked child, every function is about to be loaded again. */
@@ -60,13 +60,13 @@ static void begin_file(size_t length)
         append_records();
         jsym_buffer_clear(&records);
     }
-    if (!jsym_log_is_open(&dump_file))
+    if (!jsym_log_is_open(&jitdump_file))
         return;
     /* perf finds the file by this executable mapping, and `perf record -p` needs it to stay. */
-    marker = mmap(NULL, MARKER_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump_file.fd, 0);
+    marker = mmap(NULL, MARKER_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE, jitdump_file.fd, 0);
     if (marker == MAP_FAILED) {
         marker = NULL;
-        jsym_log_fail(&dump_file, errno == EPERM ? "its file system is mounted noexec" : NULL);
+        jsym_log_fail(&jitdump_file, errno == EPERM ? "its file system is mounted noexec" : NULL);
     }
 }
 
@@ -85,7 +85,8 @@ static bool append_with_code_in_place(const jitsym_function *function, size_t co
         {(void *)jitsym_function_code(function), jitsym_function_size(function)},
         {records.bytes + code_at, records.length - code_at}};
 
-    return !records.failed && jsym_log_try_append(&dump_file, parts, sizeof parts / sizeof *parts);
+    return !records.failed &&
+           jsym_log_try_append(&jitdump_file, parts, sizeof parts / sizeof *parts);
 }
 
 static void append_with_copy_of_code(const jitsym_function *function, size_t code_at)
@@ -100,7 +101,7 @@ static void append_with_copy_of_code(const jitsym_function *function, size_t cod
     append_records();
 }
 
-static void write_function(void *context, const jitsym_function *function)
+static void log_function(void *context, const jitsym_function *function)
 {
     if (!jsym_log_is_open(context) || jitsym_function_size(function) > LARGEST_CODE)
         return;
@@ -112,13 +113,13 @@ static void write_function(void *context, const jitsym_function *function)
 }
 
 /* A new load, because the copy may have been relocated and the tables name the old address. */
-static void on_moved(void *context, const jitsym_function *function, const void *from)
+static void jitdump_moved(void *context, const jitsym_function *function, const void *from)
 {
     jsym_release_shadow((uintptr_t)from);
-    write_function(context, function);
+    log_function(context, function);
 }
 
-static void on_freed(void *context, const jitsym_function *function)
+static void jitdump_freed(void *context, const jitsym_function *function)
 {
     (void)context;
     jsym_release_shadow((uintptr_t)jitsym_function_code(function));
@@ -128,7 +129,7 @@ static void close_jitdump(void *context)
 {
     /* Closing would not release the lock while a new child still has the descriptor. */
     if (jsym_log_is_open(context))
-        flock(dump_file.fd, LOCK_UN);
+        flock(jitdump_file.fd, LOCK_UN);
     remove_marker();
     jsym_log_close(context);
     jsym_buffer_free(&records);
@@ -137,19 +138,21 @@ static void close_jitdump(void *context)
 
 static jitsym_status open_jitdump(jitsym_listener *listener)
 {
-    listener->context = &dump_file;
+    listener->context = &jitdump_file;
     listener->reserve = jsym_log_follow_fork;
-    listener->emitted = write_function;
-    listener->moved = on_moved;
-    listener->freed = on_freed;
-    return jsym_log_open(&dump_file);
+    listener->emitted = log_function;
+    listener->moved = jitdump_moved;
+    listener->freed = jitdump_freed;
+    return jsym_log_open(&jitdump_file);
 }
 
-static void after_fork(void)
+static void jitdump_after_fork(void)
 {
     remove_marker();
-    jsym_log_after_fork(&dump_file);
+    jsym_log_after_fork(&jitdump_file);
 }
 
-const struct jsym_output jsym_jitdump_output = {
-    .word = "jitdump", .open = open_jitdump, .close = close_jitdump, .after_fork = after_fork};
+const struct jsym_output jsym_jitdump_output = {.word = "jitdump",
+                                                .open = open_jitdump,
+                                                .close = close_jitdump,
+                                                .after_fork = jitdump_after_fork};

@@ -158,7 +158,7 @@ static inline void put_row_in_same_file(struct row_writer *writer, size_t offset
 }
 
 /* Addresses are the true ones. Before Linux 5.8, perf wanted them raised by 0x40. */
-static void put_row(void *context, const jitsym_line_row *row)
+static void put_debug_entry(void *context, const jitsym_line_row *row)
 {
     struct row_writer *writer = context;
 
@@ -186,7 +186,7 @@ static void put_debug_info(struct jsym_buffer *buffer, const jitsym_function *fu
 
     if (!jsym_buffer_extend(buffer, sizeof info))
         return;
-    jitsym_function_lines(function, put_row, &writer);
+    jitsym_function_lines(function, put_debug_entry, &writer);
     /* perf ends the table at the last row, so that row must be at the end. */
     if (writer.count)
         put_row_in_same_file(&writer, jitsym_function_size(function), writer.line);

@@ -3,11 +3,11 @@
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/text.h"
 
-static struct jsym_reporter reporter = {.word = "oprofile"};
+static struct jsym_reporter oprofile_reporter = {.word = "oprofile"};
 static const struct jsym_oprofile_sink *sink; /* NULL: off */
 
 /* The paths move as they grow, so until the end a row's `file` is an offset into them. */
-struct table {
+struct oprofile_lines {
     struct jsym_buffer rows;
     struct jsym_buffer paths;
     struct jsym_oprofile_row latest;
@@ -15,7 +15,7 @@ struct table {
     uintptr_t code;
 };
 
-static void put_row(struct table *table, size_t offset, uint32_t line)
+static void put_oprofile_row(struct oprofile_lines *table, size_t offset, uint32_t line)
 {
     table->latest.address = table->code + offset;
     table->latest.line = line;
@@ -24,7 +24,7 @@ static void put_row(struct table *table, size_t offset, uint32_t line)
 
 static void add_row(void *context, const jitsym_line_row *row)
 {
-    struct table *table = context;
+    struct oprofile_lines *table = context;
 
     if (row->file && row->file != table->latest_file) {
         table->latest_file = row->file;
@@ -33,19 +33,19 @@ static void add_row(void *context, const jitsym_line_row *row)
     } else if (row->line == table->latest.line) {
         return;
     }
-    put_row(table, row->offset, row->line);
+    put_oprofile_row(table, row->offset, row->line);
 }
 
-static void turn_off(void)
+static void turn_oprofile_off(void)
 {
     if (sink)
         sink->close();
     sink = NULL;
 }
 
-static void on_emitted(void *context, const jitsym_function *function)
+static void oprofile_emitted(void *context, const jitsym_function *function)
 {
-    struct table table = {.code = (uintptr_t)jitsym_function_code(function)};
+    struct oprofile_lines table = {.code = (uintptr_t)jitsym_function_code(function)};
 
     (void)context;
     if (!sink)
@@ -53,11 +53,11 @@ static void on_emitted(void *context, const jitsym_function *function)
     jitsym_function_lines(function, add_row, &table);
     /* The converter ends the table at the last row, so that row must be at the end. */
     if (table.rows.length)
-        put_row(&table, jitsym_function_size(function), table.latest.line);
+        put_oprofile_row(&table, jitsym_function_size(function), table.latest.line);
 
     if (table.rows.failed || table.paths.failed) {
-        jsym_report_no_memory(&reporter);
-        turn_off();
+        jsym_report_no_memory(&oprofile_reporter);
+        turn_oprofile_off();
     } else {
         struct jsym_oprofile_row *rows = (struct jsym_oprofile_row *)table.rows.bytes;
         size_t count = JSYM_ITEM_COUNT(table.rows, *rows);
@@ -69,7 +69,7 @@ static void on_emitted(void *context, const jitsym_function *function)
     jsym_buffer_free(&table.paths);
 }
 
-static jitsym_status on_reserve(void *context, const jitsym_function *function)
+static jitsym_status oprofile_reserve(void *context, const jitsym_function *function)
 {
     (void)context;
     (void)function;
@@ -78,14 +78,14 @@ static jitsym_status on_reserve(void *context, const jitsym_function *function)
     return JITSYM_OK;
 }
 
-static void on_moved(void *context, const jitsym_function *function, const void *from)
+static void oprofile_moved(void *context, const jitsym_function *function, const void *from)
 {
     if (sink)
         sink->unload(from);
-    on_emitted(context, function);
+    oprofile_emitted(context, function);
 }
 
-static void on_freed(void *context, const jitsym_function *function)
+static void oprofile_freed(void *context, const jitsym_function *function)
 {
     (void)context;
     if (sink)
@@ -96,23 +96,23 @@ static jitsym_status open_oprofile(jitsym_listener *listener)
 {
     const struct jsym_oprofile_sink *chosen =
         jsym_has_oprofile_agent() ? &jsym_oprofile_agent : &jsym_oprofile_file;
-    jitsym_status status = chosen->open(&reporter, on_emitted);
+    jitsym_status status = chosen->open(&oprofile_reporter, oprofile_emitted);
 
     sink = status ? NULL : chosen;
-    listener->reserve = on_reserve;
-    listener->emitted = on_emitted;
-    listener->moved = on_moved;
-    listener->freed = on_freed;
+    listener->reserve = oprofile_reserve;
+    listener->emitted = oprofile_emitted;
+    listener->moved = oprofile_moved;
+    listener->freed = oprofile_freed;
     return status;
 }
 
 static void close_oprofile(void *context)
 {
     (void)context;
-    turn_off();
+    turn_oprofile_off();
 }
 
-static void after_fork(void)
+static void oprofile_after_fork(void)
 {
     if (sink)
         sink->after_fork();
@@ -122,5 +122,5 @@ const struct jsym_output jsym_oprofile_output = {.word = "oprofile",
                                                  .load_libraries = jsym_load_oprofile_agent,
                                                  .open = open_oprofile,
                                                  .close = close_oprofile,
-                                                 .after_fork = after_fork,
-                                                 .at_exit = turn_off};
+                                                 .after_fork = oprofile_after_fork,
+                                                 .at_exit = turn_oprofile_off};

@@ -20,7 +20,7 @@ struct calls {
 };
 
 static const struct calls *_Atomic library;
-static struct jsym_reporter *reporter;
+static struct jsym_reporter *agent_reporter;
 static jitsym_function_visitor *describe_inherited;
 static void *agent; /* NULL: off, or not yet opened in a forked child */
 static bool has_forked;
@@ -81,7 +81,7 @@ static bool claim_file(void)
     struct stat status;
 
     snprintf(path.name, sizeof path.name, "%d.dump", (int)getpid());
-    int fd = jsym_open_to_append(reporter, &path, &status);
+    int fd = jsym_open_to_append(agent_reporter, &path, &status);
     if (fd >= 0)
         close(fd);
     return fd >= 0;
@@ -98,7 +98,7 @@ static void start_agent(void)
     agent = library->open_agent();
     jsym_lower_shield(&shield);
     if (!agent)
-        jsym_report_failure(reporter, "libopagent", "op_open_agent failed");
+        jsym_report_failure(agent_reporter, "libopagent", "op_open_agent failed");
 }
 
 static void close_agent(void)
@@ -116,20 +116,20 @@ static void close_agent(void)
 static void check(int result)
 {
     if (result != 0) {
-        jsym_report_failure(reporter, "libopagent", "it could not write a record");
+        jsym_report_failure(agent_reporter, "libopagent", "it could not write a record");
         close_agent();
     }
 }
 
 static jitsym_status open_agent(struct jsym_reporter *output, jitsym_function_visitor *describe)
 {
-    reporter = output;
+    agent_reporter = output;
     describe_inherited = describe;
     start_agent();
     return agent ? JITSYM_OK : JITSYM_ERROR_OUTPUT_FAILED;
 }
 
-static void follow_fork(void)
+static void agent_follow_fork(void)
 {
     if (has_forked) {
         start_agent();
@@ -147,8 +147,8 @@ static const void *code_if_readable(const jitsym_function *function)
     return readable ? jitsym_function_code(function) : NULL;
 }
 
-static void load(const jitsym_function *function, const struct jsym_oprofile_row *rows,
-                 size_t row_count)
+static void agent_load(const jitsym_function *function, const struct jsym_oprofile_row *rows,
+                       size_t row_count)
 {
     const void *code = jitsym_function_code(function);
     struct jsym_shield shield;
@@ -164,7 +164,7 @@ static void load(const jitsym_function *function, const struct jsym_oprofile_row
     jsym_lower_shield(&shield);
 }
 
-static void unload(const void *code)
+static void agent_unload(const void *code)
 {
     struct jsym_shield shield;
 
@@ -176,11 +176,11 @@ static void unload(const void *code)
 }
 
 /* The handle is abandoned, since closing it would write to the parent's file. */
-static void after_fork(void)
+static void agent_after_fork(void)
 {
     has_forked |= agent != NULL;
     agent = NULL;
 }
 
-const struct jsym_oprofile_sink jsym_oprofile_agent = {open_agent, follow_fork, load,
-                                                       unload,     close_agent, after_fork};
+const struct jsym_oprofile_sink jsym_oprofile_agent = {
+    open_agent, agent_follow_fork, agent_load, agent_unload, close_agent, agent_after_fork};

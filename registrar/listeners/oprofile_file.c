@@ -10,23 +10,23 @@
 #include <stdlib.h>
 #include <sys/file.h>
 
-enum record_id { LOAD = 0, UNLOAD = 1, CLOSE = 2, LINES = 3 };
+enum op_record_id { OP_LOAD = 0, OP_UNLOAD = 1, OP_CLOSE = 2, OP_LINES = 3 };
 
-enum { ALIGNMENT = 8, LARGEST_CODE = 1 << 30 };
+enum { OP_ALIGNMENT = 8, OP_LARGEST_CODE = 1 << 30 };
 
 /* Then the name of the BFD target and a NUL. */
-struct file_header {
+struct op_file_header {
     uint32_t magic, version, size, bfd_arch, bfd_mach, padding;
     uint64_t time;
 };
 
-struct prefix {
+struct op_prefix {
     uint32_t id, size;
     uint64_t time; /* wall-clock seconds */
 };
 
 /* Then the name, a NUL, and the code unless `code` is 0. */
-struct load {
+struct op_load {
     uint64_t vma, code;
     uint32_t size, padding;
 };
@@ -42,20 +42,20 @@ static void begin_file(size_t length);
 static const char *const subfolders[] = {JSYM_OPROFILE_SUBFOLDERS, NULL};
 static struct jsym_log dump_file = {
     .prefix = "", .suffix = ".dump", .subfolders = subfolders, .begin = begin_file};
-static struct jsym_buffer records;
+static struct jsym_buffer op_records;
 
 static size_t padded(size_t size)
 {
-    return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    return (size + OP_ALIGNMENT - 1) / OP_ALIGNMENT * OP_ALIGNMENT;
 }
 
 /* Starts a record whose body takes `size` bytes. The next record, or the write, pads it. */
-static void put_prefix(enum record_id id, size_t size)
+static void put_prefix(enum op_record_id id, size_t size)
 {
-    struct prefix prefix = {id, (uint32_t)padded(sizeof prefix + size), (uint64_t)time(NULL)};
+    struct op_prefix prefix = {id, (uint32_t)padded(sizeof prefix + size), (uint64_t)time(NULL)};
 
-    jsym_buffer_put_zeros(&records, padded(records.length) - records.length);
-    jsym_buffer_put(&records, &prefix, sizeof prefix);
+    jsym_buffer_put_zeros(&op_records, padded(op_records.length) - op_records.length);
+    jsym_buffer_put(&op_records, &prefix, sizeof prefix);
 }
 
 /* The converter holds this lock while it copies the file. The JIT does not wait long for it. */
@@ -72,19 +72,19 @@ static void lock_file(void)
 
 static void write_records(void)
 {
-    jsym_buffer_put_zeros(&records, padded(records.length) - records.length);
-    if (records.failed)
+    jsym_buffer_put_zeros(&op_records, padded(op_records.length) - op_records.length);
+    if (op_records.failed)
         jsym_log_fail(&dump_file, "out of memory");
     if (jsym_log_is_open(&dump_file))
         lock_file();
-    jsym_log_append(&dump_file, records.bytes, records.length);
+    jsym_log_append(&dump_file, op_records.bytes, op_records.length);
     if (jsym_log_is_open(&dump_file))
         flock(dump_file.fd, LOCK_UN);
-    jsym_buffer_clear(&records);
+    jsym_buffer_clear(&op_records);
 }
 
 /* libbfd renumbers its architectures now and then, so the user may have to give "arch,mach". */
-static bool read_bfd_numbers(struct file_header *header)
+static bool read_bfd_numbers(struct op_file_header *header)
 {
     const char *setting = secure_getenv("JITSYM_OPROFILE_BFD");
     char *end;
@@ -101,18 +101,18 @@ static bool read_bfd_numbers(struct file_header *header)
 static void begin_file(size_t length)
 {
     size_t target_size = strlen(jsym_host_arch->bfd.target) + 1;
-    struct file_header header = {.magic = 0x4F74496A,
-                                 .version = 1,
-                                 .size = (uint32_t)padded(sizeof header + target_size),
-                                 .bfd_arch = jsym_host_arch->bfd.arch,
-                                 .bfd_mach = jsym_host_arch->bfd.mach,
-                                 .time = (uint64_t)time(NULL)};
+    struct op_file_header header = {.magic = 0x4F74496A,
+                                    .version = 1,
+                                    .size = (uint32_t)padded(sizeof header + target_size),
+                                    .bfd_arch = jsym_host_arch->bfd.arch,
+                                    .bfd_mach = jsym_host_arch->bfd.mach,
+                                    .time = (uint64_t)time(NULL)};
 
     if (!read_bfd_numbers(&header)) {
         jsym_log_fail(&dump_file, "JITSYM_OPROFILE_BFD must be two numbers, such as 8,8");
     } else if (!length) {
-        jsym_buffer_put(&records, &header, sizeof header);
-        jsym_buffer_put(&records, jsym_host_arch->bfd.target, target_size);
+        jsym_buffer_put(&op_records, &header, sizeof header);
+        jsym_buffer_put(&op_records, jsym_host_arch->bfd.target, target_size);
         write_records();
     }
 }
@@ -122,13 +122,13 @@ static void put_load(const jitsym_function *function)
     const char *name = jitsym_function_name(function);
     uintptr_t code = (uintptr_t)jitsym_function_code(function);
     size_t size = jitsym_function_size(function);
-    bool with_code = size <= LARGEST_CODE;
-    struct load load = {code, with_code ? code : 0, (uint32_t)size, 0};
+    bool with_code = size <= OP_LARGEST_CODE;
+    struct op_load load = {code, with_code ? code : 0, (uint32_t)size, 0};
 
-    put_prefix(LOAD, sizeof load + strlen(name) + 1 + (with_code ? size : 0));
-    jsym_buffer_put(&records, &load, sizeof load);
-    jsym_buffer_put(&records, name, strlen(name) + 1);
-    void *copy = with_code ? jsym_buffer_extend(&records, size) : NULL;
+    put_prefix(OP_LOAD, sizeof load + strlen(name) + 1 + (with_code ? size : 0));
+    jsym_buffer_put(&op_records, &load, sizeof load);
+    jsym_buffer_put(&op_records, name, strlen(name) + 1);
+    void *copy = with_code ? jsym_buffer_extend(&op_records, size) : NULL;
     if (copy)
         jsym_copy_code(copy, function);
 }
@@ -142,12 +142,12 @@ static void put_lines(const void *code, const struct jsym_oprofile_row *rows, si
         size += sizeof rows[i].address + sizeof rows[i].line + strlen(rows[i].file) + 1;
     if (!count || size > INT32_MAX)
         return;
-    put_prefix(LINES, size);
-    jsym_buffer_put(&records, &lines, sizeof lines);
+    put_prefix(OP_LINES, size);
+    jsym_buffer_put(&op_records, &lines, sizeof lines);
     for (size_t i = 0; i < count; i++) {
-        jsym_buffer_put(&records, &rows[i].address, sizeof rows[i].address);
-        jsym_buffer_put(&records, &rows[i].line, sizeof rows[i].line);
-        jsym_buffer_put(&records, rows[i].file, strlen(rows[i].file) + 1);
+        jsym_buffer_put(&op_records, &rows[i].address, sizeof rows[i].address);
+        jsym_buffer_put(&op_records, &rows[i].line, sizeof rows[i].line);
+        jsym_buffer_put(&op_records, rows[i].file, strlen(rows[i].file) + 1);
     }
 }
 
@@ -167,19 +167,19 @@ static void unload(const void *code)
 
     if (!jsym_log_is_open(&dump_file))
         return;
-    put_prefix(UNLOAD, sizeof vma);
-    jsym_buffer_put(&records, &vma, sizeof vma);
+    put_prefix(OP_UNLOAD, sizeof vma);
+    jsym_buffer_put(&op_records, &vma, sizeof vma);
     write_records();
 }
 
-static jitsym_status open_file(struct jsym_reporter *reporter, jitsym_function_visitor *describe)
+static jitsym_status open_op_file(struct jsym_reporter *reporter, jitsym_function_visitor *describe)
 {
     dump_file.reporter = reporter;
     dump_file.describe = describe;
     return jsym_log_open(&dump_file);
 }
 
-static void follow_fork(void)
+static void op_file_follow_fork(void)
 {
     jsym_log_follow_fork(&dump_file, NULL);
 }
@@ -187,17 +187,17 @@ static void follow_fork(void)
 static void close_file(void)
 {
     if (jsym_log_is_open(&dump_file)) {
-        put_prefix(CLOSE, 0);
+        put_prefix(OP_CLOSE, 0);
         write_records();
     }
     jsym_log_close(&dump_file);
-    jsym_buffer_free(&records);
+    jsym_buffer_free(&op_records);
 }
 
-static void after_fork(void)
+static void op_file_after_fork(void)
 {
     jsym_log_after_fork(&dump_file);
 }
 
-const struct jsym_oprofile_sink jsym_oprofile_file = {open_file, follow_fork, load,
-                                                      unload,    close_file,  after_fork};
+const struct jsym_oprofile_sink jsym_oprofile_file = {
+    open_op_file, op_file_follow_fork, load, unload, close_file, op_file_after_fork};

@@ -6,58 +6,60 @@
 /* perf 6.1 passes over a line with a shorter name. */
 enum { SHORTEST_NAME = 3 };
 
-static struct jsym_reporter reporter = {.word = "perf-map"};
-static struct jsym_buffer line;
+static struct jsym_reporter perf_map_reporter = {.word = "perf-map"};
+static struct jsym_buffer map_line;
 
-static void write_line(void *context, const jitsym_function *function)
+static void write_map_line(void *context, const jitsym_function *function)
 {
     const char *name = jitsym_function_name(function);
     struct jsym_log *log = context;
 
     if (!jsym_log_is_open(log))
         return;
-    jsym_put_listing_entry(&line, (uintptr_t)jitsym_function_code(function),
+    jsym_put_listing_entry(&map_line, (uintptr_t)jitsym_function_code(function),
                            jitsym_function_size(function), name);
     for (size_t length = strnlen(name, SHORTEST_NAME); length < SHORTEST_NAME; length++)
-        jsym_buffer_put(&line, " ", 1);
-    jsym_buffer_put(&line, "\n", 1);
-    if (line.failed)
+        jsym_buffer_put(&map_line, " ", 1);
+    jsym_buffer_put(&map_line, "\n", 1);
+    if (map_line.failed)
         jsym_log_fail(log, "out of memory");
-    jsym_log_append(log, line.bytes, line.length);
-    jsym_buffer_clear(&line);
+    jsym_log_append(log, map_line.bytes, map_line.length);
+    jsym_buffer_clear(&map_line);
 }
 
-static struct jsym_log map_file = {.reporter = &reporter,
+static struct jsym_log map_file = {.reporter = &perf_map_reporter,
                                    .prefix = "perf-",
                                    .suffix = ".map",
                                    .has_other_writers = true,
-                                   .describe = write_line};
+                                   .describe = write_map_line};
 
-static void on_moved(void *context, const jitsym_function *function, const void *from)
+static void perf_map_moved(void *context, const jitsym_function *function, const void *from)
 {
     (void)from;
-    write_line(context, function);
+    write_map_line(context, function);
 }
 
 static jitsym_status open_perf_map(jitsym_listener *listener)
 {
     listener->context = &map_file;
     listener->reserve = jsym_log_follow_fork;
-    listener->emitted = write_line;
-    listener->moved = on_moved;
+    listener->emitted = write_map_line;
+    listener->moved = perf_map_moved;
     return jsym_log_open(&map_file);
 }
 
 static void close_perf_map(void *context)
 {
     jsym_log_close(context);
-    jsym_buffer_free(&line);
+    jsym_buffer_free(&map_line);
 }
 
-static void after_fork(void)
+static void perf_map_after_fork(void)
 {
     jsym_log_after_fork(&map_file);
 }
 
-const struct jsym_output jsym_perf_map_output = {
-    .word = "perf-map", .open = open_perf_map, .close = close_perf_map, .after_fork = after_fork};
+const struct jsym_output jsym_perf_map_output = {.word = "perf-map",
+                                                 .open = open_perf_map,
+                                                 .close = close_perf_map,
+                                                 .after_fork = perf_map_after_fork};

@@ -9,32 +9,34 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static void write_line(void *context, const jitsym_function *function);
-static bool write_profile(const struct jsym_profile *profile, const char *folder);
+static void write_symbol_line(void *context, const jitsym_function *function);
+static bool write_pprof(const struct jsym_profile *profile, const char *folder);
 
-static struct jsym_reporter reporter = {.word = "pprof"};
-static struct jsym_recorder recorder = {.reporter = &reporter, .write = write_profile};
-static struct jsym_log listing = {
-    .reporter = &reporter, .prefix = "pprof-", .suffix = ".txt", .describe = write_line};
-static struct jsym_buffer line;
+static struct jsym_reporter pprof_reporter = {.word = "pprof"};
+static struct jsym_recorder recorder = {.reporter = &pprof_reporter, .write = write_pprof};
+static struct jsym_log listing = {.reporter = &pprof_reporter,
+                                  .prefix = "pprof-",
+                                  .suffix = ".txt",
+                                  .describe = write_symbol_line};
+static struct jsym_buffer symbol_line;
 
-static void write_line(void *context, const jitsym_function *function)
+static void write_symbol_line(void *context, const jitsym_function *function)
 {
     uintptr_t start = (uintptr_t)jitsym_function_code(function);
 
     (void)context;
     if (!jsym_log_is_open(&listing) || recorder.has_failed)
         return;
-    jsym_put_listing_entry(&line, start, start + jitsym_function_size(function),
+    jsym_put_listing_entry(&symbol_line, start, start + jitsym_function_size(function),
                            jitsym_function_name(function));
-    jsym_buffer_put(&line, "\n", 1);
-    if (line.failed)
+    jsym_buffer_put(&symbol_line, "\n", 1);
+    if (symbol_line.failed)
         jsym_log_fail(&listing, "out of memory");
-    jsym_log_append(&listing, line.bytes, line.length);
-    jsym_buffer_clear(&line);
+    jsym_log_append(&listing, symbol_line.bytes, symbol_line.length);
+    jsym_buffer_clear(&symbol_line);
 }
 
-static bool write_profile(const struct jsym_profile *profile, const char *folder)
+static bool write_pprof(const struct jsym_profile *profile, const char *folder)
 {
     struct jsym_file_path path = {.folder = folder};
     struct jsym_buffer proto = {0};
@@ -42,22 +44,23 @@ static bool write_profile(const struct jsym_profile *profile, const char *folder
     snprintf(path.name, sizeof path.name, "pprof-%d.pb", (int)getpid());
     jsym_put_pprof_proto(&proto, profile);
     if (proto.failed)
-        jsym_report_no_memory(&reporter);
-    bool written = !proto.failed && jsym_replace_file(&reporter, &path, proto.bytes, proto.length);
+        jsym_report_no_memory(&pprof_reporter);
+    bool written =
+        !proto.failed && jsym_replace_file(&pprof_reporter, &path, proto.bytes, proto.length);
     jsym_buffer_free(&proto);
     return written;
 }
 
-static jitsym_status on_reserve(void *context, const jitsym_function *function)
+static jitsym_status pprof_reserve(void *context, const jitsym_function *function)
 {
     jsym_log_follow_fork(&listing, function);
     return jsym_recorder_reserve(context, function);
 }
 
-static void on_moved(void *context, const jitsym_function *function, const void *from)
+static void pprof_moved(void *context, const jitsym_function *function, const void *from)
 {
     jsym_recorder_moved(context, function, from);
-    write_line(context, function);
+    write_symbol_line(context, function);
 }
 
 static jitsym_status open_pprof(jitsym_listener *listener)
@@ -68,13 +71,13 @@ static jitsym_status open_pprof(jitsym_listener *listener)
         status = jsym_recorder_open(&recorder, listener);
     if (status)
         jsym_log_close(&listing);
-    listener->reserve = on_reserve;
-    listener->emitted = write_line;
-    listener->moved = on_moved;
+    listener->reserve = pprof_reserve;
+    listener->emitted = write_symbol_line;
+    listener->moved = pprof_moved;
     return status;
 }
 
-static bool save(void *context)
+static bool save_pprof(void *context)
 {
     return listing.state != JSYM_LOG_OFF && jsym_recorder_save(context);
 }
@@ -83,16 +86,16 @@ static void close_pprof(void *context)
 {
     jsym_recorder_close(context);
     jsym_log_close(&listing);
-    jsym_buffer_free(&line);
+    jsym_buffer_free(&symbol_line);
 }
 
-static void after_fork(void)
+static void pprof_after_fork(void)
 {
     jsym_log_after_fork(&listing);
 }
 
 const struct jsym_output jsym_pprof_output = {.word = "pprof",
                                               .open = open_pprof,
-                                              .save = save,
+                                              .save = save_pprof,
                                               .close = close_pprof,
-                                              .after_fork = after_fork};
+                                              .after_fork = pprof_after_fork};

@@ -23,7 +23,7 @@ enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_ADDRESS = 3, LOCATION_LIN
 enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
 enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4, FUNCTION_START_LINE = 5 };
 
-enum { THE_MAPPING = 1, NANOSECONDS = 1000000000 };
+enum { THE_MAPPING = 1 };
 
 /* Protocol buffers ----------------------------------------------------------------------------- */
 
@@ -178,7 +178,7 @@ void jsym_put_pprof_proto(struct jsym_buffer *out, const struct jsym_profile *pr
     put_value_type(&writer, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
     put_field(&writer, PROFILE_DEFAULT_SAMPLE_TYPE, VARINT, put_string(&writer, "cpu"));
     put_value_type(&writer, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
-    put_field(&writer, PROFILE_PERIOD, VARINT, NANOSECONDS / profile->sample_rate);
+    put_field(&writer, PROFILE_PERIOD, VARINT, JSYM_NANOSECONDS / profile->sample_rate);
     put_loss(&writer, profile->dropped[JSYM_ARCS], "calls dropped: the table was full");
     put_loss(&writer, profile->calls_skipped, "calls skipped: outside known code");
     put_loss(&writer, profile->dropped[JSYM_SAMPLES], "nanoseconds dropped: the table was full");

@@ -16,27 +16,27 @@ struct entry {
     intptr_t size;
 };
 
-struct table {
-    struct table *next; /* always NULL */
+struct symbol_table {
+    struct symbol_table *next; /* always NULL */
     struct entry *entries;
     uint32_t count;
     uint32_t capacity;
 };
 
 /* NULL while there are no functions. */
-JITSYM_API struct table *_Atomic __jitSymbolTable;
+JITSYM_API struct symbol_table *_Atomic __jitSymbolTable;
 
-enum { SMALLEST_CAPACITY = 16 };
+enum { FEWEST_SYMBOLS = 16 };
 
-static struct table copies[2];
-static struct table *shown = &copies[0];
-static struct table *hidden = &copies[1];
+static struct symbol_table copies[2];
+static struct symbol_table *shown = &copies[0];
+static struct symbol_table *hidden = &copies[1];
 static struct jsym_word_map number_by_code; /* an entry's index, plus 1 */
 static char *reserved_name;
 
 static void swap_copies(void)
 {
-    struct table *changed = hidden;
+    struct symbol_table *changed = hidden;
 
     hidden = shown;
     shown = changed;
@@ -59,7 +59,7 @@ static bool make_room_in_hidden(void)
     if (hidden->count < hidden->capacity)
         return true;
 
-    uint32_t capacity = hidden->capacity ? 2 * hidden->capacity : SMALLEST_CAPACITY;
+    uint32_t capacity = hidden->capacity ? 2 * hidden->capacity : FEWEST_SYMBOLS;
     struct entry *entries = capacity ? realloc(hidden->entries, capacity * sizeof *entries) : NULL;
     if (!entries)
         return false;
@@ -68,7 +68,7 @@ static bool make_room_in_hidden(void)
     return true;
 }
 
-static jitsym_status on_reserve(void *context, const jitsym_function *function)
+static jitsym_status symbol_table_reserve(void *context, const jitsym_function *function)
 {
     const char *name = jitsym_function_name(function);
     size_t name_size = strlen(name) + 1;
@@ -84,7 +84,7 @@ static jitsym_status on_reserve(void *context, const jitsym_function *function)
     return make_room_in_hidden() ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;
 }
 
-static void on_emitted(void *context, const jitsym_function *function)
+static void symbol_table_emitted(void *context, const jitsym_function *function)
 {
     struct entry entry = {reserved_name, jitsym_function_code(function),
                           (intptr_t)jitsym_function_size(function)};
@@ -100,7 +100,7 @@ static uint32_t take_index(const void *code)
     return (uint32_t)jsym_word_map_remove(&number_by_code, (uintptr_t)code) - 1;
 }
 
-static void on_moved(void *context, const jitsym_function *function, const void *from)
+static void symbol_table_moved(void *context, const jitsym_function *function, const void *from)
 {
     uint32_t index = take_index(from);
     struct entry entry = shown->entries[index];
@@ -111,7 +111,7 @@ static void on_moved(void *context, const jitsym_function *function, const void 
     jsym_word_map_set(&number_by_code, (uintptr_t)entry.start, index + 1);
 }
 
-static void on_freed(void *context, const jitsym_function *function)
+static void symbol_table_freed(void *context, const jitsym_function *function)
 {
     uint32_t index = take_index(jitsym_function_code(function));
     const char *name = shown->entries[index].name;
@@ -132,11 +132,11 @@ static void free_all(void *context)
         free((char *)shown->entries[i].name);
     free(shown->entries);
     free(hidden->entries);
-    *shown = *hidden = (struct table){0};
+    *shown = *hidden = (struct symbol_table){0};
     jsym_word_map_free(&number_by_code);
 }
 
-static void on_settled(void *context)
+static void symbol_table_settled(void *context)
 {
     free(reserved_name);
     reserved_name = NULL;
@@ -146,11 +146,11 @@ static void on_settled(void *context)
 
 static jitsym_status open_symbol_table(jitsym_listener *listener)
 {
-    listener->reserve = on_reserve;
-    listener->emitted = on_emitted;
-    listener->moved = on_moved;
-    listener->freed = on_freed;
-    listener->settled = on_settled;
+    listener->reserve = symbol_table_reserve;
+    listener->emitted = symbol_table_emitted;
+    listener->moved = symbol_table_moved;
+    listener->freed = symbol_table_freed;
+    listener->settled = symbol_table_settled;
     return JITSYM_OK;
 }
 

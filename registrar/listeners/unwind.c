@@ -38,7 +38,7 @@ struct unwinding {
     struct jsym_unwind_entry *reserved;
 };
 
-static struct jsym_reporter reporter = {.word = "unwind"};
+static struct jsym_reporter unwind_reporter = {.word = "unwind"};
 
 /* Finding the unwinders ------------------------------------------------------------------------ */
 
@@ -131,7 +131,7 @@ static void forget(struct unwinding *unwinding, uintptr_t start)
 
 /* The listener --------------------------------------------------------------------------------- */
 
-static jitsym_status on_reserve(void *context, const jitsym_function *function)
+static jitsym_status unwind_reserve(void *context, const jitsym_function *function)
 {
     struct unwinding *unwinding = context;
 
@@ -148,7 +148,7 @@ static jitsym_status on_reserve(void *context, const jitsym_function *function)
     return JITSYM_OK;
 }
 
-static void on_emitted(void *context, const jitsym_function *function)
+static void unwind_emitted(void *context, const jitsym_function *function)
 {
     struct unwinding *unwinding = context;
     struct jsym_unwind_entry *entry = unwinding->reserved;
@@ -170,18 +170,18 @@ static void on_emitted(void *context, const jitsym_function *function)
         jsym_llvm_add((uintptr_t)entry->fde);
 }
 
-static void on_moved(void *context, const jitsym_function *function, const void *from)
+static void unwind_moved(void *context, const jitsym_function *function, const void *from)
 {
     forget(context, (uintptr_t)from);
-    on_emitted(context, function);
+    unwind_emitted(context, function);
 }
 
-static void on_freed(void *context, const jitsym_function *function)
+static void unwind_freed(void *context, const jitsym_function *function)
 {
     forget(context, function->start);
 }
 
-static void on_settled(void *context)
+static void unwind_settled(void *context)
 {
     struct unwinding *unwinding = context;
 
@@ -225,15 +225,15 @@ static jitsym_status open_unwind(jitsym_listener *listener)
     }
     if (!unwinding->copy_count && !has_llvm()) {
         close_unwind(unwinding);
-        jsym_report_failure(&reporter, "libgcc_s.so.1", "not found, nor any other unwinder");
+        jsym_report_failure(&unwind_reporter, "libgcc_s.so.1", "not found, nor any other unwinder");
         return JITSYM_ERROR_OUTPUT_FAILED;
     }
     listener->context = unwinding;
-    listener->reserve = on_reserve;
-    listener->emitted = on_emitted;
-    listener->moved = on_moved;
-    listener->freed = on_freed;
-    listener->settled = on_settled;
+    listener->reserve = unwind_reserve;
+    listener->emitted = unwind_emitted;
+    listener->moved = unwind_moved;
+    listener->freed = unwind_freed;
+    listener->settled = unwind_settled;
     return JITSYM_OK;
 }
 

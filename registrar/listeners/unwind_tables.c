@@ -31,20 +31,20 @@ struct jsym_fde_vector {
     const uint8_t *fdes[];
 };
 
-struct table {
+struct unwind_table {
     struct jsym_libgcc_object object;
     struct jsym_fde_vector *vector;
     struct jsym_fde_vector *libgccs_vector; /* it frees this one when the table goes */
     size_t capacity;
     /* A throw may still hold the object of the table that this one was split from. */
-    struct table *origin;
+    struct unwind_table *origin;
     size_t references;
 };
 
 struct jsym_unwind_tables {
     struct jsym_libgcc libgcc;
     struct jsym_buffer list;          /* of struct table *, by rising address */
-    struct table *target;             /* has room for the reserved entry, and may be empty */
+    struct unwind_table *target;      /* has room for the reserved entry, and may be empty */
     struct jsym_fde_vector *stand_in; /* what libgcc searches while a vector is edited */
     struct jsym_libgcc_object empty_object;
     _Alignas(8) uint8_t empty_section[JSYM_MAX_CIE_BYTES + sizeof(uint32_t)];
@@ -112,24 +112,24 @@ static void copy_vector(struct jsym_fde_vector *to, const struct jsym_fde_vector
     memcpy(to->fdes, from->fdes, from->count * sizeof *to->fdes);
 }
 
-static void show(struct jsym_unwind_tables *tables, struct table *table,
+static void show(struct jsym_unwind_tables *tables, struct unwind_table *table,
                  struct jsym_fde_vector *vector)
 {
     table->object.vector = vector;
     await_searches(tables);
 }
 
-static const struct jsym_unwind_entry *entry_at(const struct table *table, size_t index)
+static const struct jsym_unwind_entry *entry_at(const struct unwind_table *table, size_t index)
 {
     return jsym_entry_of_fde(table->vector->fdes[index]);
 }
 
-static uintptr_t end_of(const struct table *table)
+static uintptr_t end_of(const struct unwind_table *table)
 {
     return entry_at(table, table->vector->count - 1)->end;
 }
 
-static size_t entries_below(const struct table *table, uintptr_t address)
+static size_t entries_below(const struct unwind_table *table, uintptr_t address)
 {
     size_t low = 0;
     size_t high = table->vector->count;
@@ -146,7 +146,7 @@ static size_t entries_below(const struct table *table, uintptr_t address)
     return low;
 }
 
-static bool resize(struct jsym_unwind_tables *tables, struct table *table, size_t capacity)
+static bool resize(struct jsym_unwind_tables *tables, struct unwind_table *table, size_t capacity)
 {
     struct jsym_fde_vector *vector = allocate_vector(capacity);
 
@@ -161,7 +161,7 @@ static bool resize(struct jsym_unwind_tables *tables, struct table *table, size_
 }
 
 /* Puts `fde` in at `index`, or if it is NULL takes out the one that is there. */
-static void edit(struct jsym_unwind_tables *tables, struct table *table, size_t index,
+static void edit(struct jsym_unwind_tables *tables, struct unwind_table *table, size_t index,
                  const uint8_t *fde)
 {
     struct jsym_fde_vector *vector = table->vector;
@@ -184,14 +184,14 @@ static void edit(struct jsym_unwind_tables *tables, struct table *table, size_t 
 
 /* The list of tables --------------------------------------------------------------------------- */
 
-static struct table **list_of(const struct jsym_unwind_tables *tables)
+static struct unwind_table **list_of(const struct jsym_unwind_tables *tables)
 {
-    return (struct table **)tables->list.bytes;
+    return (struct unwind_table **)tables->list.bytes;
 }
 
 static size_t table_count(const struct jsym_unwind_tables *tables)
 {
-    return JSYM_ITEM_COUNT(tables->list, struct table *);
+    return JSYM_ITEM_COUNT(tables->list, struct unwind_table *);
 }
 
 /* How many tables start at or below `address`. */
@@ -210,7 +210,7 @@ static size_t tables_up_to(const struct jsym_unwind_tables *tables, uintptr_t ad
 }
 
 /* The table is complete from the moment that libgcc knows of it. */
-static bool register_table(struct jsym_unwind_tables *tables, struct table *table)
+static bool register_table(struct jsym_unwind_tables *tables, struct unwind_table *table)
 {
     const struct jsym_libgcc *libgcc = &tables->libgcc;
 
@@ -227,25 +227,25 @@ static bool register_table(struct jsym_unwind_tables *tables, struct table *tabl
     return true;
 }
 
-static struct table *create_table(struct jsym_unwind_tables *tables, size_t place,
-                                  const uint8_t *const *fdes, size_t count)
+static struct unwind_table *create_table(struct jsym_unwind_tables *tables, size_t place,
+                                         const uint8_t *const *fdes, size_t count)
 {
     size_t capacity = count < MIN_CAPACITY ? MIN_CAPACITY : 2 * count;
-    struct table *table = malloc(sizeof *table);
+    struct unwind_table *table = malloc(sizeof *table);
     struct jsym_fde_vector *vector = allocate_vector(capacity);
 
     tables->list.failed = false;
-    if (table && vector && jsym_buffer_room(&tables->list, sizeof(struct table *))) {
-        *table = (struct table){.vector = vector, .capacity = capacity, .references = 1};
+    if (table && vector && jsym_buffer_room(&tables->list, sizeof(struct unwind_table *))) {
+        *table = (struct unwind_table){.vector = vector, .capacity = capacity, .references = 1};
         vector->registered = &table->capacity; /* any word of its own that is not zero */
         vector->count = count;
         memcpy(vector->fdes, fdes, count * sizeof *fdes);
         vector->fdes[count] = NULL;
         if (register_table(tables, table)) {
-            struct table **at = list_of(tables) + place;
-            memmove(at + 1, at, (table_count(tables) - place) * sizeof(struct table *));
+            struct unwind_table **at = list_of(tables) + place;
+            memmove(at + 1, at, (table_count(tables) - place) * sizeof(struct unwind_table *));
             *at = table;
-            tables->list.length += sizeof(struct table *);
+            tables->list.length += sizeof(struct unwind_table *);
             return table;
         }
     }
@@ -254,20 +254,20 @@ static struct table *create_table(struct jsym_unwind_tables *tables, size_t plac
     return NULL;
 }
 
-static void drop_table(struct jsym_unwind_tables *tables, struct table *table)
+static void drop_table(struct jsym_unwind_tables *tables, struct unwind_table *table)
 {
-    struct table **at = list_of(tables);
+    struct unwind_table **at = list_of(tables);
 
     while (*at != table)
         at++;
-    tables->list.length -= sizeof(struct table *);
+    tables->list.length -= sizeof(struct unwind_table *);
     memmove(at, at + 1, tables->list.length - (size_t)((uint8_t *)at - tables->list.bytes));
 
     table->object.vector = table->libgccs_vector;
     tables->libgcc.remove(table->vector->registered);
     free(table->vector);
     while (table && !--table->references) {
-        struct table *origin = table->origin;
+        struct unwind_table *origin = table->origin;
         free(table);
         table = origin;
     }
@@ -276,8 +276,8 @@ static void drop_table(struct jsym_unwind_tables *tables, struct table *table)
 /* The upper half is in both tables for a moment, and never in neither. */
 static bool split(struct jsym_unwind_tables *tables, size_t place)
 {
-    struct table *lower = list_of(tables)[place];
-    struct table *upper =
+    struct unwind_table *lower = list_of(tables)[place];
+    struct unwind_table *upper =
         create_table(tables, place + 1, lower->vector->fdes + MAX_FDES / 2, MAX_FDES / 2);
 
     if (!upper)
@@ -290,24 +290,24 @@ static bool split(struct jsym_unwind_tables *tables, size_t place)
 }
 
 /* The cost of stretching `table` over a gap; UINTPTR_MAX if it should not be. */
-static uintptr_t stretch(const struct jsym_unwind_tables *tables, const struct table *table,
+static uintptr_t stretch(const struct jsym_unwind_tables *tables, const struct unwind_table *table,
                          uintptr_t gap)
 {
     bool allowed = gap < PAGE || table_count(tables) >= MANY_TABLES;
     return allowed && table->vector->count < MAX_FDES ? gap : UINTPTR_MAX;
 }
 
-static struct table *table_for(struct jsym_unwind_tables *tables,
-                               const struct jsym_unwind_entry *entry)
+static struct unwind_table *table_for(struct jsym_unwind_tables *tables,
+                                      const struct jsym_unwind_entry *entry)
 {
     for (;;) {
         size_t place = tables_up_to(tables, entry->start);
-        struct table *below = place ? list_of(tables)[place - 1] : NULL;
-        struct table *above = place < table_count(tables) ? list_of(tables)[place] : NULL;
+        struct unwind_table *below = place ? list_of(tables)[place - 1] : NULL;
+        struct unwind_table *above = place < table_count(tables) ? list_of(tables)[place] : NULL;
         bool in_below = below && entry->start < end_of(below);
 
         if (in_below || (above && above->object.lowest_pc < entry->end)) {
-            struct table *table = in_below ? below : above;
+            struct unwind_table *table = in_below ? below : above;
             if (table->vector->count < MAX_FDES)
                 return table;
             if (!split(tables, place - in_below))
@@ -321,7 +321,7 @@ static struct table *table_for(struct jsym_unwind_tables *tables,
             return up <= down ? below : above;
 
         /* The entry only tells libgcc where on its list the table belongs. */
-        struct table *table = create_table(tables, place, &(const uint8_t *){entry->fde}, 1);
+        struct unwind_table *table = create_table(tables, place, &(const uint8_t *){entry->fde}, 1);
         if (table)
             edit(tables, table, 0, NULL);
         return table;
@@ -334,7 +334,7 @@ bool jsym_unwind_tables_reserve(struct jsym_unwind_tables *tables,
                                 const struct jsym_unwind_entry *entry)
 {
     jsym_unwind_tables_settle(tables);
-    struct table *table = tables->target = table_for(tables, entry);
+    struct unwind_table *table = tables->target = table_for(tables, entry);
     return table &&
            (table->vector->count < table->capacity || resize(tables, table, 2 * table->capacity));
 }
@@ -348,7 +348,7 @@ void jsym_unwind_tables_insert(struct jsym_unwind_tables *tables,
 void jsym_unwind_tables_remove(struct jsym_unwind_tables *tables,
                                const struct jsym_unwind_entry *entry)
 {
-    struct table *table = list_of(tables)[tables_up_to(tables, entry->start) - 1];
+    struct unwind_table *table = list_of(tables)[tables_up_to(tables, entry->start) - 1];
 
     edit(tables, table, entries_below(table, entry->start), NULL);
     if (!table->vector->count && table != tables->target)

@@ -44,7 +44,7 @@ struct method {
 typedef unsigned initialize_call(void);
 typedef unsigned notify_call(unsigned event, void *data);
 
-static struct jsym_reporter reporter = {.word = "vtune"};
+static struct jsym_reporter vtune_reporter = {.word = "vtune"};
 static initialize_call *_Atomic collector_initialize;
 static notify_call *_Atomic collector_notify;
 static notify_call *notify; /* NULL unless the collector is running */
@@ -63,7 +63,7 @@ static uint32_t new_id(void)
 /* Line tables ---------------------------------------------------------------------------------- */
 
 /* The rows for a stretch of code, which all belong to one file. */
-struct table {
+struct vtune_lines {
     struct jsym_buffer rows;
     struct jsym_buffer path;
     const char *file;
@@ -72,7 +72,7 @@ struct table {
     uint32_t line;
 };
 
-static void end_line(struct table *table, uint32_t offset)
+static void end_line(struct vtune_lines *table, uint32_t offset)
 {
     if (offset > table->line_start)
         jsym_buffer_put(&table->rows, &(struct row){offset - table->start, table->line},
@@ -80,7 +80,7 @@ static void end_line(struct table *table, uint32_t offset)
     table->line_start = offset;
 }
 
-static void start_line(struct table *table, const jitsym_line_row *row)
+static void start_line(struct vtune_lines *table, const jitsym_line_row *row)
 {
     if (row->file && !table->file) {
         table->file = row->file;
@@ -92,7 +92,7 @@ static void start_line(struct table *table, const jitsym_line_row *row)
 }
 
 /* Ends the table at `end`, sends it, and frees it. */
-static void send_table(struct table *table, uint32_t end, const jitsym_function *function,
+static void send_table(struct vtune_lines *table, uint32_t end, const jitsym_function *function,
                        const char *name, uint32_t id, uint32_t parent_id)
 {
     if (table->file)
@@ -111,18 +111,18 @@ static void send_table(struct table *table, uint32_t end, const jitsym_function 
         notify(parent_id ? INLINE_LOAD : METHOD_LOAD, &method);
     jsym_buffer_free(&table->rows);
     jsym_buffer_free(&table->path);
-    *table = (struct table){0};
+    *table = (struct vtune_lines){0};
 }
 
 /* A method has one file, that of its first line. Each stretch from another file goes as a method
  * inlined into it. */
-struct load {
+struct vtune_load {
     const jitsym_function *function;
     const char *name;
     uint32_t id;
     const char *own_file;
     bool has_other_files;
-    struct table table;
+    struct vtune_lines table;
 };
 
 static bool is_same_file(const char *a, const char *b)
@@ -130,14 +130,14 @@ static bool is_same_file(const char *a, const char *b)
     return a == b || (a && b && strcmp(a, b) == 0);
 }
 
-static bool is_from_other_file(const struct load *load, const jitsym_line_row *row)
+static bool is_from_other_file(const struct vtune_load *load, const jitsym_line_row *row)
 {
     return row->file && !is_same_file(row->file, load->own_file);
 }
 
 static void add_own_row(void *context, const jitsym_line_row *row)
 {
-    struct load *load = context;
+    struct vtune_load *load = context;
 
     if (!load->own_file)
         load->own_file = row->file;
@@ -149,7 +149,7 @@ static void add_own_row(void *context, const jitsym_line_row *row)
 
 static void add_other_row(void *context, const jitsym_line_row *row)
 {
-    struct load *load = context;
+    struct vtune_load *load = context;
 
     if (load->table.file && !is_same_file(row->file, load->table.file))
         send_table(&load->table, row->offset, load->function, load->name, new_id(), load->id);
@@ -180,7 +180,7 @@ static void note_line(void *buffer, const jitsym_line_row *row)
 }
 
 static void visit_lines_between(const struct outline *outline, uint32_t start, uint32_t end,
-                                jitsym_line_visitor *visit, struct load *load)
+                                jitsym_line_visitor *visit, struct vtune_load *load)
 {
     const jitsym_line_row *rows = (const jitsym_line_row *)outline->lines.bytes;
     size_t count = JSYM_ITEM_COUNT(outline->lines, *rows);
@@ -197,7 +197,7 @@ static void visit_lines_between(const struct outline *outline, uint32_t start, u
 
 /* Visits a stretch's rows. Those of a call inlined into it are replaced by the call's own line. */
 static void visit_own_lines(const struct outline *outline, const jitsym_inlined_row *stretch,
-                            jitsym_line_visitor *visit, struct load *load)
+                            jitsym_line_visitor *visit, struct vtune_load *load)
 {
     if (!outline->stretches.length) {
         jitsym_function_lines(outline->function, visit, load);
@@ -225,10 +225,10 @@ static void visit_own_lines(const struct outline *outline, const jitsym_inlined_
 static void send_method(const struct outline *outline, const jitsym_inlined_row *stretch,
                         uint32_t id, uint32_t parent_id)
 {
-    struct load load = {.function = outline->function,
-                        .name = stretch->name,
-                        .id = id,
-                        .table = {.start = stretch->offset, .line_start = stretch->offset}};
+    struct vtune_load load = {.function = outline->function,
+                              .name = stretch->name,
+                              .id = id,
+                              .table = {.start = stretch->offset, .line_start = stretch->offset}};
 
     visit_own_lines(outline, stretch, add_own_row, &load);
     send_table(&load.table, stretch->end, load.function, load.name, id, parent_id);
@@ -262,7 +262,7 @@ static void send_function(const jitsym_function *function, uint32_t id)
 
 /* Events --------------------------------------------------------------------------------------- */
 
-static void on_emitted(void *context, const jitsym_function *function)
+static void vtune_emitted(void *context, const jitsym_function *function)
 {
     (void)context;
     if (!notify || has_failed)
@@ -271,10 +271,10 @@ static void on_emitted(void *context, const jitsym_function *function)
     has_failed = !jsym_word_map_set(&id_by_code, (uintptr_t)jitsym_function_code(function), id);
     send_function(function, id);
     if (has_failed)
-        jsym_report_no_memory(&reporter);
+        jsym_report_no_memory(&vtune_reporter);
 }
 
-static void unload(const jitsym_function *function, const void *code)
+static void unload_method(const jitsym_function *function, const void *code)
 {
     struct method method = {.id = (uint32_t)jsym_word_map_remove(&id_by_code, (uintptr_t)code),
                             .name = jitsym_function_name(function),
@@ -285,17 +285,17 @@ static void unload(const jitsym_function *function, const void *code)
         notify(METHOD_UNLOAD, &method);
 }
 
-static void on_freed(void *context, const jitsym_function *function)
+static void vtune_freed(void *context, const jitsym_function *function)
 {
     (void)context;
-    unload(function, jitsym_function_code(function));
+    unload_method(function, jitsym_function_code(function));
 }
 
 /* With a new id, because loads that share one are pieces of one method. */
-static void on_moved(void *context, const jitsym_function *function, const void *from)
+static void vtune_moved(void *context, const jitsym_function *function, const void *from)
 {
-    unload(function, from);
-    on_emitted(context, function);
+    unload_method(function, from);
+    vtune_emitted(context, function);
 }
 
 /* The collector -------------------------------------------------------------------------------- */
@@ -321,7 +321,7 @@ static void load_collector(void)
         return;
     }
     const char *cause = dlerror();
-    jsym_report_failure(&reporter, COLLECTOR_VARIABLE, cause ? cause : "not a collector");
+    jsym_report_failure(&vtune_reporter, COLLECTOR_VARIABLE, cause ? cause : "not a collector");
     if (library)
         dlclose(library);
 }
@@ -336,9 +336,9 @@ static jitsym_status open_vtune(jitsym_listener *listener)
         notify = collector_notify;
     }
     has_failed = false;
-    listener->emitted = on_emitted;
-    listener->moved = on_moved;
-    listener->freed = on_freed;
+    listener->emitted = vtune_emitted;
+    listener->moved = vtune_moved;
+    listener->freed = vtune_freed;
     return JITSYM_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "registrar/lookup/copies.h"
 
+#include "format/arch.h"
 #include "registrar/core/listeners.h"
 #include "registrar/entry.h"
 #include "registrar/lookup/index.h"
@@ -7,8 +8,6 @@
 #include <jitsym/lookup.h>
 #include <pthread.h>
 #include <stdlib.h>
-
-enum { CACHE_LINE = 64 };
 
 static atomic_bool enabled;
 static struct jsym_copy *reserved;
@@ -21,7 +20,7 @@ jitsym_status jsym_find_copy(uintptr_t pc, const struct jsym_copy **copy)
     if (!below)
         return JITSYM_ERROR_NOT_GENERATED_CODE;
     __builtin_prefetch(below->files);
-    __builtin_prefetch((const char *)below->files + CACHE_LINE);
+    __builtin_prefetch((const char *)below->files + JSYM_CACHE_LINE);
     *copy = below;
     return pc < jsym_function_end(&below->function) ? JITSYM_OK : JITSYM_ERROR_NOT_GENERATED_CODE;
 }
@@ -40,7 +39,7 @@ static void dispose_of_copy(struct jsym_garbage *garbage)
     free(garbage);
 }
 
-static jitsym_status on_reserve(void *context, const jitsym_function *function)
+static jitsym_status lookup_reserve(void *context, const jitsym_function *function)
 {
     struct jsym_cursor ids = jsym_function_record(function).file_ids;
     size_t pointers = function->file_count * sizeof(struct jsym_shared *);
@@ -62,7 +61,7 @@ static jitsym_status on_reserve(void *context, const jitsym_function *function)
     return JITSYM_OK;
 }
 
-static void on_emitted(void *context, const jitsym_function *function)
+static void lookup_emitted(void *context, const jitsym_function *function)
 {
     (void)context;
     jsym_index_insert(function->start, &reserved->garbage);
@@ -70,19 +69,19 @@ static void on_emitted(void *context, const jitsym_function *function)
     jsym_collect(); /* a replay settles only once */
 }
 
-static void on_moved(void *context, const jitsym_function *function, const void *from)
+static void lookup_moved(void *context, const jitsym_function *function, const void *from)
 {
     jsym_index_remove((uintptr_t)from);
-    on_emitted(context, function);
+    lookup_emitted(context, function);
 }
 
-static void on_freed(void *context, const jitsym_function *function)
+static void lookup_freed(void *context, const jitsym_function *function)
 {
     (void)context;
     jsym_index_remove(function->start);
 }
 
-static void on_settled(void *context)
+static void lookup_settled(void *context)
 {
     (void)context;
     if (reserved)
@@ -94,11 +93,11 @@ static void on_settled(void *context)
 static jitsym_status enable(void)
 {
     static const jitsym_listener listener = {.struct_size = sizeof listener,
-                                             .reserve = on_reserve,
-                                             .emitted = on_emitted,
-                                             .moved = on_moved,
-                                             .freed = on_freed,
-                                             .settled = on_settled};
+                                             .reserve = lookup_reserve,
+                                             .emitted = lookup_emitted,
+                                             .moved = lookup_moved,
+                                             .freed = lookup_freed,
+                                             .settled = lookup_settled};
     jitsym_status status = jsym_listeners_add(&listener, JITSYM_REPLAY | JSYM_NEVER_CANCELS, NULL);
 
     if (status) {

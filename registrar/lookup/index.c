@@ -3,11 +3,12 @@
  * pass over such holes, and the next copy of the node leaves them out. */
 #include "registrar/lookup/index.h"
 
+#include "format/arch.h"
+
 #include <stdlib.h>
 
 enum {
     FANOUT = 32,
-    CACHE_LINE = 64,
     /* A new tree has about one node for 27 keys. With one for this many, it is built again. */
     SPARSE = 3
 };
@@ -21,7 +22,7 @@ struct node {
     struct jsym_garbage *_Atomic links[FANOUT];
 };
 
-struct slot {
+struct index_slot {
     uintptr_t key;
     struct jsym_garbage *link;
 };
@@ -49,7 +50,7 @@ static const struct jsym_garbage *floor_under(const struct node *node, uintptr_t
         const struct jsym_garbage *link = node->links[i];
         /* A node near the leaves is rarely cached, so ask for all of its lines at once. */
         if (link && (node->level == 1 || node->level == 2))
-            for (size_t line = 0; line < sizeof *node; line += CACHE_LINE)
+            for (size_t line = 0; line < sizeof *node; line += JSYM_CACHE_LINE)
                 __builtin_prefetch((const char *)link + line);
         if (link && node->level)
             link = floor_under((const struct node *)link, address);
@@ -89,7 +90,7 @@ static struct node *take_spare(void)
     return (struct node *)node;
 }
 
-static bool reserve_for(const struct node *top)
+static bool reserve_nodes_for(const struct node *top)
 {
     while (spare_count < spares_for(top)) {
         struct node *node = malloc(sizeof *node);
@@ -108,7 +109,7 @@ static void dispose_of_node(struct jsym_garbage *node)
         free(node);
 }
 
-static struct slot make_node(unsigned level, const struct slot *slots, unsigned count)
+static struct index_slot make_node(unsigned level, const struct index_slot *slots, unsigned count)
 {
     struct node *node = take_spare();
 
@@ -120,7 +121,7 @@ static struct slot make_node(unsigned level, const struct slot *slots, unsigned 
         atomic_store_explicit(&node->links[i], slots[i].link, memory_order_relaxed);
     }
     node_count++;
-    return (struct slot){slots[0].key, &node->garbage};
+    return (struct index_slot){slots[0].key, &node->garbage};
 }
 
 static void retire_node(struct node *node)
@@ -147,19 +148,19 @@ static void retire_tree(struct node *node, bool with_values)
 
 /* Makes the one or two nodes that take the place of `node`, and returns how many. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
-static unsigned copy_with(struct node *node, struct slot added, struct slot *copies)
+static unsigned copy_with(struct node *node, struct index_slot added, struct index_slot *copies)
 {
-    struct slot slots[FANOUT + 1];
+    struct index_slot slots[FANOUT + 1];
     unsigned count = 0;
     unsigned place = 0;
 
     for (unsigned i = 0; i < node->count; i++) {
-        slots[count] = (struct slot){node->keys[i], node->links[i]};
+        slots[count] = (struct index_slot){node->keys[i], node->links[i]};
         if (slots[count].link)
             place += slots[count++].key <= added.key;
     }
 
-    struct slot children[2] = {added};
+    struct index_slot children[2] = {added};
     unsigned new_slots = 1;
     if (node->level && count) {
         place -= place > 0;
@@ -183,9 +184,9 @@ static unsigned copy_with(struct node *node, struct slot added, struct slot *cop
     return first < count ? 2 : 1;
 }
 
-static struct node *tree_with(struct node *top, struct slot added)
+static struct node *tree_with(struct node *top, struct index_slot added)
 {
-    struct slot copies[2];
+    struct index_slot copies[2];
 
     if (!top)
         return (struct node *)make_node(0, &added, 1).link;
@@ -196,12 +197,12 @@ static struct node *tree_with(struct node *top, struct slot added)
 
 bool jsym_index_reserve(void)
 {
-    return reserve_for(root);
+    return reserve_nodes_for(root);
 }
 
 void jsym_index_insert(uintptr_t key, struct jsym_garbage *value)
 {
-    root = tree_with(root, (struct slot){key, value});
+    root = tree_with(root, (struct index_slot){key, value});
     key_count++;
 }
 
@@ -244,10 +245,10 @@ static bool copy_values(const struct node *from, struct node **top)
         struct jsym_garbage *link = from->links[i];
         if (!link)
             continue;
-        if (from->level ? !copy_values((const struct node *)link, top) : !reserve_for(*top))
+        if (from->level ? !copy_values((const struct node *)link, top) : !reserve_nodes_for(*top))
             return false;
         if (!from->level) {
-            *top = tree_with(*top, (struct slot){from->keys[i], link});
+            *top = tree_with(*top, (struct index_slot){from->keys[i], link});
             jsym_collect();
         }
     }

@@ -3,18 +3,20 @@
  * join, and swaps the sides when that is empty, so a stream of readers cannot hold it up. */
 #include "registrar/lookup/readers.h"
 
+#include "format/arch.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { STRIPE_BITS = 3, STRIPES = 1 << STRIPE_BITS, CACHE_LINE = 64, GENERATION_SHIFT = 32 };
+enum { STRIPE_BITS = 3, STRIPES = 1 << STRIPE_BITS, GENERATION_SHIFT = 32 };
 
 /* The low half of a word counts readers and the high half counts forks. Threads mostly get
  * different stripes, so they do not fight over one cache line. */
 static struct {
-    _Alignas(CACHE_LINE) _Atomic uint64_t sides[2];
+    _Alignas(JSYM_CACHE_LINE) _Atomic uint64_t sides[2];
 } stripes[STRIPES];
 
-static _Alignas(CACHE_LINE) atomic_uint current_side;
+static _Alignas(JSYM_CACHE_LINE) atomic_uint current_side;
 static struct jsym_garbage *recent, *older;
 
 struct jsym_reading jsym_begin_reading(void)

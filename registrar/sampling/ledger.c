@@ -240,18 +240,18 @@ static void catch_up(struct jsym_ledger *ledger, enum jsym_tally_kind kind)
     }
 }
 
-struct range {
+struct ledger_range {
     uintptr_t first;
     uintptr_t last;
 };
 
-static bool holds(struct range range, uintptr_t address)
+static bool holds(struct ledger_range range, uintptr_t address)
 {
     return range.first <= address && address <= range.last;
 }
 
 static void credit_entry(struct jsym_ledger *ledger, enum jsym_tally_kind kind, uint32_t index,
-                         struct range range, struct departure departure)
+                         struct ledger_range range, struct departure departure)
 {
     struct jsym_account *account = &ledger->accounts[kind];
     const struct jsym_count *entry = jsym_counts_entry(table_of(kind), index);
@@ -270,7 +270,7 @@ static void credit_entry(struct jsym_ledger *ledger, enum jsym_tally_kind kind, 
 }
 
 static void credit_account(struct jsym_ledger *ledger, enum jsym_tally_kind kind,
-                           struct range range, struct departure departure)
+                           struct ledger_range range, struct departure departure)
 {
     struct jsym_account *account = &ledger->accounts[kind];
 
@@ -286,7 +286,8 @@ static void credit_account(struct jsym_ledger *ledger, enum jsym_tally_kind kind
     }
 }
 
-static void credit(struct jsym_ledger *ledger, struct range range, struct departure departure)
+static void credit(struct jsym_ledger *ledger, struct ledger_range range,
+                   struct departure departure)
 {
     for (enum jsym_tally_kind kind = 0; kind < JSYM_TALLY_KINDS && !ledger->failed; kind++) {
         catch_up(ledger, kind);
@@ -298,14 +299,16 @@ static void credit(struct jsym_ledger *ledger, struct range range, struct depart
 
 /* Events --------------------------------------------------------------------------------------- */
 
-static struct range range_at(const void *start, const jitsym_function *function)
+static struct ledger_range ledger_range_at(const void *start, const jitsym_function *function)
 {
-    return (struct range){(uintptr_t)start, (uintptr_t)start + jitsym_function_size(function) - 1};
+    return (struct ledger_range){(uintptr_t)start,
+                                 (uintptr_t)start + jitsym_function_size(function) - 1};
 }
 
 static void credit_live_function(void *ledger, const jitsym_function *function)
 {
-    credit(ledger, range_at(jitsym_function_code(function), function), (struct departure){0});
+    credit(ledger, ledger_range_at(jitsym_function_code(function), function),
+           (struct departure){0});
 }
 
 /* The functions that are in the way go when a moving one is at neither address, so do them now. */
@@ -322,7 +325,7 @@ void jsym_ledger_reserve(struct jsym_ledger *ledger, const jitsym_function *func
 static uint64_t depart(struct jsym_ledger *ledger, const jitsym_function *function,
                        const void *from)
 {
-    credit(ledger, range_at(from, function), (struct departure){function, (uintptr_t)from});
+    credit(ledger, ledger_range_at(from, function), (struct departure){function, (uintptr_t)from});
     return jsym_word_map_remove(&ledger->routine_by_code, (uintptr_t)from);
 }
 
@@ -361,7 +364,7 @@ struct jsym_profile jsym_ledger_profile(struct jsym_ledger *ledger)
     const struct jsym_profile *own = &ledger->profile;
     struct jsym_profile copy = {.sample_rate = jsym_sampler_rate()};
 
-    credit(ledger, (struct range){0, UINTPTR_MAX}, (struct departure){0});
+    credit(ledger, (struct ledger_range){0, UINTPTR_MAX}, (struct departure){0});
     if (ledger->failed) {
         copy.places.failed = true;
         return copy;

@@ -22,6 +22,8 @@ struct jsym_place {
     uint32_t routine; /* JSYM_NO_ROUTINE until native code has been named */
 };
 
+enum { JSYM_NANOSECONDS = 1000000000 }; /* in a second */
+
 struct jsym_tally {
     uint32_t places[2]; /* caller and callee; for a sample, both are the same */
     uint64_t count;     /* calls, or nanoseconds */

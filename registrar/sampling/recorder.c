@@ -28,7 +28,7 @@ void jsym_recorder_moved(void *context, const jitsym_function *function, const v
     jsym_ledger_moved(&recorder->ledger, function, from);
 }
 
-static void on_freed(void *context, const jitsym_function *function)
+static void recorder_freed(void *context, const jitsym_function *function)
 {
     struct jsym_recorder *recorder = context;
     jsym_ledger_freed(&recorder->ledger, function);
@@ -56,11 +56,11 @@ jitsym_status jsym_recorder_open(struct jsym_recorder *recorder, jitsym_listener
     listener->context = recorder;
     listener->reserve = jsym_recorder_reserve;
     listener->moved = jsym_recorder_moved;
-    listener->freed = on_freed;
+    listener->freed = recorder_freed;
     return JITSYM_OK;
 }
 
-static bool write_profile(struct jsym_errand *errand)
+static bool run_profile_writer(struct jsym_errand *errand)
 {
     struct writing *writing = (struct writing *)errand;
     struct jsym_recorder *recorder = writing->recorder;
@@ -93,7 +93,7 @@ bool jsym_recorder_save(void *context)
         recorder->has_failed = true;
         return false;
     }
-    writing->errand.run = write_profile;
+    writing->errand.run = run_profile_writer;
     writing->recorder = recorder;
     writing->profile = jsym_ledger_profile(&recorder->ledger);
     memcpy(writing->folder, recorder->folder, folder_size);

@@ -5,6 +5,7 @@
 
 #include "format/arch.h"
 #include "registrar/core/lock.h"
+#include "registrar/sampling/profile.h"
 #include "registrar/sampling/tables.h"
 
 #include <errno.h>
@@ -15,11 +16,11 @@
 #include <sys/utsname.h>
 #include <time.h>
 
-enum { DEFAULT_RATE = 100, SAMPLE_CAPACITY = 262144, NANOSECONDS = 1000000000 };
+enum { DEFAULT_RATE = 100, SAMPLE_CAPACITY = 262144 };
 
 enum timer_kind { NO_TIMER, POSIX_TIMER, INTERVAL_TIMER };
 
-static _Atomic enum timer_kind running;
+static _Atomic enum timer_kind running_timer;
 static timer_t posix_timer;
 static _Atomic unsigned latest_rate = DEFAULT_RATE;
 static struct sigaction host_action;
@@ -51,10 +52,10 @@ static bool create_posix_timer(void)
 
 static void set_period(long nanoseconds)
 {
-    struct timespec period = {nanoseconds / NANOSECONDS, nanoseconds % NANOSECONDS};
+    struct timespec period = {nanoseconds / JSYM_NANOSECONDS, nanoseconds % JSYM_NANOSECONDS};
     struct timeval coarse = {period.tv_sec, period.tv_nsec / 1000};
 
-    if (running == POSIX_TIMER)
+    if (running_timer == POSIX_TIMER)
         timer_settime(posix_timer, 0, &(struct itimerspec){period, period}, NULL);
     else
         setitimer(ITIMER_PROF, &(struct itimerval){coarse, coarse}, NULL);
@@ -65,16 +66,17 @@ static unsigned achievable_rate(unsigned rate)
 {
     struct timespec tick;
 
-    if (running == POSIX_TIMER || clock_getres(CLOCK_MONOTONIC_COARSE, &tick) != 0 || !tick.tv_nsec)
+    if (running_timer == POSIX_TIMER || clock_getres(CLOCK_MONOTONIC_COARSE, &tick) != 0 ||
+        !tick.tv_nsec)
         return rate;
-    unsigned tick_rate = (unsigned)((NANOSECONDS + tick.tv_nsec / 2) / tick.tv_nsec);
+    unsigned tick_rate = (unsigned)((JSYM_NANOSECONDS + tick.tv_nsec / 2) / tick.tv_nsec);
     return rate < tick_rate ? rate : tick_rate;
 }
 
 static void set_rate(unsigned rate)
 {
     latest_rate = achievable_rate(rate);
-    set_period(NANOSECONDS / latest_rate);
+    set_period(JSYM_NANOSECONDS / latest_rate);
 }
 
 /* The signal ----------------------------------------------------------------------------------- */
@@ -89,7 +91,7 @@ static void take_sample(int signal_number, siginfo_t *info, void *context)
     if (!from_posix_timer && info->si_code != SI_KERNEL)
         return;
     memcpy(&pc, (const char *)context + jsym_host_arch->signal_context_pc, sizeof pc);
-    jsym_counts_add(&jsym_samples, pc, 0, periods * (NANOSECONDS / latest_rate));
+    jsym_counts_add(&jsym_samples, pc, 0, periods * (JSYM_NANOSECONDS / latest_rate));
 }
 
 static bool handler_is_ours(void)
@@ -123,9 +125,9 @@ static jitsym_status run_at(unsigned rate)
     struct sigaction action = {.sa_sigaction = take_sample,
                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
 
-    if (running && !handler_is_ours())
+    if (running_timer && !handler_is_ours())
         jsym_sampler_stop();
-    if (!running) {
+    if (!running_timer) {
         bool use_posix_timer = is_forked_child || posix_timer_signals_busy_thread();
         if (host_uses_sigprof())
             return JITSYM_ERROR_SIGPROF_IN_USE;
@@ -133,7 +135,7 @@ static jitsym_status run_at(unsigned rate)
             (use_posix_timer && !create_posix_timer()))
             return JITSYM_ERROR_NO_MEMORY;
         sigaction(SIGPROF, &action, NULL);
-        running = use_posix_timer ? POSIX_TIMER : INTERVAL_TIMER;
+        running_timer = use_posix_timer ? POSIX_TIMER : INTERVAL_TIMER;
     }
     set_rate(rate);
     return JITSYM_OK;
@@ -150,20 +152,20 @@ jitsym_status jsym_sampler_start(unsigned rate)
 void jsym_sampler_stop(void)
 {
     /* A host that has taken the signal over may have set ITIMER_PROF for itself. */
-    if (running == POSIX_TIMER)
+    if (running_timer == POSIX_TIMER)
         timer_delete(posix_timer);
-    else if (running && handler_is_ours())
+    else if (running_timer && handler_is_ours())
         set_period(0);
-    if (running)
+    if (running_timer)
         give_signal_back();
-    running = NO_TIMER;
+    running_timer = NO_TIMER;
     started_by_jit = false;
 }
 
 jitsym_status jsym_sampler_hold(void)
 {
     hold_count++;
-    return running ? JITSYM_OK : run_at(latest_rate);
+    return running_timer ? JITSYM_OK : run_at(latest_rate);
 }
 
 void jsym_sampler_release(void)
@@ -182,12 +184,12 @@ void jsym_sampler_after_fork(void)
     int saved_errno = errno;
 
     is_forked_child = true;
-    if (running && handler_is_ours() && create_posix_timer()) {
-        running = POSIX_TIMER;
+    if (running_timer && handler_is_ours() && create_posix_timer()) {
+        running_timer = POSIX_TIMER;
         set_rate(latest_rate);
-    } else if (running) {
+    } else if (running_timer) {
         give_signal_back();
-        running = NO_TIMER;
+        running_timer = NO_TIMER;
     }
     errno = saved_errno;
 }
@@ -195,7 +197,7 @@ void jsym_sampler_after_fork(void)
 /* The handler must not outlive a plugin that holds the static library. */
 __attribute__((destructor)) static void stop_when_unloaded(void)
 {
-    if (running && jsym_lock()) {
+    if (running_timer && jsym_lock()) {
         jsym_sampler_stop();
         jsym_unlock();
     }

@@ -35,7 +35,7 @@ static void restart_in_child(void)
     jsym_sampler_after_fork();
 }
 
-__attribute__((constructor(101))) static void install_fork_handler(void)
+__attribute__((constructor(101))) static void reset_tables_at_fork(void)
 {
     pthread_atfork(NULL, NULL, restart_in_child);
 }

@@ -1,7 +1,7 @@
 /* The scopes and variables of one piece of a function. */
 #include "registrar/scopes/draft.h"
 
-static bool sort_by_offset(const struct jsym_buffer *rows, size_t row_size)
+static bool sort_cut_rows(const struct jsym_buffer *rows, size_t row_size)
 {
     struct jsym_array array = {rows->bytes, (uint32_t)(rows->length / row_size), 0};
     return !array.count || jsym_sort_rows(&array, row_size);
@@ -9,8 +9,8 @@ static bool sort_by_offset(const struct jsym_buffer *rows, size_t row_size)
 
 bool jsym_sort_draft(struct jsym_draft *draft)
 {
-    return sort_by_offset(&draft->rows, sizeof(struct jsym_scope_row)) &&
-           sort_by_offset(&draft->locations, sizeof(struct jsym_location));
+    return sort_cut_rows(&draft->rows, sizeof(struct jsym_scope_row)) &&
+           sort_cut_rows(&draft->locations, sizeof(struct jsym_location));
 }
 
 static struct jsym_buffer copy_of(const uint8_t *bytes, size_t length)

@@ -25,7 +25,7 @@ struct encoder {
 #define APPEND(list, items, link) \
     (*((list).last ? &(items)[(list).last - 1].next : &(list).first) = (link), (list).last = (link))
 
-static void put_byte(struct jsym_buffer *out, uint8_t byte)
+static void encode_byte(struct jsym_buffer *out, uint8_t byte)
 {
     jsym_buffer_put(out, &byte, 1);
 }
@@ -130,7 +130,7 @@ static void add_span(struct encoder *encoder, uint32_t offset, uint32_t size,
 {
     put_number(&encoder->spans, offset);
     put_number(&encoder->spans, size);
-    put_byte(&encoder->spans, location ? location->length : 0);
+    encode_byte(&encoder->spans, location ? location->length : 0);
     if (location)
         jsym_buffer_put(&encoder->spans, location->expression, location->length);
     encoder->span_count++;
@@ -145,13 +145,13 @@ static void put_spans(struct encoder *encoder)
     encoder->span_count = 0;
 }
 
-static void put_variable(struct encoder *encoder, const struct jsym_draft_variable *variable)
+static void encode_variable(struct encoder *encoder, const struct jsym_draft_variable *variable)
 {
     struct jsym_list ranges = encoder->scopes[variable->scope].ranges;
     uint32_t scope_start = range_at(encoder, ranges.first)->offset;
     uint32_t scope_end = range_at(encoder, ranges.last)->end;
 
-    put_byte(&encoder->items, variable->is_parameter ? JSYM_ITEM_PARAMETER : JSYM_ITEM_LOCAL);
+    encode_byte(&encoder->items, variable->is_parameter ? JSYM_ITEM_PARAMETER : JSYM_ITEM_LOCAL);
     put_name(&encoder->items, encoder, variable->name);
     put_number(&encoder->items, variable->type->number);
     for (uint32_t link = variable->locations.first; link;) {
@@ -187,13 +187,13 @@ static void add_call(struct encoder *encoder, struct jsym_draft_scope *scope)
 static void put_contents(struct encoder *encoder, const struct jsym_draft_scope *parent)
 {
     for (uint32_t link = parent->variables.first; link; link = encoder->variables[link - 1].next)
-        put_variable(encoder, &encoder->variables[link - 1]);
+        encode_variable(encoder, &encoder->variables[link - 1]);
     for (uint32_t link = parent->children.first; link; link = encoder->scopes[link].next) {
         struct jsym_draft_scope *scope = &encoder->scopes[link];
         scope->call_number = parent->call_number;
         if (scope->is_call)
             add_call(encoder, scope);
-        put_byte(&encoder->items, scope->is_call ? JSYM_ITEM_CALL : JSYM_ITEM_BLOCK);
+        encode_byte(&encoder->items, scope->is_call ? JSYM_ITEM_CALL : JSYM_ITEM_BLOCK);
         for (uint32_t at = scope->ranges.first; at; at = range_at(encoder, at)->next) {
             const struct range *range = range_at(encoder, at);
             add_span(encoder, range->offset, range->end - range->offset, NULL);
@@ -204,7 +204,7 @@ static void put_contents(struct encoder *encoder, const struct jsym_draft_scope 
             ((struct jsym_inlined_call *)encoder->calls.bytes)[scope->call_number - 1].last_inside =
                 call_count(encoder);
     }
-    put_byte(&encoder->items, JSYM_ITEM_END);
+    encode_byte(&encoder->items, JSYM_ITEM_END);
 }
 
 static uint32_t offset_where_parameters_arrive(const struct encoder *encoder)

@@ -20,7 +20,7 @@
 
 enum { SUBFOLDER_NAME_SIZE = 40, SECONDS_KEPT_FOR_CORES = 24 * 60 * 60 };
 
-static struct jsym_reporter reporter = {.word = "source"};
+static struct jsym_reporter source_reporter = {.word = "source"};
 
 static struct {
     char path[PATH_MAX]; /* empty: there is none */
@@ -133,7 +133,7 @@ static bool have_folder(void)
 static jitsym_status create_folder(void)
 {
     char *parent;
-    jitsym_status status = jsym_find_folder(&reporter, &parent);
+    jitsym_status status = jsym_find_folder(&source_reporter, &parent);
 
     if (status)
         return status;
@@ -145,7 +145,7 @@ static jitsym_status create_folder(void)
     int length = snprintf(folder.path, sizeof folder.path, "%s/" FOLDER_PREFIX "XXXXXX", parent);
     bool made = length < PATH_MAX - SUBFOLDER_NAME_SIZE - NAME_MAX - 2 && mkdtemp(folder.path);
     if (!made || lstat(folder.path, &folder.identity) != 0 || !reopen_folder()) {
-        jsym_report_errno(&reporter, parent);
+        jsym_report_errno(&source_reporter, parent);
         if (made)
             rmdir(folder.path);
         *folder.path = '\0';
@@ -179,7 +179,7 @@ static bool make_subfolder(struct jsym_text_id *id, char name[SUBFOLDER_NAME_SIZ
     }
 }
 
-static bool write_file(const char *relative_path, const char *text, size_t size)
+static bool write_source_file(const char *relative_path, const char *text, size_t size)
 {
     /* GDB warns of a source file that is newer than the program. */
     const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = 1}};
@@ -211,10 +211,10 @@ jitsym_status jsym_write_text(const char *name, const char *text, size_t size,
     if (made) {
         char *relative_path = stpcpy(stpcpy(path, folder.path), "/");
         stpcpy(stpcpy(stpcpy(relative_path, subfolder), "/"), name);
-        if (write_file(relative_path, text, size))
+        if (write_source_file(relative_path, text, size))
             return JITSYM_OK;
     }
-    jsym_report_errno(&reporter, folder.path);
+    jsym_report_errno(&source_reporter, folder.path);
     if (made)
         remove_subfolder(folder.fd, subfolder);
     return JITSYM_ERROR_OUTPUT_FAILED;

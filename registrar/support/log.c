@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static void turn_off(struct jsym_log *log)
+static void turn_log_off(struct jsym_log *log)
 {
     if (jsym_log_is_open(log))
         close(log->fd);
@@ -18,10 +18,10 @@ static void turn_off(struct jsym_log *log)
 void jsym_log_fail(struct jsym_log *log, const char *cause)
 {
     jsym_report_file(log->reporter, &log->path, cause);
-    turn_off(log);
+    turn_log_off(log);
 }
 
-static void open_file(struct jsym_log *log)
+static void open_log_file(struct jsym_log *log)
 {
     struct stat status;
 
@@ -50,7 +50,7 @@ jitsym_status jsym_log_open(struct jsym_log *log)
     if (status)
         return status;
     log->path.folder = folder;
-    open_file(log);
+    open_log_file(log);
     if (jsym_log_is_open(log))
         return JITSYM_OK;
     jsym_log_close(log);
@@ -59,7 +59,7 @@ jitsym_status jsym_log_open(struct jsym_log *log)
 
 void jsym_log_close(struct jsym_log *log)
 {
-    turn_off(log);
+    turn_log_off(log);
     free((char *)log->path.folder);
     log->path.folder = NULL;
 }
@@ -67,7 +67,7 @@ void jsym_log_close(struct jsym_log *log)
 void jsym_log_after_fork(struct jsym_log *log)
 {
     if (jsym_log_is_open(log)) {
-        turn_off(log);
+        turn_log_off(log);
         log->state = JSYM_LOG_FORKED;
     }
 }
@@ -78,7 +78,7 @@ jitsym_status jsym_log_follow_fork(void *context, const jitsym_function *functio
 
     (void)function;
     if (log->state == JSYM_LOG_FORKED) {
-        open_file(log);
+        open_log_file(log);
         jitsym_for_each(NULL, SIZE_MAX, log->describe, log);
     }
     return JITSYM_OK;

@@ -57,7 +57,8 @@ static void measure_records(const jitsym_function *functions, size_t count,
     }
 }
 
-static void write_records(struct jsym_image *image, const jitsym_function *functions, size_t count)
+static void write_compact_records(struct jsym_image *image, const jitsym_function *functions,
+                                  size_t count)
 {
     struct pass pass = {jsym_shared_new_visit(), write_item, image};
 
@@ -86,5 +87,5 @@ const struct jsym_format jsym_compact_format = {
     .append_overhead =
         {{[JSYM_PART_STRINGS] = 128, [PART_SHARED] = 2 * sizeof(struct jsym_shared_entry)}},
     .measure = measure_records,
-    .write = write_records,
+    .write = write_compact_records,
 };

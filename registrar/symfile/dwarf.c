@@ -90,7 +90,7 @@ static const char *unit_directory(const struct unit *unit)
     return *unit->directory ? unit->directory : ".";
 }
 
-static void add_file(struct unit *unit, uint32_t id)
+static void add_unit_file(struct unit *unit, uint32_t id)
 {
     struct jsym_source_file file = jsym_shared_file(id);
 
@@ -112,7 +112,7 @@ static void add_file(struct unit *unit, uint32_t id)
 static inline void add_file_once(struct unit *unit, uint32_t id)
 {
     if (jsym_shared_item(id)->visit != unit->visit)
-        add_file(unit, id);
+        add_unit_file(unit, id);
 }
 
 static inline void add_files(struct unit *unit, const jitsym_function *function)

@@ -21,8 +21,8 @@ enum { NOWHERE, IN_ONE_PLACE, IN_A_LIST, WHEREABOUTS };
 enum {
     ABBREV_INERT = JSYM_FIRST_SCOPES_ABBREV,
     ABBREV_INERT_WITH_LIST,
-    ABBREV_FUNCTION,                                          /* plus DECLARED, plus TYPED */
-    ABBREV_ABSTRACT = ABBREV_FUNCTION + DECLARED + TYPED + 1, /* plus DECLARED */
+    ABBREV_CONCRETE,                                          /* plus DECLARED, plus TYPED */
+    ABBREV_ABSTRACT = ABBREV_CONCRETE + DECLARED + TYPED + 1, /* plus DECLARED */
     ABBREV_CALL = ABBREV_ABSTRACT + DECLARED + 1,
     ABBREV_BLOCK,
     ABBREV_WRAPPER,
@@ -65,14 +65,14 @@ enum {
     (code) + IN_ONE_PLACE, tag, DW_CHILDREN_no, NAME, TYPE, DW_AT_location, DW_FORM_exprloc, 0, 0, \
     (code) + IN_A_LIST, tag, DW_CHILDREN_no, NAME, TYPE, LIST, 0, 0
 
-static const uint8_t abbreviations[] = {
+static const uint8_t scope_abbreviations[] = {
     ABBREV_INERT, INERT, 0, 0,
     ABBREV_INERT_WITH_LIST, INERT, LIST, 0, 0,
 
-    ABBREV_FUNCTION, FUNCTION, 0, 0,
-    ABBREV_FUNCTION + DECLARED, FUNCTION, DECLARATION, 0, 0,
-    ABBREV_FUNCTION + TYPED, FUNCTION, TYPE, 0, 0,
-    ABBREV_FUNCTION + DECLARED + TYPED, FUNCTION, DECLARATION, TYPE, 0, 0,
+    ABBREV_CONCRETE, FUNCTION, 0, 0,
+    ABBREV_CONCRETE + DECLARED, FUNCTION, DECLARATION, 0, 0,
+    ABBREV_CONCRETE + TYPED, FUNCTION, TYPE, 0, 0,
+    ABBREV_CONCRETE + DECLARED + TYPED, FUNCTION, DECLARATION, TYPE, 0, 0,
     ABBREV_WRAPPER, DW_TAG_inlined_subroutine, PIECE,
     DW_AT_call_file, DW_FORM_data1, DW_AT_call_line, DW_FORM_data1, 0, 0,
     ABBREV_PIECE, DW_TAG_subprogram, PIECE, 0, 0,
@@ -107,11 +107,11 @@ static const uint8_t abbreviations[] = {
 };
 /* clang-format on */
 
-_Static_assert(sizeof abbreviations <= JSYM_SCOPES_ABBREVIATIONS_BOUND, "the bound holds");
+_Static_assert(sizeof scope_abbreviations <= JSYM_SCOPES_ABBREVIATIONS_BOUND, "the bound holds");
 
 uint8_t *jsym_put_scopes_abbreviations(uint8_t *out)
 {
-    return jsym_put_bytes(out, abbreviations, sizeof abbreviations);
+    return jsym_put_bytes(out, scope_abbreviations, sizeof scope_abbreviations);
 }
 
 static void put(struct jsym_sink *sink, const void *bytes, size_t length)
@@ -354,7 +354,7 @@ static void put_subprogram(struct job *job, uint32_t name)
         put_code(job, job->scopes.return_type ? ABBREV_TYPED_PIECE : ABBREV_PIECE, name);
     } else {
         put_code(job,
-                 ABBREV_FUNCTION + (function->declared_line ? DECLARED : 0) +
+                 ABBREV_CONCRETE + (function->declared_line ? DECLARED : 0) +
                      (job->scopes.return_type ? TYPED : 0),
                  name);
         put_position(info, job, function->declared_file, function->declared_line);
