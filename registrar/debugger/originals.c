@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
-/* One for each output for debuggers. */
-static struct jsym_partition *partitions[2];
+/* One for each output for debuggers: gdb, gdb-reader and lldb. */
+static struct jsym_partition *partitions[3];
 static size_t partition_count;
 static struct jsym_group *shown_groups;
 
@@ -37,9 +37,10 @@ void jsym_originals_attach(struct jsym_partition *partition)
 
 void jsym_originals_detach(struct jsym_partition *partition)
 {
-    if (partitions[0] == partition)
-        partitions[0] = partitions[1];
     partition_count--;
+    for (size_t i = 0; i < partition_count; i++)
+        if (partitions[i] == partition)
+            partitions[i] = partitions[partition_count];
     for (struct jsym_group *group = shown_groups; group && !partition_count;
          group = group->next_shown)
         unlink_object(group);
