@@ -1,4 +1,4 @@
-# Targets: all, demo, check, lint, bench, install, uninstall, dist, clean.
+# Targets: all, demo, check, lint, bench, install, uninstall, dist, amalgamation, clean.
 # Settings: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX, DESTDIR, BUILD, GDB.
 
 PREFIX ?= /usr/local
@@ -31,8 +31,9 @@ objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
 FORMAT_OBJECTS := $(call objects_of,$(wildcard format/*.c))
 # A folder of registrar/ with a .mk file is an optional library, which needs more than libc.
 OPTIONAL_MAKEFILES := $(wildcard registrar/*/*.mk)
-LIBRARY_OBJECTS := $(FORMAT_OBJECTS) $(call objects_of, \
-    $(filter-out $(addsuffix %,$(dir $(OPTIONAL_MAKEFILES))),$(wildcard registrar/*.c registrar/*/*.c)))
+LIBRARY_SOURCES := $(filter-out $(addsuffix %,$(dir $(OPTIONAL_MAKEFILES))), \
+    $(sort $(wildcard format/*.c registrar/*.c registrar/*/*.c)))
+LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES))
 READER_OBJECTS := $(FORMAT_OBJECTS) $(call objects_of,$(wildcard reader/*.c))
 LIBRARIES := $(BUILD)/libjitsym.a $(BUILD)/libjitsym.so
 READER := $(BUILD)/jitsym-reader.so
@@ -43,6 +44,7 @@ READER := $(BUILD)/jitsym-reader.so
 
 include registrar/optional.mk $(OPTIONAL_MAKEFILES)
 include examples/examples.mk
+include packaging/amalgamation.mk
 -include testsuite/testsuite.mk
 -include bench/bench.mk
 
@@ -83,10 +85,11 @@ demo: $(READER) $(BUILD)/examples/tiny
 	    -ex "break demo.tiny:$$(sed -n '/# break here/=' $(DEMO_SCRIPT))" -ex run -ex backtrace \
 	    --args $(BUILD)/examples/tiny $(DEMO_SCRIPT)
 
-SOURCE_FOLDERS := include format registrar reader examples testsuite bench gdb-scripts
+SOURCE_FOLDERS := include format registrar reader examples testsuite bench gdb-scripts packaging
 sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 lint:
-	$(MAKE) BUILD=$(BUILD)/variant/lint CFLAGS='-O2 -Werror' all test-programs bench-programs
+	$(MAKE) BUILD=$(BUILD)/variant/lint CFLAGS='-O2 -Werror' all test-programs bench-programs \
+	    $(BUILD)/variant/lint/amalgamation/jitsym.o
 	clang-format --dry-run --Werror $(call sources_named,*.[ch]) $(call sources_named,*.cc)
 	printf '%s\n' $(call sources_named,*.c) | xargs -P "$$(nproc)" -I{} \
 	    clang-tidy --quiet {} -- $(PROJECT_CFLAGS) $(LINT_CFLAGS)

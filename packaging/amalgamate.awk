@@ -1,0 +1,85 @@
+# Usage: awk -f amalgamate.awk -v part=header|source -v version=VERSION FILE...
+# Prints the files as one, each of the project's headers in the place of its first #include.
+# It reads C as clang-format lays it out: only what is at file scope starts in the first column.
+
+function read_failed(path) {
+    print "amalgamate.awk: cannot read " path > "/dev/stderr"
+    exit 1
+}
+
+function print_banner(    line, result) {
+    print "/* jitsym " version ", the core library as one " part " file. `make amalgamation` wrote it."
+    print " *"
+    while ((result = (getline line < "LICENSE")) > 0)
+        print (line == "" ? " *" : " * " line)
+    if (result < 0)
+        read_failed("LICENSE")
+    print " */"
+}
+
+# The jsym_ function or variable that the line starts to declare, unless that is static already.
+# One with a visibility of its own stays as it is: assembly code needs its name, which link-time
+# optimisation may change in a static.
+function shared_name(line) {
+    if (line !~ /^[A-Za-z_]/ || line ~ /^(static|typedef) / || line ~ /visibility\(/)
+        return ""
+    gsub(/(struct|union|enum) jsym_[a-z0-9_]+/, "type", line)
+    gsub(/__attribute__\(\(.*\)\) |_Alignas\([^)]*\)/, "", line)
+    sub(/\(\*/, "", line)
+    sub(/[ ]*[[(),;={].*/, "", line)
+    return match(line, /jsym_[a-z0-9_]+$/) ? substr(line, RSTART) : ""
+}
+
+# What the library's headers declare becomes static, there and where it is defined.
+function with_linkage(line, path,    name) {
+    if (part == "header")
+        return line
+    if (path ~ /\.h$/ && sub(/^static inline/, "inline", line))
+        return "JSYM_INTERNAL " line
+    name = shared_name(line)
+    if (name != "" && path ~ /\.h$/)
+        internal[name] = 1
+    if (!(name in internal))
+        return line
+    sub(/^extern /, "", line)
+    return "JSYM_INTERNAL " line
+}
+
+function print_file(path,    line, result, words, macros, held) {
+    if (path in printed)
+        return
+    printed[path] = 1
+    print "\n/* ---- " path " ---- */\n"
+    while ((result = (getline line < path)) > 0) {
+        split(line, words, /[ "<>(]+/)
+        if (line ~ /^#include <jitsym[.\/]/) {
+            if (part == "header")
+                print_file("include/" words[2])
+        } else if (line ~ /^#include "/) {
+            print_file(words[2])
+        } else if (line ~ /^[A-Za-z_][A-Za-z0-9_ ]*\**$/) {
+            held = line "\n" # a return type on a line of its own
+        } else {
+            if (words[1] == "#define" && path ~ /\.c$/)
+                macros = macros "#undef " words[2] "\n"
+            print with_linkage(held line, path)
+            held = ""
+        }
+    }
+    if (result < 0)
+        read_failed(path)
+    close(path)
+    printf "%s", macros
+}
+
+BEGIN {
+    print_banner()
+    if (part == "source") {
+        print "\n#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif"
+        print "\n#include \"jitsym.h\""
+        print "\n/* Some of what the library shares with the GDB reader is unused here. */"
+        print "#define JSYM_INTERNAL static __attribute__((unused))"
+    }
+    for (i = 1; i < ARGC; i++)
+        print_file(ARGV[i])
+}
