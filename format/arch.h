@@ -102,12 +102,16 @@ static const struct jsym_arch jsym_riscv64 = {
     .bfd = {"elf64-littleriscv", 63, 164},
 };
 
+/* The return column is given once more, for assembly. */
 #if defined(__x86_64__)
 #define jsym_host_arch (&jsym_x86_64)
+#define JSYM_HOST_RETURN_COLUMN "16"
 #elif defined(__aarch64__)
 #define jsym_host_arch (&jsym_aarch64)
+#define JSYM_HOST_RETURN_COLUMN "30"
 #elif defined(__riscv) && __riscv_xlen == 64
 #define jsym_host_arch (&jsym_riscv64)
+#define JSYM_HOST_RETURN_COLUMN "1"
 #else
 #error "format/arch.h has no row for this architecture"
 #endif

@@ -38,6 +38,7 @@ enum {
 
     DW_OP_deref = 0x06,
     DW_OP_const8u = 0x0e,
+    DW_OP_drop = 0x13,
     DW_OP_plus_uconst = 0x23,
     DW_OP_breg0 = 0x70,
     DW_OP_regx = 0x90,

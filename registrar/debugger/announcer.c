@@ -129,6 +129,32 @@ static void drop_predecessors_in_lldb(const struct round *round, const struct js
     }
 }
 
+/* Watchpoints ---------------------------------------------------------------------------------- */
+
+/* GDB finds no frame above this one, so it takes the thread's watchpoints on locals to be out of
+ * scope, and deletes them with a message. */
+__attribute__((noinline)) static void end_local_watchpoints(void)
+{
+#ifdef __GCC_HAVE_DWARF2_CFI_ASM
+    __asm__ volatile(".cfi_remember_state\n.cfi_undefined " JSYM_HOST_RETURN_COLUMN : : : "memory");
+    jsym_force_breakpoint_reset();
+    __asm__ volatile(".cfi_restore_state" : : : "memory");
+#endif
+}
+
+/* A symfile that GDB may hold is never merged, but it must go when its own code changes. A re-set
+ * makes GDB read the variables that it watches in this thread, which shows whether there are any.
+ * The script has a better cure. */
+static void end_watchpoints_into(const struct jsym_symfile *symfile)
+{
+    if (!jsym_was_inspected(symfile) || jsym_script_is_in_charge())
+        return;
+    jsym_tripwire_reset(symfile->image.tripwire);
+    jsym_force_breakpoint_reset();
+    if (jsym_was_inspected(symfile))
+        end_local_watchpoints();
+}
+
 /* The round ------------------------------------------------------------------------------------ */
 
 static void link_views(struct jsym_symfile *symfile, bool tell)
@@ -168,6 +194,8 @@ static bool list_current_image(const struct round *round, struct jsym_symfile *s
         return false;
     if (tell)
         drop_predecessors_in_lldb(round, symfile);
+    if (symfile->image.tripwire)
+        jsym_tripwire_reset(symfile->image.tripwire);
     listing->has_old_side = listing->listed;
     listing->old_side_is_known = was_known;
     listing->side ^= 1;
@@ -197,6 +225,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_func
         round.arrival_is_awaited = jsym_deferral_is_awaited(&announcer->arrival);
 
     FOR_EACH_QUEUED (symfile, announcer) {
+        end_watchpoints_into(symfile);
         if (!symfile->listing.retired && symfile != announcer->newcomer)
             list_current_image(&round, symfile);
     }

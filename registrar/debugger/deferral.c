@@ -54,6 +54,11 @@ const void *jsym_deferral_control_address(void)
     return &control;
 }
 
+bool jsym_script_is_in_charge(void)
+{
+    return LIVE(armed);
+}
+
 enum jsym_policy jsym_deferral_begin(size_t live_functions)
 {
     LIVE(in_round) = 1;

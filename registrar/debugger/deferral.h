@@ -17,6 +17,8 @@ enum jsym_policy {
 
 const void *jsym_deferral_control_address(void);
 
+bool jsym_script_is_in_charge(void);
+
 /* These bracket each round of announcements. `begin` never returns JSYM_POLICY_UNDECIDED. */
 enum jsym_policy jsym_deferral_begin(size_t live_functions);
 void jsym_deferral_end(void);

@@ -31,6 +31,11 @@ const void *jsym_descriptor_address(void)
     return &__jit_debug_descriptor;
 }
 
+const uint8_t *jsym_descriptor_hook(void)
+{
+    return (const uint8_t *)(uintptr_t)__jit_debug_register_code;
+}
+
 /* The store that changes what a debugger finds on the list comes last, right before the hook. One
  * that attaches between the two learns of the change twice, so the gap is kept that small. */
 static void change_list(struct jsym_entry **link, struct jsym_entry *value, enum action action,

@@ -10,6 +10,9 @@
 
 const void *jsym_descriptor_address(void);
 
+/* The hook's first instruction. */
+const uint8_t *jsym_descriptor_hook(void);
+
 /* Puts the entry on the list, behind `after` or else first. `tell` calls the hook. */
 void jsym_descriptor_link(struct jsym_entry *entry, struct jsym_entry *after, bool tell);
 

@@ -53,10 +53,13 @@ static inline uint64_t jsym_current_command(const struct jsym_partition *partiti
     return partition->watches_gdb_commands ? jsym_gdb_command() : 0;
 }
 
+/* Whether GDB may have pointers into the symfile that it would not let go of. */
 static inline bool jsym_gdb_may_hold(const struct jsym_partition *partition, size_t slot)
 {
+    const struct jsym_symfile *symfile = jsym_symfile_at(partition, slot);
     uint64_t command = jsym_current_command(partition);
-    return command && jsym_symfile_at(partition, slot)->usage.made_in_command != command;
+
+    return (command && symfile->usage.made_in_command != command) || jsym_was_inspected(symfile);
 }
 
 bool jsym_reserve_slots(struct jsym_partition *partition, size_t more);

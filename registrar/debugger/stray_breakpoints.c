@@ -2,6 +2,7 @@
 
 #include "format/arch.h"
 #include "registrar/core/lock.h"
+#include "registrar/debugger/tracer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,13 +42,7 @@ static size_t trap_at(const struct jsym_code_snapshot *snapshot, size_t offset)
 {
     if ((snapshot->code + offset) % jsym_host_arch->instruction_alignment)
         return 0;
-    for (size_t i = 0; i < JSYM_MAX_TRAPS; i++) {
-        const struct jsym_trap *trap = &jsym_host_arch->traps[i];
-        if (trap->size && trap->size <= snapshot->size - offset &&
-            memcmp(snapshot->bytes + offset, trap->bytes, trap->size) == 0)
-            return trap->size;
-    }
-    return 0;
+    return jsym_trap_size(snapshot->bytes + offset, snapshot->size - offset);
 }
 
 bool jsym_snapshot_has_trap(const struct jsym_code_snapshot *snapshot)
@@ -66,20 +61,6 @@ void jsym_snapshot_free(struct jsym_code_snapshot *snapshot)
     snapshot->bytes = NULL;
 }
 
-/* With no debugger, a difference can only be the JIT patching its own code, which must stand. */
-static bool is_traced(void)
-{
-    static const char field[] = "\nTracerPid:\t";
-    char status[1024] = "";
-    int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return false;
-    const char *tracer = read(fd, status, sizeof status - 1) > 0 ? strstr(status, field) : NULL;
-    close(fd);
-    return tracer && tracer[sizeof field - 1] != '0';
-}
-
 /* /proc/self/mem writes through page protections and flushes the instruction cache, as the
  * debugger did. */
 static void write_right_bytes(const struct jsym_code_snapshot *snapshot)
@@ -88,8 +69,9 @@ static void write_right_bytes(const struct jsym_code_snapshot *snapshot)
     const uint8_t *original_before = code_before + snapshot->size;
     const uint8_t *code_after = original_before + snapshot->size;
     const uint8_t *original_after = code_after + snapshot->size;
-    int fd = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
 
+    jsym_hold_off_cancellation();
+    int fd = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return;
     for (size_t i = 0, trap_end = 0; i < snapshot->size; i++) {
@@ -110,9 +92,8 @@ void jsym_repair_code(const struct jsym_code_snapshot *snapshot)
 
     if (!read_both(snapshot, after) || memcmp(snapshot->bytes, after, 2 * snapshot->size) == 0)
         return;
-    int saved_errno = errno;
-    jsym_hold_off_cancellation();
-    if (is_traced())
+    /* With no debugger, a difference can only be the JIT patching its own code, which must stand.
+     */
+    if (jsym_is_traced())
         write_right_bytes(snapshot);
-    errno = saved_errno;
 }

@@ -138,23 +138,29 @@ struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
                                         jsym_function_end(&contents.functions[contents.count - 1])};
     symfile->usage = (struct jsym_usage){.count = contents.count};
     symfile->listing = (struct jsym_listing){0};
-    for (size_t i = 0; i < contents.count; i++)
+    unsigned flags = contents.expected ? contents.expected->flags : 0;
+    for (size_t i = 0; i < contents.count; i++) {
         symfile->usage.weight += jsym_weight(&contents.functions[i]);
+        flags |= contents.functions[i].flags;
+    }
 
     contents.descriptor = jsym_descriptor_address();
     contents.control = jsym_deferral_control_address();
+    contents.tripwire = flags & JSYM_HAS_SCOPES && format->fuller ? jsym_tripwire_take() : 0;
     contents.texts = &symfile->span;
     contents.text_count = 1;
     if (holds_a_page(symfile->span) || jsym_group_count
             ? create_image_of_group(&symfile->image, format, contents)
             : jsym_image_create(&symfile->image, format, &contents))
         return symfile;
+    jsym_tripwire_give_back(contents.tripwire);
     free(symfile);
     return NULL;
 }
 
 void jsym_symfile_destroy(struct jsym_symfile *symfile)
 {
+    jsym_tripwire_give_back(symfile->image.tripwire);
     jsym_image_destroy(&symfile->image);
     free(symfile);
 }

@@ -3,6 +3,7 @@
 #define JSYM_SYMFILE_H
 
 #include "registrar/debugger/descriptor.h"
+#include "registrar/debugger/tripwires.h"
 #include "registrar/symfile/image.h"
 
 struct jsym_symfile {
@@ -60,6 +61,13 @@ void jsym_spare_symfiles_clear(struct jsym_spare_symfiles *spares);
 static inline size_t jsym_weight(const jitsym_function *function)
 {
     return 1 + function->record_length / 128;
+}
+
+/* Whether a debugger has read one of its variables since it was last listed. */
+static inline bool jsym_was_inspected(const struct jsym_symfile *symfile)
+{
+    return symfile->image.tripwire && symfile->listing.listed &&
+           jsym_tripwire_is_tripped(symfile->image.tripwire);
 }
 
 static inline bool jsym_ranges_overlap(struct jsym_range a, struct jsym_range b)

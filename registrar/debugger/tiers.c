@@ -1,6 +1,7 @@
 #include "registrar/debugger/tiers.h"
 
 #include "registrar/debugger/regroup.h"
+#include "registrar/debugger/tracer.h"
 
 enum { TIER_COUNT = 3, SMALLEST_OPEN_GAP = 4096 };
 static const size_t tier_weights[TIER_COUNT] = {JSYM_FIRST_TIER, 512, 16384};
@@ -73,6 +74,10 @@ static void merge_if_small(struct jsym_partition *partition, size_t slot, uintpt
 
 void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
 {
+    /* LLDB 14 loses a `next` or `finish` whose function's symfile is replaced meanwhile, and it
+     * gains nothing from having few. */
+    if (jsym_is_debugged_by_lldb())
+        return;
     merge_around(partition, address, coming);
 
     /* The symfile at `address` may be gone, and code may be growing into the gap from both ends. */

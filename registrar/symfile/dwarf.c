@@ -135,7 +135,7 @@ static bool is_full(const struct unit *unit, size_t function_count)
 __attribute__((noinline)) static void
 measure_scopes(uint64_t visit, const jitsym_function *function, struct jsym_extent *extent)
 {
-    struct jsym_scopes_writer writer = {.visit = visit};
+    struct jsym_scopes_writer writer = {.visit = visit, .tripwire = UINTPTR_MAX};
 
     jsym_put_types(&writer, function);
     jsym_put_scopes(&writer, function, 0);
@@ -258,7 +258,8 @@ __attribute__((noinline)) static uint32_t write_scopes(struct jsym_image *image,
         .visit = unit->visit,
         .info = {unit->info, (size_t)(image->parts[PART_INFO].at - unit->info)},
         .ranges = {ranges, (size_t)(unit->ranges - ranges)},
-        .locations = {image->parts[PART_LOCATIONS].start, jsym_part_used(image, PART_LOCATIONS)}};
+        .locations = {image->parts[PART_LOCATIONS].start, jsym_part_used(image, PART_LOCATIONS)},
+        .tripwire = image->tripwire};
 
     if (function->flags & JSYM_IS_LATER_PIECE)
         rename_later_piece(image, function);

@@ -273,6 +273,24 @@ static void put_abstract(struct jsym_sink *info, const struct job *job,
     put_position(info, job, call->declared_file, call->declared_line);
 }
 
+enum { TRIPWIRE_BYTES = 11 };
+
+static size_t location_length(const struct job *job, struct jsym_cursor expression)
+{
+    return (job->writer->tripwire ? TRIPWIRE_BYTES : 0) + jsym_left(&expression);
+}
+
+static void put_location(struct jsym_sink *sink, const struct job *job,
+                         struct jsym_cursor expression)
+{
+    if (job->writer->tripwire) {
+        put_byte(sink, DW_OP_const8u);
+        put_fixed(sink, job->writer->tripwire, 8);
+        put(sink, (uint8_t[]){DW_OP_deref, DW_OP_drop}, 2);
+    }
+    put(sink, expression.at, jsym_left(&expression));
+}
+
 /* Writes a range list or a location list, and the reference to it. */
 static void put_list(struct job *job, struct jsym_sink *list, struct jsym_cursor spans)
 {
@@ -281,8 +299,8 @@ static void put_list(struct job *job, struct jsym_sink *list, struct jsym_cursor
         put_fixed(list, job->function->start + span.offset, 8);
         put_fixed(list, job->function->start + span.offset + span.size, 8);
         if (jsym_left(&span.expression)) {
-            put_fixed(list, jsym_left(&span.expression), 2);
-            put(list, span.expression.at, jsym_left(&span.expression));
+            put_fixed(list, location_length(job, span.expression), 2);
+            put_location(list, job, span.expression);
         }
     }
     put_fixed(list, 0, 8);
@@ -304,8 +322,8 @@ static void put_variable(struct job *job, const struct jsym_item *item)
     if (whereabouts == IN_A_LIST) {
         put_list(job, &job->writer->locations, item->spans);
     } else if (whereabouts == IN_ONE_PLACE) {
-        put_uleb(info, jsym_left(&first.expression));
-        put(info, first.expression.at, jsym_left(&first.expression));
+        put_uleb(info, location_length(job, first.expression));
+        put_location(info, job, first.expression);
     }
 }
 

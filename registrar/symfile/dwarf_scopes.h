@@ -22,6 +22,7 @@ struct jsym_scopes_writer {
     struct jsym_sink info; /* counts from the unit's start */
     struct jsym_sink ranges;
     struct jsym_sink locations;
+    uintptr_t tripwire; /* the image's */
 };
 
 /* With the zero that ends the table. */

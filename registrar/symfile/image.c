@@ -371,6 +371,7 @@ bool jsym_image_create(struct jsym_image *image, const struct jsym_format *forma
     image->format = format;
     image->text_count = (uint32_t)contents->text_count;
     image->latest_text_end = 0;
+    image->tripwire = contents->tripwire;
     image->sorted_count = (uint32_t)contents->count;
     image->view_size =
         (uint32_t)(sizeof(struct view) +

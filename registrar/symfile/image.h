@@ -41,6 +41,7 @@ struct jsym_image {
     uint32_t latest_text; /* the section of the latest symbol, and its end */
     uintptr_t latest_text_end;
     uint32_t sorted_count;
+    uintptr_t tripwire;
     /* Only in an image with room to spare: symbol numbers, hashed by address. */
     uint32_t lookup_mask;
     uint16_t *lookup;
@@ -99,6 +100,7 @@ struct jsym_image_contents {
     const jitsym_function *expected;
     const void *descriptor;
     const void *control;
+    uintptr_t tripwire; /* if not 0, an address that each variable's location reads */
 };
 
 /* Returns false if memory has run out. */

@@ -2,11 +2,15 @@
  *
  *     scopes          runs work(10), then work(20), and removes it
  *     scopes merge    the same, but each call of leaf registers enough to cause merges
+ *     scopes thread   the same, from another thread
+ *     scopes evict    work is merged first, and then each call of leaf removes a neighbour
  *     scopes bare     describes no scopes: the control
  */
 #include "testsuite/lib/jit.h"
+#include "testsuite/lib/jit_list.h"
 
 #include <jitsym/variables.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +32,13 @@ static struct {
 } types;
 
 static char source[4096];
-static bool is_bare, merges;
+static const char *mode = "";
+static jit_function *neighbours[2];
+
+static bool mode_is(const char *name)
+{
+    return strcmp(mode, name) == 0;
+}
 
 static void make_types(void)
 {
@@ -97,7 +107,7 @@ static jit_function *jit_work(const char *name)
     uint64_t half;
 
     code_begin(code, name);
-    jitsym_builder *b = is_bare ? NULL : code->builder;
+    jitsym_builder *b = mode_is("bare") ? NULL : code->builder;
     jitsym_variable n = jitsym_parameter(b, top, "n", types.int64);
     jitsym_variable object = jitsym_parameter(b, top, "object", types.node_pointer);
     jitsym_variable total = jitsym_local(b, top, "total", types.int64);
@@ -185,11 +195,36 @@ static void jit_others(int count)
     }
 }
 
+static void *cause_merges(void *unused)
+{
+    jit_others(WARM_UP_FILLERS);
+    return unused;
+}
+
 static long leaf(long x)
 {
-    if (merges)
-        jit_others(4 * WARM_UP_FILLERS);
+    static int calls;
+    pthread_t thread;
+
+    if (mode_is("merge"))
+        cause_merges(NULL);
+    if (mode_is("thread"))
+        require(!pthread_create(&thread, NULL, cause_merges, NULL) && !pthread_join(thread, NULL),
+                "a thread");
+    if (mode_is("evict"))
+        require_ok(jitsym_remove((void *)neighbours[calls++]));
     return x;
+}
+
+/* Both go into the symfile of the function before them. */
+static void add_neighbours(const void *function)
+{
+    neighbours[0] = jit_filler(NULL);
+    neighbours[1] = jit_filler(NULL);
+    jit_fillers(WARM_UP_FILLERS);
+    require(list_group_size(function) == list_group_size((void *)neighbours[1]) &&
+                list_group_size(function) > 2,
+            "neighbours");
 }
 
 int main(int argc, char **argv)
@@ -198,12 +233,13 @@ int main(int argc, char **argv)
     struct node last = {.key = -2, .color = 200};
     struct node first = {1, 1, true, 2.5, {4, 5, 6}, 42 << 1 | 1, &last, NULL};
 
-    is_bare = argc > 1 && strcmp(argv[1], "bare") == 0;
-    merges = argc > 1 && strcmp(argv[1], "merge") == 0;
+    mode = argc > 1 ? argv[1] : "";
     snprintf(source, sizeof source, "%s/../jitsym.variables/program.src", getenv("TEST_LIB_DIR"));
     make_types();
     jit_others(WARM_UP_FILLERS);
     void *work = (void *)jit_work("work");
+    if (mode_is("evict"))
+        add_neighbours(work);
     long one = ((work_function *)work)(10, &first);
     long two = ((work_function *)work)(20, &first);
     checkpoint();
