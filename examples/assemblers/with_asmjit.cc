@@ -31,8 +31,15 @@ static std::vector<Step> emit_sum(x86::Compiler &cc)
         cc.bind(steps.back().start);
     };
     x86::Gp from = cc.newInt64(), count = cc.newInt64(), sum = cc.newInt64(), term = cc.newInt64();
-    Label again = cc.newLabel();
+    Label again = cc.newLabel(), not_empty = cc.newLabel();
     InvokeNode *call;
+
+    step(__LINE__); // an empty sum needs no frame, which hides the prologue from a debugger's guess
+    cc.test(x86::rsi, x86::rsi);
+    cc.jnz(not_empty);
+    cc.xor_(x86::eax, x86::eax);
+    cc.emit(x86::Inst::kIdRet);
+    cc.bind(not_empty);
 
     FuncNode *function = cc.addFunc(FuncSignatureT<long, long, long>());
     function->setArg(0, from);

@@ -38,8 +38,12 @@ struct Apply : Xbyak::CodeGenerator {
         neg(rdi);
         L(done);
         mov(rax, reinterpret_cast<size_t>(checked));
+        push(rdi); // the stack moves after the prologue too, where no debugger's guess follows it
+        push(rbx);
         call(rax);
-        add(rax, rbx);
+        pop(rcx);
+        pop(rdi);
+        add(rax, rcx);
     }
 };
 
