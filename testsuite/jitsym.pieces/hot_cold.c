@@ -87,7 +87,7 @@ int main(int argc, char **argv)
     require(argc == 2, "one argument");
     bool far = strcmp(argv[1], "far") == 0;
     uint8_t *lower = jit_allocate(JIT_MAX_CODE);
-    jit_fillers(far ? 600 : 2);
+    jit_fillers(far ? 48 : 2);
     uint8_t *upper = jit_allocate(JIT_MAX_CODE);
     hot = far ? upper : lower;
     cold = far ? lower : upper;

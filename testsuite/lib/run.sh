@@ -13,7 +13,7 @@ runs=$results/runs
 durations=$results/durations
 
 # A script uses GDB if it has one of these words. gdb_start refuses to serve any other.
-GDB_SCRIPT_WORDS='^ *debug |in_ways|in_each_way|gdb_start|env\(GDB\)'
+GDB_SCRIPT_WORDS='^ *(debug|gdb) |gdb_start|gdb_test|in_each_way|env\(GDB\)'
 wanted_words=.
 if [ "${1-}" = --gdb ]; then
     wanted_words=$GDB_SCRIPT_WORDS
