@@ -13,7 +13,9 @@ from harness import ROOT, Harness
 from report import Report
 from sections import Sections
 
-SECTIONS = "stock orc lldb example script registration churn churn-in-gdb attach".split()
+SECTIONS = (
+    "stock orc lldb example script registration variables churn churn-in-gdb attach".split()
+)
 
 
 def update_docs(report: Report) -> None:

@@ -132,6 +132,18 @@ class Sections:
             what = f"`{output}`, two threads: against one"
             self.report.figure(what, duration(two), times(two / each(one)))
 
+    def variables(self) -> None:
+        self.report.heading("No debugger, 100,000 functions with three variables: for each function")
+        workload = self.harness.workload("gdb", "register", 100_000)
+        plain = each(run(workload))
+        for structures in (1, 100):
+            result = run(workload + [str(structures)])
+            self.report.figure(
+                f"structures in reach, {structures}: against no variables",
+                f"{duration(each(result))}; {result.measured('bytes'):.0f} bytes",
+                times(each(result) / plain),
+            )
+
     def churn(self) -> None:
         self.report.heading("Churn, no debugger: for each operation")
         for output in OUTPUTS:

@@ -1,5 +1,7 @@
 #include "bench/standard_function.h"
 
+#include <jitsym/variables.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { PROLOGUE_BYTES = 6, TEST_BYTES = 5, EPILOGUE_BYTES = 7, CALL_BYTES = 2, NOP = 0x90 };
@@ -62,6 +64,36 @@ static void describe_epilogue(jitsym_builder *b, uint32_t offset)
     jitsym_restored(b, offset + 6, RBX);
 }
 
+static jitsym_type *word_type, *object_type;
+
+void standard_use_variables(uint32_t struct_count)
+{
+    enum { MEMBERS = 8 };
+    jitsym_types *types = jitsym_types_create();
+    char name[32];
+
+    object_type = word_type = jitsym_signed_type(types, "word", 8);
+    for (uint32_t i = 0; i < struct_count; i++) {
+        snprintf(name, sizeof name, "object_%u", i);
+        jitsym_type *structure = jitsym_struct_type(types, name, 8 * MEMBERS);
+        for (uint32_t member = 0; member < MEMBERS; member++) {
+            snprintf(name, sizeof name, "member_%u", member);
+            jitsym_add_member(structure, name, member ? word_type : object_type, 8 * member);
+        }
+        object_type = jitsym_pointer_type(types, structure);
+    }
+}
+
+static void describe_variables(jitsym_builder *b, struct layout at)
+{
+    jitsym_variable object = jitsym_parameter(b, JITSYM_FUNCTION_SCOPE, "object", object_type);
+
+    jitsym_in_register(b, 0, object, JITSYM_X86_64_RDI);
+    jitsym_dead(b, at.call + CALL_BYTES, object);
+    jitsym_in_register(b, 0, jitsym_local(b, JITSYM_FUNCTION_SCOPE, "index", word_type), RBX);
+    jitsym_on_stack(b, 0, jitsym_local(b, JITSYM_FUNCTION_SCOPE, "total", word_type), -32);
+}
+
 jitsym_status standard_register(const void *code, uint32_t number, const char *file)
 {
     struct layout at = layout_of(number);
@@ -87,5 +119,7 @@ jitsym_status standard_register(const void *code, uint32_t number, const char *f
 
     jitsym_line(b, at.second_epilogue, file, line + 4, 0);
     describe_epilogue(b, at.second_epilogue);
+    if (word_type)
+        describe_variables(b, at);
     return jitsym_commit(b, code, at.size);
 }

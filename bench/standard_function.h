@@ -16,4 +16,7 @@ void standard_emit(uint8_t *code, uint32_t number);
 /* Registers nothing, but does all else that standard_register does. */
 void standard_name_only(uint32_t number);
 
+/* From now on functions have three variables, from which so many structures can be reached. */
+void standard_use_variables(uint32_t struct_count);
+
 #endif

@@ -1,6 +1,7 @@
-/* The JIT that bench/run.py measures: workload ENGINE SCENARIO COUNT [SOURCE_FILE]
+/* The JIT that bench/run.py measures: workload ENGINE SCENARIO COUNT [SOURCE_FILE [STRUCTS]]
  *
  * ENGINE is a list of outputs, or "baseline", or "malloc" for a copy of 1 KB that is kept live.
+ * STRUCTS gives the functions variables.
  * Results are printed as "measured NAME VALUE". */
 #include "bench/baseline.h"
 #include "bench/standard_function.h"
@@ -249,11 +250,13 @@ int main(int argc, char **argv)
         only_malloc = strcmp(argv[1], "malloc") == 0;
         if (!only_malloc)
             check(strcmp(argv[1], "baseline") == 0 ? baseline_start() : jitsym_configure(argv[1]));
+        if (argc > 5)
+            standard_use_variables((uint32_t)strtoul(argv[5], NULL, 10));
         arena = must(mmap(NULL, 2 * (size_t)count * STANDARD_SLOT_BYTES,
                           PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
         scenarios[i].run();
         return 0;
     }
-    fputs("usage: workload ENGINE SCENARIO COUNT [SOURCE_FILE]\n", stderr);
+    fputs("usage: workload ENGINE SCENARIO COUNT [SOURCE_FILE [STRUCTS]]\n", stderr);
     return 2;
 }

@@ -28,8 +28,11 @@ jitsym_status jitsym_type_status(const jitsym_type *type)
 
 jitsym_types *jitsym_types_create(void)
 {
+    static _Atomic uint64_t sets_made;
     jitsym_types *types = calloc(1, sizeof *types);
 
+    if (types)
+        types->serial = ++sets_made;
     jsym_types_retain(types);
     return types;
 }
@@ -254,6 +257,7 @@ static jitsym_status append_member(jitsym_type *owner, const char *name, jitsym_
     *(owner->members ? &owner->last_member->next : &owner->members) = member;
     owner->last_member = member;
     owner->member_count++;
+    owner->entry_size = 0;
     if (type)
         without_names(type)->is_sealed = true;
     if (owner->depth <= depth)

@@ -42,6 +42,7 @@ struct jitsym_type {
     uint32_t depth;
     bool is_sealed; /* another type holds it by value; this rules out one that holds itself */
     /* Free for a symfile writer. */
+    size_t entry_size; /* a new member makes it 0 again */
     uint32_t visit_offset;
     uint64_t visit;
     jitsym_type *next_to_visit;
@@ -49,6 +50,7 @@ struct jitsym_type {
 
 struct jitsym_types {
     atomic_size_t references;
+    uint64_t serial; /* no other set ever has the same */
     /* The rest needs the library's lock. */
     struct jsym_buffer by_number; /* of pointers */
     size_t record_count;

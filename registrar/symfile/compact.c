@@ -46,11 +46,12 @@ static inline void add_items(const struct pass *pass, const jitsym_function *fun
             add_item_once(pass, jsym_get_uleb(&ids));
 }
 
-static void measure_records(const jitsym_function *functions, size_t count,
-                            struct jsym_extent *extent)
+static void measure_records(const struct jsym_image *image, const jitsym_function *functions,
+                            size_t count, struct jsym_extent *extent)
 {
     struct pass pass = {jsym_shared_new_visit(), measure_item, extent};
 
+    (void)image;
     for (size_t i = 0; i < count; i++) {
         add_items(&pass, &functions[i]);
         extent->bytes[JSYM_PART_STRINGS] += functions[i].record_length;

@@ -14,8 +14,10 @@ enum {
     PART_RANGES,
     PART_FRAME,
     PART_INFO,
-    PART_PLACES,   /* no section: a struct places for each function */
-    PART_LOCATIONS /* only in an image that holds a function with scopes */
+    PART_PLACES, /* no section: a struct places for each function */
+    /* Only in an image that holds a function with scopes: */
+    PART_LOCATIONS,
+    PART_TYPES /* no section: the list of dwarf_types.h */
 };
 
 enum {
@@ -131,14 +133,31 @@ static bool is_full(const struct unit *unit, size_t function_count)
     return function_count == MAX_UNIT_FUNCTIONS || unit->file_count >= MAX_UNIT_FILES;
 }
 
+/* The mark of the types that the image has, for one call of `measure` or `write`. `*visit` is 0 at
+ * first. An image that has types already gets only one function in a call. */
+static uint64_t types_visit(uint64_t *visit, const struct jsym_image *image,
+                            const jitsym_function *function)
+{
+    if (*visit)
+        return *visit;
+    *visit = jsym_shared_new_visit();
+    if (image && image->format->part_count > PART_TYPES)
+        jsym_recall_types(
+            *visit, function,
+            jsym_cursor_over(image->parts[PART_TYPES].start, jsym_part_used(image, PART_TYPES)));
+    return *visit;
+}
+
 /* Adds to what a function without scopes takes. */
 __attribute__((noinline)) static void
 measure_scopes(uint64_t visit, const jitsym_function *function, struct jsym_extent *extent)
 {
-    struct jsym_scopes_writer writer = {.visit = visit, .tripwire = UINTPTR_MAX};
+    struct jsym_scopes_writer writer = {.tripwire = UINTPTR_MAX};
+    struct jsym_sink types = {0};
 
-    jsym_put_types(&writer, function);
+    jsym_put_types(visit, function, &writer.info, &types);
     jsym_put_scopes(&writer, function, 0);
+    extent->bytes[PART_TYPES] += types.at;
     if (function->flags & JSYM_IS_LATER_PIECE)
         extent->bytes[JSYM_PART_STRINGS] += function->name_length + sizeof JSYM_LATER_PIECE_SUFFIX;
     extent->bytes[PART_INFO] += writer.info.at;
@@ -147,7 +166,8 @@ measure_scopes(uint64_t visit, const jitsym_function *function, struct jsym_exte
 }
 
 /* Measures the unit that starts at `functions`, and returns how many it takes. */
-static size_t measure_unit(const jitsym_function *functions, size_t available,
+static size_t measure_unit(const struct jsym_image *image, uint64_t *visit,
+                           const jitsym_function *functions, size_t available,
                            struct jsym_extent *extent)
 {
     struct unit unit = open_unit(NULL);
@@ -157,7 +177,7 @@ static size_t measure_unit(const jitsym_function *functions, size_t available,
         const jitsym_function *function = &functions[count];
         add_files(&unit, function);
         if (jsym_has_scopes(function))
-            measure_scopes(unit.visit, function, extent);
+            measure_scopes(types_visit(visit, image, function), function, extent);
         extent->bytes[JSYM_PART_STRINGS] += function->name_length + 1;
         extent->bytes[PART_INFO] +=
             FUNCTION_ENTRY_BYTES + (function->declared_line ? DECLARATION_BOUND : 0);
@@ -172,11 +192,13 @@ static size_t measure_unit(const jitsym_function *functions, size_t available,
     return count;
 }
 
-static void measure_units(const jitsym_function *functions, size_t count,
-                          struct jsym_extent *extent)
+static void measure_units(const struct jsym_image *image, const jitsym_function *functions,
+                          size_t count, struct jsym_extent *extent)
 {
+    uint64_t visit = 0;
+
     for (size_t done = 0; done < count;)
-        done += measure_unit(functions + done, count - done, extent);
+        done += measure_unit(image, &visit, functions + done, count - done, extent);
 }
 
 /* Writing -------------------------------------------------------------------------------------- */
@@ -233,7 +255,7 @@ static void put_range(struct jsym_image *image, uintptr_t start, uintptr_t end)
 
 /* What a unit's functions with scopes share. Their range lists go after the unit's own. */
 struct unit_scopes {
-    uint64_t visit;
+    uint64_t *types_visit;
     uint8_t *info;
     uint8_t *ranges;
 };
@@ -253,23 +275,26 @@ __attribute__((noinline)) static uint32_t write_scopes(struct jsym_image *image,
                                                        const jitsym_function *function,
                                                        uint32_t name)
 {
+    uint8_t *info = image->parts[PART_INFO].start;
     uint8_t *ranges = image->parts[PART_RANGES].start;
+    struct jsym_sink types = {image->parts[PART_TYPES].start, jsym_part_used(image, PART_TYPES)};
     struct jsym_scopes_writer writer = {
-        .visit = unit->visit,
-        .info = {unit->info, (size_t)(image->parts[PART_INFO].at - unit->info)},
+        .unit = (size_t)(unit->info - info),
+        .info = {info, jsym_part_used(image, PART_INFO)},
         .ranges = {ranges, (size_t)(unit->ranges - ranges)},
         .locations = {image->parts[PART_LOCATIONS].start, jsym_part_used(image, PART_LOCATIONS)},
         .tripwire = image->tripwire};
 
     if (function->flags & JSYM_IS_LATER_PIECE)
         rename_later_piece(image, function);
-    jsym_put_types(&writer, function);
-    uint8_t *entries = unit->info + writer.info.at;
+    jsym_put_types(types_visit(unit->types_visit, image, function), function, &writer.info, &types);
+    uint32_t entries = (uint32_t)writer.info.at;
     jsym_put_scopes(&writer, function, name);
-    image->parts[PART_INFO].at = unit->info + writer.info.at;
+    image->parts[PART_INFO].at = info + writer.info.at;
+    image->parts[PART_TYPES].at = types.section + types.at;
     image->parts[PART_LOCATIONS].at = writer.locations.section + writer.locations.at;
     unit->ranges = ranges + writer.ranges.at;
-    return (uint32_t)(entries - image->parts[PART_INFO].start);
+    return entries;
 }
 
 static void write_function(struct jsym_image *image, struct unit_scopes *scopes,
@@ -297,8 +322,8 @@ static void write_function(struct jsym_image *image, struct unit_scopes *scopes,
 }
 
 /* Writes the unit that starts at `functions`, and returns how many it took. */
-static size_t write_unit(struct jsym_image *image, const jitsym_function *functions,
-                         size_t available)
+static size_t write_unit(struct jsym_image *image, uint64_t *visit,
+                         const jitsym_function *functions, size_t available)
 {
     uint8_t *line_table = image->parts[PART_LINE].at;
     uint8_t *info = image->parts[PART_INFO].at;
@@ -311,7 +336,7 @@ static size_t write_unit(struct jsym_image *image, const jitsym_function *functi
                                                 jsym_part_used(image, PART_LINE));
     image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit.file_table);
 
-    struct unit_scopes scopes = {unit.visit, info,
+    struct unit_scopes scopes = {visit, info,
                                  image->parts[PART_RANGES].at + (count + 1) * RANGE_BYTES};
     for (size_t i = 0; i < count; i++)
         write_function(image, &scopes, &functions[i]);
@@ -326,8 +351,10 @@ static size_t write_unit(struct jsym_image *image, const jitsym_function *functi
 
 static void write_units(struct jsym_image *image, const jitsym_function *functions, size_t count)
 {
+    uint64_t visit = 0;
+
     for (size_t done = 0; done < count;)
-        done += write_unit(image, functions + done, count - done);
+        done += write_unit(image, &visit, functions + done, count - done);
 }
 
 /* Erasing -------------------------------------------------------------------------------------- */
@@ -398,7 +425,7 @@ static const struct jsym_section_spec fuller_sections[] = {
     {NAME_INFO, SHT_PROGBITS, PART_INFO},
 };
 
-enum { USUAL_PATH_BYTES = 48, USUAL_TYPE_BYTES = 256 };
+enum { USUAL_PATH_BYTES = 48 };
 
 static const struct jsym_format fuller_format = {
     .magic = JSYM_MAGIC_DWARF,
@@ -407,10 +434,10 @@ static const struct jsym_format fuller_format = {
     .section_names_size = sizeof dwarf_section_names,
     .sections = fuller_sections,
     .section_count = sizeof fuller_sections / sizeof *fuller_sections,
-    .part_count = PART_LOCATIONS + 1,
+    .part_count = PART_TYPES + 1,
     .preamble = {{[PART_ABBREV] = sizeof abbreviations + JSYM_SCOPES_ABBREVIATIONS_BOUND,
                   [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
-    .append_overhead = {{[PART_INFO] = UNIT_BYTES + USUAL_PATH_BYTES + USUAL_TYPE_BYTES,
+    .append_overhead = {{[PART_INFO] = UNIT_BYTES + USUAL_PATH_BYTES,
                          [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,
                          [PART_RANGES] = RANGE_BYTES}},
     .begin = write_fuller_preamble,

@@ -29,30 +29,14 @@ enum {
     ABBREV_PIECE,
     ABBREV_TYPED_PIECE,
     ABBREV_PARAMETER, /* these two plus the whereabouts */
-    ABBREV_LOCAL = ABBREV_PARAMETER + WHEREABOUTS,
-    ABBREV_BASE = ABBREV_LOCAL + WHEREABOUTS,
-    ABBREV_VOID_POINTER,
-    ABBREV_POINTER,
-    ABBREV_ARRAY,
-    ABBREV_BOUNDS,
-    ABBREV_NAMED,
-    ABBREV_STRUCT,
-    ABBREV_MEMBER,
-    ABBREV_ENUM,
-    ABBREV_SIGNED_ENUMERATOR,
-    ABBREV_UNSIGNED_ENUMERATOR,
-    ABBREV_EMPTY_STRUCT,
-    ABBREV_EMPTY_ENUM
+    ABBREV_LOCAL = ABBREV_PARAMETER + WHEREABOUTS
 };
 
 /* clang-format off */
-#define NAME DW_AT_name, DW_FORM_string
-#define TYPE DW_AT_type, DW_FORM_ref4
-#define SIZE DW_AT_byte_size, DW_FORM_udata
 #define LIST DW_AT_location, DW_FORM_sec_offset
 #define DECLARATION DW_AT_decl_file, DW_FORM_data2, DW_AT_decl_line, DW_FORM_udata
 #define INERT DW_TAG_constant, DW_CHILDREN_no, DW_AT_const_value, DW_FORM_block4
-#define ABSTRACT DW_TAG_subprogram, DW_CHILDREN_no, NAME, DW_AT_inline, DW_FORM_data1
+#define ABSTRACT DW_TAG_subprogram, DW_CHILDREN_no, JSYM_AT_NAME, DW_AT_inline, DW_FORM_data1
 #define FUNCTION                                                                        \
     DW_TAG_subprogram, DW_CHILDREN_yes, DW_AT_external, DW_FORM_flag_present,           \
     DW_AT_prototyped, DW_FORM_flag_present, DW_AT_name, DW_FORM_strp,                   \
@@ -60,10 +44,11 @@ enum {
 #define PIECE                                                                           \
     DW_CHILDREN_yes, DW_AT_name, DW_FORM_strp,                                          \
     DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4, DW_AT_frame_base, DW_FORM_exprloc
+#define VARIABLE DW_CHILDREN_no, JSYM_AT_NAME, JSYM_AT_TYPE
 #define VARIABLES(code, tag)                                                            \
-    (code) + NOWHERE, tag, DW_CHILDREN_no, NAME, TYPE, 0, 0,                            \
-    (code) + IN_ONE_PLACE, tag, DW_CHILDREN_no, NAME, TYPE, DW_AT_location, DW_FORM_exprloc, 0, 0, \
-    (code) + IN_A_LIST, tag, DW_CHILDREN_no, NAME, TYPE, LIST, 0, 0
+    (code) + NOWHERE, tag, VARIABLE, 0, 0,                                              \
+    (code) + IN_ONE_PLACE, tag, VARIABLE, DW_AT_location, DW_FORM_exprloc, 0, 0,        \
+    (code) + IN_A_LIST, tag, VARIABLE, LIST, 0, 0
 
 static const uint8_t scope_abbreviations[] = {
     ABBREV_INERT, INERT, 0, 0,
@@ -71,12 +56,12 @@ static const uint8_t scope_abbreviations[] = {
 
     ABBREV_CONCRETE, FUNCTION, 0, 0,
     ABBREV_CONCRETE + DECLARED, FUNCTION, DECLARATION, 0, 0,
-    ABBREV_CONCRETE + TYPED, FUNCTION, TYPE, 0, 0,
-    ABBREV_CONCRETE + DECLARED + TYPED, FUNCTION, DECLARATION, TYPE, 0, 0,
+    ABBREV_CONCRETE + TYPED, FUNCTION, JSYM_AT_TYPE, 0, 0,
+    ABBREV_CONCRETE + DECLARED + TYPED, FUNCTION, DECLARATION, JSYM_AT_TYPE, 0, 0,
     ABBREV_WRAPPER, DW_TAG_inlined_subroutine, PIECE,
     DW_AT_call_file, DW_FORM_data1, DW_AT_call_line, DW_FORM_data1, 0, 0,
     ABBREV_PIECE, DW_TAG_subprogram, PIECE, 0, 0,
-    ABBREV_TYPED_PIECE, DW_TAG_subprogram, PIECE, TYPE, 0, 0,
+    ABBREV_TYPED_PIECE, DW_TAG_subprogram, PIECE, JSYM_AT_TYPE, 0, 0,
     ABBREV_ABSTRACT, ABSTRACT, 0, 0,
     ABBREV_ABSTRACT + DECLARED, ABSTRACT, DECLARATION, 0, 0,
     ABBREV_CALL, DW_TAG_inlined_subroutine, DW_CHILDREN_yes,
@@ -86,161 +71,18 @@ static const uint8_t scope_abbreviations[] = {
     ABBREV_BLOCK, DW_TAG_lexical_block, DW_CHILDREN_yes, DW_AT_ranges, DW_FORM_sec_offset, 0, 0,
     VARIABLES(ABBREV_PARAMETER, DW_TAG_formal_parameter),
     VARIABLES(ABBREV_LOCAL, DW_TAG_variable),
-
-    ABBREV_BASE, DW_TAG_base_type, DW_CHILDREN_no, NAME, SIZE, DW_AT_encoding, DW_FORM_data1, 0, 0,
-    ABBREV_VOID_POINTER, DW_TAG_pointer_type, DW_CHILDREN_no, SIZE, 0, 0,
-    ABBREV_POINTER, DW_TAG_pointer_type, DW_CHILDREN_no, SIZE, TYPE, 0, 0,
-    ABBREV_ARRAY, DW_TAG_array_type, DW_CHILDREN_yes, TYPE, 0, 0,
-    ABBREV_BOUNDS, DW_TAG_subrange_type, DW_CHILDREN_no, DW_AT_count, DW_FORM_udata, 0, 0,
-    ABBREV_NAMED, DW_TAG_typedef, DW_CHILDREN_no, NAME, TYPE, 0, 0,
-    ABBREV_STRUCT, DW_TAG_structure_type, DW_CHILDREN_yes, NAME, SIZE, 0, 0,
-    ABBREV_MEMBER, DW_TAG_member, DW_CHILDREN_no, NAME, TYPE,
-    DW_AT_data_member_location, DW_FORM_udata, 0, 0,
-    ABBREV_ENUM, DW_TAG_enumeration_type, DW_CHILDREN_yes, NAME, SIZE, TYPE, 0, 0,
-    ABBREV_SIGNED_ENUMERATOR, DW_TAG_enumerator, DW_CHILDREN_no, NAME,
-    DW_AT_const_value, DW_FORM_sdata, 0, 0,
-    ABBREV_UNSIGNED_ENUMERATOR, DW_TAG_enumerator, DW_CHILDREN_no, NAME,
-    DW_AT_const_value, DW_FORM_udata, 0, 0,
-    ABBREV_EMPTY_STRUCT, DW_TAG_structure_type, DW_CHILDREN_no, NAME, SIZE, 0, 0,
-    ABBREV_EMPTY_ENUM, DW_TAG_enumeration_type, DW_CHILDREN_no, NAME, SIZE, TYPE, 0, 0,
-    0
 };
 /* clang-format on */
 
-_Static_assert(sizeof scope_abbreviations <= JSYM_SCOPES_ABBREVIATIONS_BOUND, "the bound holds");
+_Static_assert(ABBREV_LOCAL + WHEREABOUTS <= JSYM_FIRST_TYPE_ABBREV, "the codes are apart");
+_Static_assert(sizeof scope_abbreviations + JSYM_TYPE_ABBREVIATIONS_BOUND <=
+                   JSYM_SCOPES_ABBREVIATIONS_BOUND,
+               "the bound holds");
 
 uint8_t *jsym_put_scopes_abbreviations(uint8_t *out)
 {
-    return jsym_put_bytes(out, scope_abbreviations, sizeof scope_abbreviations);
-}
-
-static void put(struct jsym_sink *sink, const void *bytes, size_t length)
-{
-    if (sink->section)
-        memcpy(sink->section + sink->at, bytes, length);
-    sink->at += length;
-}
-
-static void put_fixed(struct jsym_sink *sink, uint64_t value, size_t length)
-{
-    put(sink, &value, length);
-}
-
-static void put_byte(struct jsym_sink *sink, unsigned byte)
-{
-    put_fixed(sink, byte, 1);
-}
-
-static void put_uleb(struct jsym_sink *sink, uint64_t value)
-{
-    uint8_t bytes[2 * JSYM_MAX_LEB];
-    put(sink, bytes, (size_t)(jsym_put_uleb(bytes, value) - bytes));
-}
-
-static void put_sleb(struct jsym_sink *sink, int64_t value)
-{
-    uint8_t bytes[2 * JSYM_MAX_LEB];
-    put(sink, bytes, (size_t)(jsym_put_sleb(bytes, value) - bytes));
-}
-
-static void put_named(struct jsym_sink *sink, unsigned code, const char *name)
-{
-    put_byte(sink, code);
-    put(sink, name, strlen(name) + 1);
-}
-
-/* Types ---------------------------------------------------------------------------------------- */
-
-static void put_reference(struct jsym_sink *info, const jitsym_type *type)
-{
-    if (type)
-        put_fixed(info, type->visit_offset, 4);
-}
-
-static void put_members(struct jsym_sink *info, const jitsym_type *type)
-{
-    for (const struct jsym_type_member *member = type->members; member; member = member->next) {
-        if (type->encoding == DW_ATE_signed) {
-            put_named(info, ABBREV_SIGNED_ENUMERATOR, member->name);
-            put_sleb(info, member->value);
-        } else {
-            put_named(info, member->type ? ABBREV_MEMBER : ABBREV_UNSIGNED_ENUMERATOR,
-                      member->name);
-            put_reference(info, member->type);
-            put_uleb(info, (uint64_t)member->value);
-        }
-    }
-    if (type->members)
-        put_byte(info, 0);
-}
-
-static void put_type(struct jsym_sink *info, const jitsym_type *type)
-{
-    switch (type->kind) {
-    case JSYM_TYPE_BASE:
-        put_named(info, ABBREV_BASE, type->name);
-        put_uleb(info, type->size);
-        put_byte(info, type->encoding);
-        return;
-    case JSYM_TYPE_ARRAY:
-        put_byte(info, ABBREV_ARRAY);
-        put_reference(info, type->target);
-        put_byte(info, ABBREV_BOUNDS);
-        put_uleb(info, type->count);
-        put_byte(info, 0);
-        return;
-    case JSYM_TYPE_NAMED:
-        put_named(info, ABBREV_NAMED, type->name);
-        put_reference(info, type->target);
-        return;
-    case JSYM_TYPE_POINTER:
-        put_byte(info, type->target ? ABBREV_POINTER : ABBREV_VOID_POINTER);
-        break;
-    case JSYM_TYPE_STRUCT:
-        put_named(info, type->members ? ABBREV_STRUCT : ABBREV_EMPTY_STRUCT, type->name);
-        break;
-    case JSYM_TYPE_ENUM:
-        put_named(info, type->members ? ABBREV_ENUM : ABBREV_EMPTY_ENUM, type->name);
-        break;
-    }
-    put_uleb(info, type->size);
-    put_reference(info, type->target);
-    put_members(info, type);
-}
-
-/* Types that have their place in the unit, and wait to be written there. */
-struct queue {
-    uint64_t visit;
-    struct jsym_sink end;
-    jitsym_type *first, *last;
-};
-
-static void need_type(struct queue *queue, jitsym_type *type)
-{
-    if (!type || type->visit == queue->visit)
-        return;
-    type->visit = queue->visit;
-    type->visit_offset = (uint32_t)queue->end.at;
-    type->next_to_visit = NULL;
-    put_type(&queue->end, type);
-    *(queue->last ? &queue->last->next_to_visit : &queue->first) = type;
-    queue->last = type;
-}
-
-void jsym_put_types(struct jsym_scopes_writer *writer, const jitsym_function *function)
-{
-    struct jsym_scopes scopes = jsym_read_scopes(function);
-    struct queue queue = {.visit = writer->visit, .end = {NULL, writer->info.at}};
-
-    need_type(&queue, jsym_type_by_number(scopes.types, scopes.return_type));
-    for (struct jsym_item item; jsym_next_item(&scopes.items, &item);)
-        need_type(&queue, jsym_type_by_number(scopes.types, item.type));
-    for (const jitsym_type *type = queue.first; type; type = type->next_to_visit) {
-        need_type(&queue, type->target);
-        for (const struct jsym_type_member *member = type->members; member; member = member->next)
-            need_type(&queue, member->type);
-        put_type(&writer->info, type);
-    }
+    out = jsym_put_bytes(out, scope_abbreviations, sizeof scope_abbreviations);
+    return jsym_put_type_abbreviations(out);
 }
 
 /* Scopes and variables ------------------------------------------------------------------------- */
@@ -260,16 +102,16 @@ static void put_position(struct jsym_sink *info, const struct job *job, uint32_t
 {
     if (!line)
         return;
-    put_fixed(info, jsym_shared_item(job->file_ids[file])->visit_number, 2);
-    put_uleb(info, line);
+    jsym_sink_fixed(info, jsym_shared_item(job->file_ids[file])->visit_number, 2);
+    jsym_sink_uleb(info, line);
 }
 
 static void put_abstract(struct jsym_sink *info, const struct job *job,
                          const struct jsym_inlined_call *call)
 {
-    put_named(info, ABBREV_ABSTRACT + (call->declared_line ? DECLARED : 0),
-              jsym_call_name(&job->inlines, call));
-    put_byte(info, DW_INL_inlined);
+    jsym_sink_named(info, ABBREV_ABSTRACT + (call->declared_line ? DECLARED : 0),
+                    jsym_call_name(&job->inlines, call));
+    jsym_sink_byte(info, DW_INL_inlined);
     put_position(info, job, call->declared_file, call->declared_line);
 }
 
@@ -284,27 +126,27 @@ static void put_location(struct jsym_sink *sink, const struct job *job,
                          struct jsym_cursor expression)
 {
     if (job->writer->tripwire) {
-        put_byte(sink, DW_OP_const8u);
-        put_fixed(sink, job->writer->tripwire, 8);
-        put(sink, (uint8_t[]){DW_OP_deref, DW_OP_drop}, 2);
+        jsym_sink_byte(sink, DW_OP_const8u);
+        jsym_sink_fixed(sink, job->writer->tripwire, 8);
+        jsym_sink_bytes(sink, (uint8_t[]){DW_OP_deref, DW_OP_drop}, 2);
     }
-    put(sink, expression.at, jsym_left(&expression));
+    jsym_sink_bytes(sink, expression.at, jsym_left(&expression));
 }
 
 /* Writes a range list or a location list, and the reference to it. */
 static void put_list(struct job *job, struct jsym_sink *list, struct jsym_cursor spans)
 {
-    put_fixed(&job->writer->info, list->at, 4);
+    jsym_sink_fixed(&job->writer->info, list->at, 4);
     for (struct jsym_span span; jsym_next_span(&spans, &span);) {
-        put_fixed(list, job->function->start + span.offset, 8);
-        put_fixed(list, job->function->start + span.offset + span.size, 8);
+        jsym_sink_fixed(list, job->function->start + span.offset, 8);
+        jsym_sink_fixed(list, job->function->start + span.offset + span.size, 8);
         if (jsym_left(&span.expression)) {
-            put_fixed(list, location_length(job, span.expression), 2);
+            jsym_sink_fixed(list, location_length(job, span.expression), 2);
             put_location(list, job, span.expression);
         }
     }
-    put_fixed(list, 0, 8);
-    put_fixed(list, 0, 8);
+    jsym_sink_fixed(list, 0, 8);
+    jsym_sink_fixed(list, 0, 8);
 }
 
 static void put_variable(struct job *job, const struct jsym_item *item)
@@ -316,13 +158,14 @@ static void put_variable(struct job *job, const struct jsym_item *item)
 
     if (jsym_next_span(&spans, &first))
         whereabouts = first.size ? IN_A_LIST : IN_ONE_PLACE;
-    put_named(info, (item->kind == JSYM_ITEM_LOCAL ? ABBREV_LOCAL : ABBREV_PARAMETER) + whereabouts,
-              item->name);
-    put_reference(info, jsym_type_by_number(job->scopes.types, item->type));
+    jsym_sink_named(info,
+                    (item->kind == JSYM_ITEM_LOCAL ? ABBREV_LOCAL : ABBREV_PARAMETER) + whereabouts,
+                    item->name);
+    jsym_put_type_reference(info, jsym_type_by_number(job->scopes.types, item->type));
     if (whereabouts == IN_A_LIST) {
         put_list(job, &job->writer->locations, item->spans);
     } else if (whereabouts == IN_ONE_PLACE) {
-        put_uleb(info, location_length(job, first.expression));
+        jsym_sink_uleb(info, location_length(job, first.expression));
         put_location(info, job, first.expression);
     }
 }
@@ -333,13 +176,13 @@ static void put_scope(struct job *job, const struct jsym_item *item)
     struct jsym_inlined_call call;
 
     if (item->kind == JSYM_ITEM_CALL && jsym_get_call(&job->inlines, ++job->calls_written, &call)) {
-        put_byte(info, ABBREV_CALL);
-        put_fixed(info, job->next_abstract.at, 4);
+        jsym_sink_byte(info, ABBREV_CALL);
+        jsym_sink_fixed(info, job->next_abstract.at - job->writer->unit, 4);
         put_abstract(&job->next_abstract, job, &call);
         put_position(info, job, call.call_file, call.call_line);
-        put_uleb(info, call.call_column);
+        jsym_sink_uleb(info, call.call_column);
     } else {
-        put_byte(info, ABBREV_BLOCK);
+        jsym_sink_byte(info, ABBREV_BLOCK);
     }
     put_list(job, &job->writer->ranges, item->spans);
 }
@@ -348,11 +191,11 @@ static void put_code(struct job *job, unsigned abbreviation, uint32_t name)
 {
     struct jsym_sink *info = &job->writer->info;
 
-    put_byte(info, abbreviation);
-    put_fixed(info, name, 4);
-    put_fixed(info, job->function->start, 8);
-    put_fixed(info, job->function->size, 4);
-    put(info, (uint8_t[]){1, DW_OP_call_frame_cfa}, 2);
+    jsym_sink_byte(info, abbreviation);
+    jsym_sink_fixed(info, name, 4);
+    jsym_sink_fixed(info, job->function->start, 8);
+    jsym_sink_fixed(info, job->function->size, 4);
+    jsym_sink_bytes(info, (uint8_t[]){1, DW_OP_call_frame_cfa}, 2);
 }
 
 /* GDB names a frame after the innermost subprogram, but `break NAME` finds only outermost ones. So
@@ -367,8 +210,9 @@ static void put_subprogram(struct job *job, uint32_t name)
 
     if (is_nested) {
         put_code(job, ABBREV_WRAPPER, name + function->name_length + 1);
-        put_byte(info, function->file_count != 0); /* GDB wants a call site, but never shows it */
-        put_byte(info, 0);
+        jsym_sink_byte(info,
+                       function->file_count != 0); /* GDB wants a call site, but never shows it */
+        jsym_sink_byte(info, 0);
         put_code(job, job->scopes.return_type ? ABBREV_TYPED_PIECE : ABBREV_PIECE, name);
     } else {
         put_code(job,
@@ -377,7 +221,7 @@ static void put_subprogram(struct job *job, uint32_t name)
                  name);
         put_position(info, job, function->declared_file, function->declared_line);
     }
-    put_reference(info, jsym_type_by_number(job->scopes.types, job->scopes.return_type));
+    jsym_put_type_reference(info, jsym_type_by_number(job->scopes.types, job->scopes.return_type));
 
     for (struct jsym_item item; jsym_next_item(&job->scopes.items, &item);) {
         bool is_scope = item.kind == JSYM_ITEM_BLOCK || item.kind == JSYM_ITEM_CALL;
@@ -387,13 +231,13 @@ static void put_subprogram(struct job *job, uint32_t name)
             put_variable(job, &item);
         } else {
             if (is_empty) /* llvm-dwarfdump 14 warns of a parent with no child */
-                put(info, (uint8_t[]){JSYM_ABBREV_ERASED, 0}, 2);
-            put_byte(info, 0);
+                jsym_sink_bytes(info, (uint8_t[]){JSYM_ABBREV_ERASED, 0}, 2);
+            jsym_sink_byte(info, 0);
         }
         is_empty = is_scope;
     }
     if (is_nested)
-        put_byte(info, 0);
+        jsym_sink_byte(info, 0);
 }
 
 enum { INERT_HEAD_BYTES = 5 };
@@ -422,9 +266,9 @@ void jsym_put_scopes(struct jsym_scopes_writer *writer, const jitsym_function *f
 
     extent.length = (uint32_t)(info->at - head.at);
     extent.locations_end = (uint32_t)writer->locations.at;
-    put_byte(&head, ABBREV_INERT);
-    put_fixed(&head, sizeof extent, 4);
-    put(&head, &extent, sizeof extent);
+    jsym_sink_byte(&head, ABBREV_INERT);
+    jsym_sink_fixed(&head, sizeof extent, 4);
+    jsym_sink_bytes(&head, &extent, sizeof extent);
 }
 
 /* Erasing -------------------------------------------------------------------------------------- */

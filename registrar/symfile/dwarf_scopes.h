@@ -1,8 +1,8 @@
-/* .debug_info for functions that have scopes, with their types, range lists and location lists. */
+/* .debug_info for functions that have scopes, with their range lists and location lists. */
 #ifndef JSYM_DWARF_SCOPES_H
 #define JSYM_DWARF_SCOPES_H
 
-#include "registrar/scopes/section.h"
+#include "registrar/symfile/dwarf_types.h"
 
 /* dwarf.c has the codes below the first. Its erased entry is a one-byte length and the bytes. */
 enum {
@@ -11,25 +11,17 @@ enum {
     JSYM_SCOPES_ABBREVIATIONS_BOUND = 496
 };
 
-/* A place in a section. One piece of code both measures and writes. */
-struct jsym_sink {
-    uint8_t *section; /* NULL when only measuring */
-    size_t at;
-};
-
+/* A file's number in the unit is its shared item's `visit_number`. */
 struct jsym_scopes_writer {
-    uint64_t visit;        /* the unit's; a file's number is its shared item's `visit_number` */
-    struct jsym_sink info; /* counts from the unit's start */
+    size_t unit; /* where it starts in `info` */
+    struct jsym_sink info;
     struct jsym_sink ranges;
     struct jsym_sink locations;
     uintptr_t tripwire; /* the image's */
 };
 
-/* With the zero that ends the table. */
+/* With those of types, and the zero that ends the table. */
 uint8_t *jsym_put_scopes_abbreviations(uint8_t *out);
-
-/* The types that the function needs and the unit lacks. They outlive the function's erasure. */
-void jsym_put_types(struct jsym_scopes_writer *writer, const jitsym_function *function);
 
 /* The function's own entries, after its types. `name` is an offset in .debug_str, where for a later
  * piece the name with its suffix comes next. */

@@ -174,11 +174,11 @@ static void publish_sizes(const struct jsym_image *image)
     }
 }
 
-static void measure(const struct jsym_format *format, const jitsym_function *functions,
-                    size_t count, struct jsym_extent *extent)
+static void measure(const struct jsym_format *format, const struct jsym_image *image,
+                    const jitsym_function *functions, size_t count, struct jsym_extent *extent)
 {
     extent->bytes[JSYM_PART_SYMBOLS] += count * sizeof(Elf64_Sym);
-    format->measure(functions, count, extent);
+    format->measure(image, functions, count, extent);
 }
 
 static bool needs_fuller(const struct jsym_format *format, const struct jsym_extent *extent)
@@ -191,7 +191,7 @@ static bool fits(const struct jsym_image *image, const jitsym_function *function
     const struct jsym_format *format = image->format;
     struct jsym_extent needed = {0};
 
-    measure(format, function, 1, &needed);
+    measure(format, image, function, 1, &needed);
     for (unsigned part = 0; part < format->part_count; part++)
         if (needed.bytes[part] > (size_t)(image->parts[part].limit - image->parts[part].at))
             return false;
@@ -236,14 +236,14 @@ static struct jsym_extent plan_parts(const struct jsym_format *format,
 {
     struct jsym_extent extent = {0};
 
-    measure(format, contents->functions, contents->count, &extent);
+    measure(format, NULL, contents->functions, contents->count, &extent);
     if (contents->with_room) {
         size_t spare_functions = contents->count / 4 + 1;
         for (unsigned part = 0; part < format->part_count; part++)
             extent.bytes[part] += spare_functions * (extent.bytes[part] / contents->count + 1 +
                                                      format->append_overhead.bytes[part]);
         if (contents->expected)
-            measure(format, contents->expected, 1, &extent);
+            measure(format, NULL, contents->expected, 1, &extent);
     }
     for (unsigned part = 0; part < format->part_count; part++)
         extent.bytes[part] +=

@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 
 /* An image is made of parts, each of which grows at its end. A format adds its own to these. */
-enum { JSYM_PART_SYMBOLS, JSYM_PART_STRINGS, JSYM_COMMON_PARTS, JSYM_MAX_PARTS = 9 };
+enum { JSYM_PART_SYMBOLS, JSYM_PART_STRINGS, JSYM_COMMON_PARTS, JSYM_MAX_PARTS = 10 };
 
 enum { JSYM_MAX_VIEWS = 2 };
 
@@ -67,8 +67,8 @@ struct jsym_format {
     const struct jsym_section_spec *sections;
     unsigned section_count;
     unsigned part_count;
-    /* If given, the same format with one more part. An image gets that one only if its functions
-     * need the part, which `measure` shows by adding to it. */
+    /* If given, the same format with more parts. An image gets that one only if its functions
+     * need them, which `measure` shows by adding to the first. */
     const struct jsym_format *fuller;
     /* What `begin` writes, at most. */
     struct jsym_extent preamble;
@@ -77,8 +77,10 @@ struct jsym_format {
     struct jsym_extent append_overhead;
 
     void (*begin)(struct jsym_image *image);
-    /* Adds to `extent` at least what `write` will write, symbols aside. */
-    void (*measure)(const jitsym_function *functions, size_t count, struct jsym_extent *extent);
+    /* Adds to `extent` at least what `write` will write, symbols aside. `image` is NULL for one
+     * that is yet to be made. */
+    void (*measure)(const struct jsym_image *image, const jitsym_function *functions, size_t count,
+                    struct jsym_extent *extent);
     /* Calls jsym_image_put_symbol for each function in turn. */
     void (*write)(struct jsym_image *image, const jitsym_function *functions, size_t count);
     void (*erase)(struct jsym_image *image, uint32_t index);

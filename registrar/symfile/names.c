@@ -1,8 +1,9 @@
 #include "registrar/symfile/names.h"
 
-static void measure_names(const jitsym_function *functions, size_t count,
-                          struct jsym_extent *extent)
+static void measure_names(const struct jsym_image *image, const jitsym_function *functions,
+                          size_t count, struct jsym_extent *extent)
 {
+    (void)image;
     for (size_t i = 0; i < count; i++)
         extent->bytes[JSYM_PART_STRINGS] += strlen(jitsym_function_name(&functions[i])) + 1;
 }

@@ -4,6 +4,7 @@
  *     scopes merge    the same, but each call of leaf registers enough to cause merges
  *     scopes thread   the same, from another thread
  *     scopes evict    work is merged first, and then each call of leaf removes a neighbour
+ *     scopes append   work goes into a hole of a symfile that has some of its types already
  *     scopes bare     describes no scopes: the control
  */
 #include "testsuite/lib/jit.h"
@@ -100,13 +101,13 @@ static void emit_twice(struct code *code, jitsym_builder *b)
     jitsym_enter_scope(b, code->size, JITSYM_FUNCTION_SCOPE);
 }
 
-static jit_function *jit_work(const char *name)
+static jit_function *jit_work(void *place)
 {
     const jitsym_scope top = JITSYM_FUNCTION_SCOPE;
     struct code body, *code = &body;
     uint64_t half;
 
-    code_begin(code, name);
+    code_begin(code, "work");
     jitsym_builder *b = mode_is("bare") ? NULL : code->builder;
     jitsym_variable n = jitsym_parameter(b, top, "n", types.int64);
     jitsym_variable object = jitsym_parameter(b, top, "object", types.node_pointer);
@@ -153,7 +154,7 @@ static jit_function *jit_work(const char *name)
     code_line(code, source, 9);
     EMIT(code, "\x48\x8b\x04\x24"); /* mov rax, [rsp] */
     code_epilogue(code);
-    return code_install(code, NULL);
+    return code_install(code, place);
 }
 
 /* No code of its own matters: it has scopes that are empty, or in two stretches. */
@@ -216,6 +217,16 @@ static long leaf(long x)
     return x;
 }
 
+/* Filling part of it makes the library write that symfile again, with room to append. */
+static void *hole_among_others(void)
+{
+    jit_others(1);
+    uint8_t *hole = jit_allocate(FILLER_SIZE + JIT_MAX_CODE);
+    jit_others(WARM_UP_FILLERS);
+    jit_filler(hole);
+    return hole + FILLER_SIZE;
+}
+
 /* Both go into the symfile of the function before them. */
 static void add_neighbours(const void *function)
 {
@@ -237,7 +248,7 @@ int main(int argc, char **argv)
     snprintf(source, sizeof source, "%s/../jitsym.variables/program.src", getenv("TEST_LIB_DIR"));
     make_types();
     jit_others(WARM_UP_FILLERS);
-    void *work = (void *)jit_work("work");
+    void *work = (void *)jit_work(mode_is("append") ? hole_among_others() : NULL);
     if (mode_is("evict"))
         add_neighbours(work);
     long one = ((work_function *)work)(10, &first);
