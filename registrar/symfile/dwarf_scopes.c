@@ -122,8 +122,8 @@ static size_t location_length(const struct job *job, struct jsym_cursor expressi
     return (job->writer->tripwire ? TRIPWIRE_BYTES : 0) + jsym_left(&expression);
 }
 
-static void put_location(struct jsym_sink *sink, const struct job *job,
-                         struct jsym_cursor expression)
+static void put_wired_location(struct jsym_sink *sink, const struct job *job,
+                               struct jsym_cursor expression)
 {
     if (job->writer->tripwire) {
         jsym_sink_byte(sink, DW_OP_const8u);
@@ -142,7 +142,7 @@ static void put_list(struct job *job, struct jsym_sink *list, struct jsym_cursor
         jsym_sink_fixed(list, job->function->start + span.offset + span.size, 8);
         if (jsym_left(&span.expression)) {
             jsym_sink_fixed(list, location_length(job, span.expression), 2);
-            put_location(list, job, span.expression);
+            put_wired_location(list, job, span.expression);
         }
     }
     jsym_sink_fixed(list, 0, 8);
@@ -166,7 +166,7 @@ static void put_variable(struct job *job, const struct jsym_item *item)
         put_list(job, &job->writer->locations, item->spans);
     } else if (whereabouts == IN_ONE_PLACE) {
         jsym_sink_uleb(info, location_length(job, first.expression));
-        put_location(info, job, first.expression);
+        put_wired_location(info, job, first.expression);
     }
 }
 
