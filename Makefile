@@ -1,19 +1,27 @@
 # Targets: all, demo, check, lint, bench, install, uninstall, dist, amalgamation, clean.
 # Settings: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX, DESTDIR, BUILD, GDB.
 
-PREFIX ?= /usr/local
-LIBDIR ?= $(PREFIX)/lib
-INCLUDEDIR ?= $(PREFIX)/include
-DATADIR ?= $(PREFIX)/share
-READERDIR ?= $(PREFIX)/lib/gdb
-AUTOLOADDIR ?= $(DATADIR)/gdb/auto-load
 BUILD ?= build
 GDB ?= gdb
 CFLAGS ?= -O2 -g
 
+# As one word for the shell.
+quote = '$(subst ','\'',$(1))'
+
+# Make cannot name a file with one of these, and the tests give absolute paths to many tools.
+ODD_CHARACTERS := " \# $$ % & ' ( ) * , : ; < = > ? [ \ ] ` { | }
+is_odd = $(word 2,x$(1)x)$(strip $(foreach odd,$(ODD_CHARACTERS),$(findstring $(odd),$(1))))
+ifneq ($(call is_odd,$(BUILD))$(if $(BUILD),,empty),)
+$(error BUILD must be a path without spaces or any of $(ODD_CHARACTERS))
+endif
+ifneq ($(and $(filter check check-% bench,$(MAKECMDGOALS)),$(call is_odd,$(CURDIR))),)
+$(error The tests and benchmarks need a checkout whose path has no spaces or any of $(ODD_CHARACTERS))
+endif
+
 version_part = $(shell sed -n 's/^.define JITSYM_VERSION_$(1) //p' include/jitsym.h)
 VERSION := $(call version_part,MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
-SONAME := libjitsym.so.0
+SOVERSION := 0
+SONAME := libjitsym.so.$(SOVERSION)
 
 PROJECT_CFLAGS := -std=c11 -D_GNU_SOURCE -Iinclude -I. -Wall -Wextra
 ALL_CFLAGS = $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS)
@@ -38,17 +46,17 @@ READER_OBJECTS := $(FORMAT_OBJECTS) $(call objects_of,$(wildcard reader/*.c))
 LIBRARIES := $(BUILD)/libjitsym.a $(BUILD)/libjitsym.so
 READER := $(BUILD)/jitsym-reader.so
 
-.PHONY: all demo lint install uninstall dist clean
+.PHONY: all demo lint clean
 .DELETE_ON_ERROR:
 .DEFAULT_GOAL := all
 
 include registrar/optional.mk $(OPTIONAL_MAKEFILES)
 include examples/examples.mk
-include packaging/amalgamation.mk
+include packaging/amalgamation.mk packaging/install.mk
 -include testsuite/testsuite.mk
 -include bench/bench.mk
 
-all: $(LIBRARIES) $(READER) $(EXAMPLES)
+all: $(LIBRARIES) $(READER_IF_POSSIBLE) $(EXAMPLES)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -56,7 +64,9 @@ $(BUILD)/%.o: %.c
 
 $(LIBRARY_OBJECTS) $(READER_OBJECTS): OBJECT_CFLAGS := -fPIC -fvisibility=hidden
 
--include $(shell find $(BUILD) -name '*.d' -not -path '$(BUILD)/variant/*' 2>/dev/null)
+# The other builds below this one have dependency files of their own.
+-include $(shell find $(BUILD)/ -mindepth 1 \( -name variant -o -name scratch \) -prune -o -type f -name '*.d' -print \
+    2>/dev/null)
 
 $(BUILD)/libjitsym.a: $(LIBRARY_OBJECTS)
 	rm -f $@
@@ -81,7 +91,7 @@ DEMO_SCRIPT := examples/tinyjit/demo.tiny
 DEMO_OUTPUT = $(if $(shell $(GDB) --version | grep -E '^GNU.* (1[45]\.|16\.[0-2])[^ ]*$$'),gdb,gdb-reader)
 demo: $(READER) $(BUILD)/examples/tiny
 	JITSYM=$(DEMO_OUTPUT) $(GDB) -nx -q -batch -iex 'set debuginfod enabled off' \
-	    -ex "jit-reader-load $(abspath $(READER))" -ex 'set breakpoint pending on' \
+	    -ex $(call quote,jit-reader-load $(abspath $(READER))) -ex 'set breakpoint pending on' \
 	    -ex "break demo.tiny:$$(sed -n '/# break here/=' $(DEMO_SCRIPT))" -ex run -ex backtrace \
 	    --args $(BUILD)/examples/tiny $(DEMO_SCRIPT)
 
@@ -95,44 +105,7 @@ lint:
 	    clang-tidy --quiet {} -- $(PROJECT_CFLAGS) $(LINT_CFLAGS)
 	flake8 $(call sources_named,*.py)
 	mypy --cache-dir=$(BUILD)/mypy gdb-scripts bench
-	shellcheck bootstrap .ci/run $(call sources_named,*.sh)
-
-PUBLIC_HEADERS := $(patsubst include/%,%,$(wildcard include/*.h include/jitsym/*.h))
-SCRIPTS := $(patsubst gdb-scripts/%,%,$(wildcard gdb-scripts/*.py gdb-scripts/jitsym_gdb/*.py))
-SCRIPTDIR = $(DATADIR)/jitsym
-AUTOLOAD_LINK = $(AUTOLOADDIR)$(LIBDIR)/libjitsym.so.$(VERSION)-gdb.py
-
-install: $(LIBRARIES) $(READER)
-	for header in $(PUBLIC_HEADERS); do \
-	    install -D -m 644 include/$$header "$(DESTDIR)$(INCLUDEDIR)/$$header" || exit; done
-	install -D -m 644 $(BUILD)/libjitsym.a "$(DESTDIR)$(LIBDIR)/libjitsym.a"
-	install -m 755 $(BUILD)/$(SONAME) "$(DESTDIR)$(LIBDIR)/libjitsym.so.$(VERSION)"
-	ln -sf libjitsym.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
-	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libjitsym.so"
-	install -D -m 755 $(READER) "$(DESTDIR)$(READERDIR)/jitsym-reader.so"
-	for script in $(SCRIPTS); do \
-	    install -D -m 644 gdb-scripts/$$script "$(DESTDIR)$(SCRIPTDIR)/$$script" || exit; done
-	ln -sfr "$(DESTDIR)$(READERDIR)/jitsym-reader.so" "$(DESTDIR)$(SCRIPTDIR)/jitsym-reader.so"
-	mkdir -p "$(DESTDIR)$(AUTOLOADDIR)$(LIBDIR)"
-	ln -sfr "$(DESTDIR)$(SCRIPTDIR)/jitsym.py" "$(DESTDIR)$(AUTOLOAD_LINK)"
-	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
-	    -e 's|@READERDIR@|$(READERDIR)|; s|@VERSION@|$(VERSION)|' \
-	    -e 's|@STATIC_LINK_FLAGS@|$(STATIC_LINK_FLAGS)|' jitsym.pc.in | \
-	    install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/jitsym.pc"
-
-uninstall:
-	for header in $(PUBLIC_HEADERS); do rm -f "$(DESTDIR)$(INCLUDEDIR)/$$header"; done
-	for file in libjitsym.a libjitsym.so $(SONAME) libjitsym.so.$(VERSION) pkgconfig/jitsym.pc; do \
-	    rm -f "$(DESTDIR)$(LIBDIR)/$$file"; done
-	rm -f "$(DESTDIR)$(READERDIR)/jitsym-reader.so" "$(DESTDIR)$(AUTOLOAD_LINK)"
-	rm -f "$(DESTDIR)$(SCRIPTDIR)/jitsym.py" "$(DESTDIR)$(SCRIPTDIR)/jitsym-reader.so"
-	rm -rf "$(DESTDIR)$(SCRIPTDIR)/jitsym_gdb"
-	for folder in "$(DESTDIR)$(INCLUDEDIR)/jitsym" "$(DESTDIR)$(SCRIPTDIR)"; do \
-	    [ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
-
-dist:
-	@mkdir -p $(BUILD)
-	git archive --prefix=jitsym-$(VERSION)/ -o $(BUILD)/jitsym-$(VERSION).tar.gz HEAD
+	shellcheck -x bootstrap .ci/run $(call sources_named,*.sh)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,3 +1,4 @@
+# What is built only if its dependency is there: the reader, and the optional libraries.
 # Included by the top Makefile, before the .mk file of each optional library. That file ends with
 #
 #     $(eval $(call optional_library,NAME,OBJECTS,LDLIBS,HEADER,PACKAGE,DESCRIPTION))
@@ -10,36 +11,31 @@
 has_package = $(shell $(CC) $(CPPFLAGS) $(LDFLAGS) -shared -include $(1) -x c /dev/null $(2) \
     -o /dev/null >/dev/null 2>&1 && echo yes)
 
+.PHONY: without-reader
+READER_IF_POSSIBLE := $(if $(call has_package,gdb/jit-reader.h),$(READER),without-reader)
+without-reader:
+	@echo "Left out jitsym-reader.so, which needs <gdb/jit-reader.h> from the gdb package."
+
+OPTIONAL_LIBRARIES :=
+
 define optional_library
 $(2): OBJECT_CFLAGS := -fPIC -fvisibility=hidden
 
-$(BUILD)/libjitsym-$(1).so.0: $(2) $(BUILD)/libjitsym.so registrar/optional.map
+$(BUILD)/libjitsym-$(1).so.$(SOVERSION): $(2) $(BUILD)/libjitsym.so registrar/optional.map
 	$$(CC) $$(CFLAGS) $$(LDFLAGS) -shared -Wl,-soname,$$(@F) -Wl,-rpath,'$$$$ORIGIN' \
 	    -Wl,--version-script=registrar/optional.map $(2) -L$(BUILD) -ljitsym $(3) -o $$@
 
-$(BUILD)/libjitsym-$(1).so: $(BUILD)/libjitsym-$(1).so.0
+$(BUILD)/libjitsym-$(1).so: $(BUILD)/libjitsym-$(1).so.$(SOVERSION)
 	ln -sf $$(<F) $$@
 
-.PHONY: install-$(1) uninstall-$(1) without-$(1)
-install-$(1): $(BUILD)/libjitsym-$(1).so
-	install -D -m 755 $$<.0 "$(DESTDIR)$(LIBDIR)/libjitsym-$(1).so.$(VERSION)"
-	ln -sf libjitsym-$(1).so.$(VERSION) "$(DESTDIR)$(LIBDIR)/libjitsym-$(1).so.0"
-	ln -sf libjitsym-$(1).so.0 "$(DESTDIR)$(LIBDIR)/libjitsym-$(1).so"
-	printf '%s\n' 'Name: jitsym-$(1)' 'Description: $(strip $(6))' 'Version: $(VERSION)' \
-	    'Requires: jitsym' 'Libs: -L$(LIBDIR) -ljitsym-$(1)' > $(BUILD)/jitsym-$(1).pc
-	install -D -m 644 $(BUILD)/jitsym-$(1).pc "$(DESTDIR)$(LIBDIR)/pkgconfig/jitsym-$(1).pc"
-
-uninstall: uninstall-$(1)
-uninstall-$(1):
-	for suffix in so so.0 so.$(VERSION); do rm -f "$(DESTDIR)$(LIBDIR)/libjitsym-$(1).$$$$suffix"; done
-	rm -f "$(DESTDIR)$(LIBDIR)/pkgconfig/jitsym-$(1).pc"
-
+.PHONY: without-$(1)
 without-$(1):
 	@echo "Left out libjitsym-$(1), which needs $(strip $(5))."
 
 ifeq ($(call has_package,$(4),$(3)),yes)
-all: $(BUILD)/libjitsym-$(1).so
-install: install-$(1)
+all install: $(BUILD)/libjitsym-$(1).so
+OPTIONAL_LIBRARIES += $(1)
+DESCRIPTION_$(1) := $(strip $(6))
 else
 all install: without-$(1)
 endif

@@ -18,4 +18,9 @@ ifneq ($(filter $(INFER_HOST),$(INFER_MACHINES)),)
 $(eval $(call optional_library,infer,$(INFER_OBJECTS),$(INFER_LDLIBS_$(INFER_HOST)), \
     $(INFER_HEADER_$(INFER_HOST)),$(INFER_PACKAGE_$(INFER_HOST)), \
     Infers unwind rules for jitsym from machine code))
+else
+.PHONY: without-infer
+all install: without-infer
+without-infer:
+	@echo "Left out libjitsym-infer, which knows only $(INFER_MACHINES)."
 endif

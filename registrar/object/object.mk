@@ -6,7 +6,8 @@ OBJECT_LIBRARY_OBJECTS := $(call objects_of,$(wildcard registrar/object/*.c))
 LIBDWARF_FILE := $(if $(LIBDWARF_PREFIX),$(LIBDWARF_PREFIX)/lib/libdwarf.so,$(shell \
     $(CC) -print-file-name=libdwarf.so))
 LIBDWARF_HEADER := $(firstword $(wildcard $(foreach folder,libdwarf-2 libdwarf-0 libdwarf .,\
-    $(or $(LIBDWARF_PREFIX),/usr)/include/$(folder)/libdwarf.h)) libdwarf/libdwarf.h)
+    $(or $(LIBDWARF_PREFIX),/usr)/include/$(folder)/libdwarf.h)) \
+    $(LIBDWARF_PREFIX:%=%/include/)libdwarf/libdwarf.h)
 
 # libdwarf is opened by this name and not linked: libdwarf_glue.c says why.
 LIBDWARF_NAME := $(if $(LIBDWARF_PREFIX),$(abspath $(LIBDWARF_PREFIX))/lib/)$(shell \

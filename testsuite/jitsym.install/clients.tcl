@@ -17,6 +17,26 @@ proc check_stops {} {
     check_frames "backtrace" {greet generated main}
 }
 
+# A whole session of a GDB with its stock settings, which `debug` would change. With the GDB under
+# test, this is for scripts that are about the build: `make check-gdb` does not repeat them.
+# The last command gives the exit status.
+proc stock_session {client {options {}} {gdb ""}} {
+    list {*}[expr {$gdb eq "" ? $::env(GDB) : $gdb}] -nx -batch -iex "set debuginfod enabled off" \
+        {*}$options -ex "set breakpoint pending on" -ex "break generated" -ex "break greet" \
+        -ex run -ex continue -ex backtrace -ex "jitsym list" -ex "echo" $client
+}
+
+set stopped {Breakpoint 1, [^\n]*generated.*\n#1 [^\n]* generated \(.*\n#2 [^\n]* main \(}
+
+# The same, and what `jitsym list` prints if the script is loaded.
+proc stopped_with_script {} {
+    if {![gdb_has_python]} {
+        skip "the script is loaded" "this GDB has no Python"
+        return $::stopped
+    }
+    return $::stopped.*[literal "generated\n1 function"]
+}
+
 proc needs_shared_library {program} {
     regexp {NEEDED[^\n]*libjitsym\.so\.0} [lindex [run_program readelf -d $program] 1]
 }
