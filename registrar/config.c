@@ -49,12 +49,21 @@ static bool is_word(const char *text, size_t length, const char *word)
 static void report_unknown(const char *word, size_t length)
 {
     char choices[OUTPUT_COUNT * LONGEST_QUOTE];
-    char *end = choices;
+    char quote[LONGEST_QUOTE * sizeof "\\xff"] = "";
+    char *end = quote;
 
+    /* A byte order mark or a no-break space would make a wrong word look right. */
+    for (size_t i = 0; i < length && i < LONGEST_QUOTE; i++) {
+        unsigned byte = (unsigned char)word[i];
+        if (byte > ' ' && byte <= '~')
+            *end++ = (char)byte;
+        else
+            end += sprintf(end, "\\x%02x", byte);
+    }
+    end = choices;
     for (unsigned i = 0; i < OUTPUT_COUNT; i++)
         end = stpcpy(stpcpy(end, outputs[i]->word), ", ");
-    jsym_say("JITSYM names an unknown output, \"%.*s\"; the choices are %soff",
-             length < LONGEST_QUOTE ? (int)length : LONGEST_QUOTE, word, choices);
+    jsym_say("JITSYM names an unknown output, \"%s\"; the choices are %soff", quote, choices);
 }
 
 static struct choice parse_list(const char *list, void (*on_unknown)(const char *, size_t))

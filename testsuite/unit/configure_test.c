@@ -70,6 +70,18 @@ static void the_call_refuses_unknown_words_in_silence(void)
     }
 }
 
+/* As from a file saved with a byte order mark, and a line copied from a web page. */
+static void invisible_characters_show_in_the_message(void)
+{
+    setenv("JITSYM", "\xef\xbb\xbfgdb-reader,\xc2\xa0stats\r\n", 1);
+    capture_stderr();
+    add_functions(1);
+    const char *text = captured_stderr();
+
+    assert_non_null(strstr(text, "\"\\xef\\xbb\\xbfgdb-reader\""));
+    assert_non_null(strstr(text, "\"\\xc2\\xa0stats\""));
+}
+
 static void an_unknown_word_is_reported_once(void)
 {
     setenv("JITSYM", "gbd,gdb-reader", 1);
@@ -181,6 +193,7 @@ int main(void)
         ISOLATED(gdb_is_the_default),
         ISOLATED(the_call_refuses_unknown_words_in_silence),
         ISOLATED(an_unknown_word_is_reported_once),
+        ISOLATED(invisible_characters_show_in_the_message),
         ISOLATED_WITH(a_variable_with_no_known_word_overrides_nothing, ""),
         ISOLATED_WITH(a_variable_with_no_known_word_overrides_nothing, long_word),
         ISOLATED_WITH(the_variable_overrides_the_call, "gdb-reader"),
