@@ -139,6 +139,7 @@ static const uint64_t stack_size = UINT64_C(1) << 34;
 
 /* GDB gives target_read no context. */
 static struct mock_process *current;
+static const struct jsym_arch *current_arch;
 
 uint64_t mock_word_at(uint64_t address)
 {
@@ -171,8 +172,8 @@ static enum gdb_status read_target(GDB_CORE_ADDR address, void *buffer, int leng
 
 static void require_plain_register(int reg)
 {
-    REQUIRE((reg >= 0 && reg <= jsym_host_arch->program_counter) ||
-                reg == jsym_host_arch->flags_register,
+    REQUIRE((reg >= 0 && reg <= current_arch->program_counter) ||
+                reg == current_arch->flags_register,
             "GDB dies on register %d", reg);
 }
 
@@ -208,9 +209,11 @@ bool mock_unwind(struct jsym_code_map *map, struct mock_process *process, uint64
     struct gdb_unwind_callbacks gdb = {get_register, set_register, read_target, NULL};
 
     current = process;
+    current_arch = map->arch ? map->arch : jsym_host_arch;
     for (uint64_t reg = 0; reg < JSYM_MAX_REGISTERS; reg++)
         process->registers[reg] = stack_start + stack_size / 2 + reg * 4096;
-    process->registers[jsym_host_arch->program_counter] = pc;
+    if (current_arch->program_counter != JSYM_NO_REGISTER)
+        process->registers[current_arch->program_counter] = pc;
     process->registers_set = 0;
     bool unwound = jsym_unwind_frame(map, &gdb);
     REQUIRE(unwound || !process->registers_set, "a declined frame had registers set");

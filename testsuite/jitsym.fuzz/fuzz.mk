@@ -1,0 +1,48 @@
+# The libFuzzer targets: see docs/fuzzing.md. They are built by the tests that run them. A sanitizer
+# in CFLAGS would not mix with clang's, so they take nothing from the rest of the build.
+
+FUZZ_BUILD := $(BUILD)/fuzz
+FUZZ_CFLAGS ?= -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZERS ?= settings reader builder
+FUZZ_RUNS ?= 10000000
+fuzz_objects = $(patsubst $(BUILD)/%,$(FUZZ_BUILD)/%,$(1))
+
+TEST_PARTS += $(addprefix testsuite/jitsym.fuzz/,settings.c reader.c builder.c oracle.c)
+
+# Only the product's code guides the search. Tracing the comparisons helps with the binary
+# formats, but would just slow the other targets down.
+FUZZ_COVERAGE := -fsanitize=fuzzer-no-link
+$(FUZZ_BUILD)/testsuite/unit/%.o $(FUZZ_BUILD)/testsuite/jitsym.fuzz/oracle.o: FUZZ_COVERAGE :=
+$(call fuzz_objects,$(filter-out $(FORMAT_OBJECTS),$(LIBRARY_OBJECTS)) \
+    $(call objects_of,$(addprefix testsuite/jitsym.fuzz/,builder.c settings.c))): \
+    FUZZ_COVERAGE += -fno-sanitize-coverage=trace-cmp
+
+$(FUZZ_BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	clang $(PROJECT_CFLAGS) $(LIBDWARF_CFLAGS) $(FUZZ_CFLAGS) $(FUZZ_COVERAGE) -MMD -MP -c $< -o $@
+
+FUZZ_READER := $(call fuzz_objects,$(call objects_of,testsuite/unit/support/mock_gdb.c \
+    $(filter-out reader/plugin.c reader/host_gdb.c,$(wildcard reader/*.c))))
+
+$(FUZZ_BUILD)/reader-fuzzer: $(FUZZ_READER) $(call fuzz_objects,$(FORMAT_OBJECTS))
+$(FUZZ_BUILD)/builder-fuzzer: $(FUZZ_READER) $(call fuzz_objects,$(LIBRARY_OBJECTS) \
+    $(call objects_of,testsuite/jitsym.fuzz/oracle.c testsuite/unit/support/description.c))
+$(FUZZ_BUILD)/settings-fuzzer: FUZZ_LDFLAGS := -Wl,--wrap=write,--wrap=jsym_raise_shield,--wrap=jsym_lower_shield
+$(FUZZ_BUILD)/settings-fuzzer: $(call fuzz_objects,$(filter-out %/config.o,$(LIBRARY_OBJECTS)))
+$(addprefix $(FUZZ_BUILD)/,$(addsuffix -fuzzer,settings reader builder)): \
+    $(FUZZ_BUILD)/%-fuzzer: $(FUZZ_BUILD)/testsuite/jitsym.fuzz/%.o
+$(FUZZ_BUILD)/objects-fuzzer: $(call fuzz_objects,$(call objects_of,testsuite/jitsym.objects/fuzz.c \
+    $(addprefix registrar/object/,elf_file.c relocate.c frame_rules.c stackmap.c stackmap_list.c \
+    stackmap_text.c)))
+
+$(FUZZ_BUILD)/%-fuzzer:
+	clang $(FUZZ_CFLAGS) -fsanitize=fuzzer $(filter %.o,$^) $(FUZZ_LDFLAGS) -o $@
+
+FUZZ_SEEDER := $(TEST_BUILD)/jitsym.fuzz/symfiles
+$(FUZZ_SEEDER): $(BUILD)/testsuite/unit/support/description.o
+
+.PHONY: fuzz
+fuzz: $(FUZZERS:%=$(FUZZ_BUILD)/%-fuzzer) $(FUZZ_SEEDER)
+	for name in $(FUZZERS); do \
+	    testsuite/jitsym.fuzz/run.sh '$(BUILD)' $$name $(FUZZ_BUILD)/$$name-corpus \
+	        -runs=$(FUZZ_RUNS) || exit; done
