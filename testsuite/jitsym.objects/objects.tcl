@@ -2,15 +2,6 @@
 
 set here $srcdir/$topic
 
-# Returns the output of a command that has to succeed.
-proc output_of {args} {
-    lassign [run_program {*}$args] status output
-    if {$status ne "0"} {
-        error "$args: status $status: $output"
-    }
-    return $output
-}
-
 # Compiles C from this folder, and returns the result's path.
 proc compile {source compiler args} {
     set result $::scratch_dir/compiled-[incr ::compiled_count]

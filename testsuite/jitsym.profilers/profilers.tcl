@@ -23,15 +23,6 @@ proc only_file {folder pattern} {
     return [lindex $files 0]
 }
 
-# The output of a command that must succeed.
-proc output_of {args} {
-    lassign [run_program {*}$args] status output
-    if {$status ne "0"} {
-        error "status $status from $args: $output"
-    }
-    return $output
-}
-
 # Runs a command with these outputs on, which must say nothing. Returns the folder of their files.
 proc run_with {outputs name args} {
     set folder [new_folder $name]
