@@ -33,7 +33,7 @@ extern "C" {
 
 #define JITSYM_API __attribute__((visibility("default")))
 
-/* Limits. Input past one is refused with the status named beside it. */
+/* Limits. Input past one is refused with the status named beside it. docs/limits.md has all. */
 #define JITSYM_MAX_NAME_LENGTH 65536    /* bytes; JITSYM_ERROR_NAME_TOO_LONG */
 #define JITSYM_MAX_FILE_LENGTH 4096     /* bytes; JITSYM_ERROR_FILE_TOO_LONG */
 #define JITSYM_MAX_FILES 4096           /* in one function; JITSYM_ERROR_TOO_MANY_FILES */
@@ -41,6 +41,12 @@ extern "C" {
 #define JITSYM_MAX_LINE 2147483647      /* JITSYM_ERROR_LINE_TOO_LARGE */
 #define JITSYM_MAX_CODE_SIZE 4294967295 /* bytes; JITSYM_ERROR_CODE_TOO_LARGE */
 #define JITSYM_MAX_CFA_ADDEND 65535     /* JITSYM_ERROR_OUT_OF_RANGE */
+#define JITSYM_MAX_OUTPUTS_LENGTH 65536 /* bytes in a list of outputs; JITSYM_ERROR_OUT_OF_RANGE \
+                                         */
+
+/* Bytes in all the names, each with its NUL, of a function's variables and inlined calls, of a set
+ * of types, or of an object's functions; JITSYM_ERROR_TOO_MUCH_TEXT. */
+#define JITSYM_MAX_TOTAL_NAMES 134217728
 
 /* Later releases may add values. */
 typedef enum jitsym_status {
@@ -88,7 +94,9 @@ typedef enum jitsym_status {
     JITSYM_ERROR_BAD_TYPE = 41,
     JITSYM_ERROR_NESTED_TOO_DEEPLY = 42,
     JITSYM_ERROR_TOO_MANY_PIECES = 43,
-    JITSYM_ERROR_PIECES_OVERLAP = 44
+    JITSYM_ERROR_PIECES_OVERLAP = 44,
+    JITSYM_ERROR_TOO_MUCH_TEXT = 45,
+    JITSYM_ERROR_OBJECT_TOO_LARGE = 46
 } jitsym_status;
 
 /* A static English phrase for `status`; never NULL. Async-signal-safe. */

@@ -66,6 +66,11 @@ static void report_unknown(const char *word, size_t length)
     jsym_say("JITSYM names an unknown output, \"%s\"; the choices are %soff", quote, choices);
 }
 
+static bool is_overlong(const char *list)
+{
+    return list && strnlen(list, JITSYM_MAX_OUTPUTS_LENGTH + 1) > JITSYM_MAX_OUTPUTS_LENGTH;
+}
+
 static struct choice parse_list(const char *list, void (*on_unknown)(const char *, size_t))
 {
     static const char separators[] = ", \t\r\n\v\f";
@@ -237,8 +242,14 @@ static jitsym_status switch_to(unsigned set)
 static struct choice read_environment(void)
 {
     static bool reported;
-    struct choice choice = parse_list(secure_getenv("JITSYM"), reported ? NULL : report_unknown);
+    const char *list = secure_getenv("JITSYM");
 
+    if (is_overlong(list)) {
+        if (!reported)
+            jsym_say("JITSYM is ignored: it is over %d bytes long", JITSYM_MAX_OUTPUTS_LENGTH);
+        list = NULL;
+    }
+    struct choice choice = parse_list(list, reported ? NULL : report_unknown);
     reported = true;
     set_by_environment = choice.has_known_word;
     return choice;
@@ -267,8 +278,9 @@ bool jsym_config_owns_listener(uint64_t id)
 
 jitsym_status jsym_config_apply(const char *list)
 {
+    if (is_overlong(list))
+        return JITSYM_ERROR_OUT_OF_RANGE;
     struct choice choice = parse_list(list, NULL);
-
     if (choice.has_unknown_word)
         return JITSYM_ERROR_UNKNOWN_OUTPUT;
     jsym_hold_off_cancellation();

@@ -34,6 +34,10 @@ static jitsym_status check_members(const jitsym_group *spec, bool *is_idle)
 {
     uintptr_t end = 0;
 
+    if (spec->member_count > JITSYM_MAX_GROUP_MEMBERS)
+        return JITSYM_ERROR_OUT_OF_RANGE;
+    if (spec->object_size > JITSYM_MAX_OBJECT_SIZE)
+        return JITSYM_ERROR_OBJECT_TOO_LARGE;
     for (size_t i = 0; i < spec->member_count; i++) {
         const jitsym_group_member *member = &spec->members[i];
         jitsym_status status = run_stage(member, JSYM_CHECK_ONLY);

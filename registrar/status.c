@@ -1,5 +1,7 @@
 #include <jitsym.h>
+#include <jitsym/group.h>
 #include <jitsym/pieces.h>
+#include <jitsym/variables.h>
 
 #define TEXT(number) #number
 #define LIMIT(macro) TEXT(macro)
@@ -22,7 +24,8 @@ const char *jitsym_strerror(jitsym_status status)
     case JITSYM_ERROR_TOO_MANY_FILES:
         return "too many source files in one function: over " LIMIT(JITSYM_MAX_FILES);
     case JITSYM_ERROR_TOO_MANY_ROWS:
-        return "too many line rows or unwind rules in one function: over " LIMIT(JITSYM_MAX_ROWS);
+        return "too many rows, rules, scopes, variables, types or members: over " LIMIT(
+            JITSYM_MAX_ROWS);
     case JITSYM_ERROR_LINE_TOO_LARGE:
         return "a line number is too large: over " LIMIT(JITSYM_MAX_LINE);
     case JITSYM_ERROR_NULL_ADDRESS:
@@ -50,7 +53,7 @@ const char *jitsym_strerror(jitsym_status status)
     case JITSYM_ERROR_IN_CALLBACK:
         return "that call is not allowed from a callback";
     case JITSYM_ERROR_OUT_OF_RANGE:
-        return "a capacity or a rate is over its limit";
+        return "a size, a count or a rate is over its limit";
     case JITSYM_ERROR_TABLE_EXISTS:
         return "the table of arcs has already been made, with less room";
     case JITSYM_ERROR_SIGPROF_IN_USE:
@@ -92,11 +95,15 @@ const char *jitsym_strerror(jitsym_status status)
     case JITSYM_ERROR_BAD_TYPE:
         return "a type's size, kind or set does not suit its use";
     case JITSYM_ERROR_NESTED_TOO_DEEPLY:
-        return "scopes or types are nested too deeply";
+        return "scopes or types are nested too deeply: over " LIMIT(JITSYM_MAX_NESTING) " levels";
     case JITSYM_ERROR_TOO_MANY_PIECES:
         return "too many pieces in one function: over " LIMIT(JITSYM_MAX_PIECES);
     case JITSYM_ERROR_PIECES_OVERLAP:
         return "two pieces of one function overlap";
+    case JITSYM_ERROR_TOO_MUCH_TEXT:
+        return "the names are too long in all: over " LIMIT(JITSYM_MAX_TOTAL_NAMES) " bytes";
+    case JITSYM_ERROR_OBJECT_TOO_LARGE:
+        return "the object or stack map is too large: over " LIMIT(JITSYM_MAX_OBJECT_SIZE) " bytes";
     }
     return "unknown status";
 }

@@ -10,6 +10,9 @@
 extern "C" {
 #endif
 
+#define JITSYM_MAX_GROUP_MEMBERS 1048576  /* JITSYM_ERROR_OUT_OF_RANGE */
+#define JITSYM_MAX_OBJECT_SIZE 2147483647 /* bytes; JITSYM_ERROR_OBJECT_TOO_LARGE */
+
 /* Never used twice. 0 is no group. */
 typedef uint64_t jitsym_group_id;
 

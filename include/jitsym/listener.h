@@ -124,6 +124,8 @@ typedef struct jitsym_listener {
     void (*settled)(void *context);
 } jitsym_listener;
 
+#define JITSYM_MAX_LISTENERS 1024 /* at one time, outputs included; JITSYM_ERROR_OUT_OF_RANGE */
+
 /* Never 0, and never used twice. */
 typedef uint64_t jitsym_listener_id;
 

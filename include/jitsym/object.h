@@ -13,7 +13,8 @@ extern "C" {
 
 /* Registers every function symbol in an executable section, with its lines and unwind rules, or
  * else nothing. The section headers hold the load addresses. The image may be unaligned, and may be
- * freed on return. Call it before the code first runs.
+ * freed on return. Call it before the code first runs. The limits are those of a group, and
+ * JITSYM_MAX_TOTAL_NAMES.
  *
  * If the object has more than records can hold, such as variables or types, debuggers get a copy of
  * it in place of the records. */

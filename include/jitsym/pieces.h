@@ -29,7 +29,8 @@ typedef struct jitsym_piece {
 } jitsym_piece;
 
 /* jitsym_commit for `count` pieces, at any addresses. The first begins with the function's entry.
- * JITSYM_MAX_CODE_SIZE limits the sum of the sizes.
+ * JITSYM_MAX_CODE_SIZE limits the sum of the sizes. Scopes, variables, locations and their names
+ * count against their limits once for each piece.
  *
  * It registers all the pieces or none. Listeners first get `reserve` and `settled` for every
  * piece, so that a refusal changes nothing, and then the events of one commit for each, the entry

@@ -19,7 +19,7 @@ extern "C" {
 
 /* The call graph ------------------------------------------------------------------------------- */
 
-#define JITSYM_MAX_ARCS 16777216
+#define JITSYM_MAX_ARCS 16777216 /* JITSYM_ERROR_OUT_OF_RANGE */
 
 /* Makes the process's table, with room for `capacity` different arcs, or for 65536 if that is 0.
  * The table never grows and is never freed, and its pages cost memory only once they are used.
@@ -56,7 +56,7 @@ JITSYM_API jitsym_status jitsym_reset_arcs(void);
 
 /* Sampling ------------------------------------------------------------------------------------- */
 
-#define JITSYM_MAX_SAMPLE_RATE 10000
+#define JITSYM_MAX_SAMPLE_RATE 10000 /* JITSYM_ERROR_OUT_OF_RANGE */
 
 /* Notes where the process is, `rate` times in each second of processor time, or 100 if that is 0.
  * If the sampler is running, this changes its rate. The gprof and pprof outputs start it too.

@@ -22,6 +22,8 @@
 extern "C" {
 #endif
 
+#define JITSYM_MAX_SOURCE_SIZE 1073741824 /* bytes; JITSYM_ERROR_OUT_OF_RANGE */
+
 typedef struct jitsym_source jitsym_source;
 
 /* Copies `size` bytes of text and stores a handle, or NULL on failure. `name` need not be unique.

@@ -59,7 +59,8 @@ typedef struct jitsym_stackmap_record {
 
 /* Parses a loaded `.llvm_stackmaps` section, which may hold several maps of versions 1 to 3. They
  * must fill it exactly. The bytes may be unaligned, and may be freed on return. GDB's `jitsym
- * stackmap` finds the map until it is freed. On failure `*map` is NULL. */
+ * stackmap` finds the map until it is freed. On failure `*map` is NULL. JITSYM_MAX_OBJECT_SIZE
+ * limits `size`. */
 JITSYM_API jitsym_status jitsym_stackmap_parse(const void *bytes, size_t size,
                                                jitsym_stackmap **map);
 

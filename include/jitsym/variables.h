@@ -20,8 +20,9 @@
 extern "C" {
 #endif
 
-/* Names are limited as those of functions are. JITSYM_MAX_ROWS limits each of these: a function's
- * scopes, variables, jitsym_enter_scope calls and locations; a set's types; a type's members. */
+/* Names are limited as those of functions are, and in all by JITSYM_MAX_TOTAL_NAMES.
+ * JITSYM_MAX_ROWS limits each of these: a function's scopes, their unbroken stretches of code, its
+ * variables, jitsym_enter_scope calls and locations; a set's types, and all their members. */
 #define JITSYM_MAX_NESTING 128 /* of scopes, and of types; JITSYM_ERROR_NESTED_TOO_DEEPLY */
 
 /* Types ---------------------------------------------------------------------------------------- *

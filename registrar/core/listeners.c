@@ -99,14 +99,17 @@ jitsym_status jsym_listeners_add(const jitsym_listener *callbacks, unsigned flag
                                  jitsym_listener_id *id)
 {
     static jitsym_listener_id last_id;
-    struct listener *listener = malloc(sizeof *listener);
     struct listener **end = &listeners;
+    size_t count = 0;
 
+    for (; *end; end = &(*end)->next)
+        count += (*end)->id != 0;
+    if (count == JITSYM_MAX_LISTENERS)
+        return JITSYM_ERROR_OUT_OF_RANGE;
+    struct listener *listener = malloc(sizeof *listener);
     if (!listener)
         return JITSYM_ERROR_NO_MEMORY;
     *listener = (struct listener){NULL, ++last_id, !(flags & JSYM_NEVER_CANCELS), *callbacks};
-    while (*end)
-        end = &(*end)->next;
     *end = listener;
     if (id)
         *id = listener->id;

@@ -150,6 +150,8 @@ jitsym_status jsym_elf_open(struct jsym_elf *elf, const struct jsym_arch *arch, 
     *elf = (struct jsym_elf){.arch = arch, .size = size};
     if (!image || (options && !are_understood(options)))
         return JITSYM_ERROR_INVALID_ARGUMENT;
+    if (size > JITSYM_MAX_OBJECT_SIZE)
+        return JITSYM_ERROR_OBJECT_TOO_LARGE;
     jitsym_status status = check_header(arch, image, size);
     if (status)
         return status;
@@ -256,6 +258,18 @@ static void make_disjoint(struct jsym_elf_functions *functions)
     functions->count = kept;
 }
 
+/* Symbols can share a name, so a small object could otherwise ask for any amount of memory. */
+static jitsym_status check_function_limits(const struct jsym_elf_functions *functions)
+{
+    size_t total = 0;
+
+    if (functions->count > JITSYM_MAX_GROUP_MEMBERS)
+        return JITSYM_ERROR_OUT_OF_RANGE;
+    for (size_t i = 0; i < functions->count && total <= JITSYM_MAX_TOTAL_NAMES; i++)
+        total += strnlen(functions->items[i].name, JITSYM_MAX_NAME_LENGTH) + 1;
+    return total > JITSYM_MAX_TOTAL_NAMES ? JITSYM_ERROR_TOO_MUCH_TEXT : JITSYM_OK;
+}
+
 jitsym_status jsym_elf_functions(const struct jsym_elf *elf, struct jsym_elf_functions *functions)
 {
     jitsym_status status = JITSYM_OK;
@@ -268,7 +282,7 @@ jitsym_status jsym_elf_functions(const struct jsym_elf *elf, struct jsym_elf_fun
         status = take_symbol(elf, i, functions);
     qsort(functions->items, functions->count, sizeof *functions->items, compare_functions);
     make_disjoint(functions);
-    return status;
+    return status ? status : check_function_limits(functions);
 }
 
 struct jsym_elf_function *jsym_function_from(const struct jsym_elf_functions *functions,

@@ -211,6 +211,8 @@ jitsym_status jitsym_stackmap_parse(const void *bytes, size_t size, jitsym_stack
         *map = NULL;
     if (!map || !bytes)
         return JITSYM_ERROR_INVALID_ARGUMENT;
+    if (size > JITSYM_MAX_OBJECT_SIZE)
+        return JITSYM_ERROR_OBJECT_TOO_LARGE;
     jitsym_status status = parse_section(bytes, size, NULL, &counts);
     if (status)
         return status;

@@ -7,6 +7,18 @@ static bool sort_cut_rows(const struct jsym_buffer *rows, size_t row_size)
     return !array.count || jsym_sort_rows(&array, row_size);
 }
 
+jitsym_status jsym_check_draft_for_pieces(const struct jsym_draft *draft, size_t piece_count)
+{
+    size_t most = JITSYM_MAX_ROWS / piece_count;
+
+    if (JSYM_ITEM_COUNT(draft->scopes, struct jsym_draft_scope) > most ||
+        JSYM_ITEM_COUNT(draft->variables, struct jsym_draft_variable) > most ||
+        JSYM_ITEM_COUNT(draft->locations, struct jsym_location) > most)
+        return JITSYM_ERROR_TOO_MANY_ROWS;
+    return draft->names.length > JITSYM_MAX_TOTAL_NAMES / piece_count ? JITSYM_ERROR_TOO_MUCH_TEXT
+                                                                      : JITSYM_OK;
+}
+
 bool jsym_sort_draft(struct jsym_draft *draft)
 {
     return sort_cut_rows(&draft->rows, sizeof(struct jsym_scope_row)) &&

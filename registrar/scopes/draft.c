@@ -55,9 +55,12 @@ static bool take_name(jitsym_builder *b, const char *name, uint32_t *place)
 
     if (!passes(b, jsym_check_name(name)))
         return false;
+    size_t size = strlen(name) + 1;
+    if (!require(b, names->length + size <= JITSYM_MAX_TOTAL_NAMES, JITSYM_ERROR_TOO_MUCH_TEXT))
+        return false;
     *place = (uint32_t)names->length;
-    jsym_buffer_put(names, name, strlen(name) + 1);
-    return require(b, !names->failed && names->length <= INT32_MAX, JITSYM_ERROR_NO_MEMORY);
+    jsym_buffer_put(names, name, size);
+    return require(b, !names->failed, JITSYM_ERROR_NO_MEMORY);
 }
 
 static bool take_type(jitsym_builder *b, const jitsym_type *type)

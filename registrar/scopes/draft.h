@@ -65,6 +65,9 @@ void jsym_draft_free(struct jsym_draft *draft);
 /* Adds the sections to an open builder that has a draft. `size` is that of the code. */
 jitsym_status jsym_encode_scopes(jitsym_builder *b, uint32_t size);
 
+/* Each piece may have to repeat all of the draft, so that is what counts against the limits. */
+jitsym_status jsym_check_draft_for_pieces(const struct jsym_draft *draft, size_t piece_count);
+
 /* Sorts the rows and locations by offset. Returns false if memory has run out. */
 bool jsym_sort_draft(struct jsym_draft *draft);
 

@@ -83,28 +83,41 @@ static struct range *range_at(const struct encoder *encoder, uint32_t link)
     return (struct range *)encoder->ranges.bytes + link - 1;
 }
 
-static void add_range(struct encoder *encoder, struct jsym_list *list, uint32_t offset,
-                      uint32_t end)
+/* It lasts to the function's end, unless the code leaves the scope before. */
+static jitsym_status open_range(struct encoder *encoder, struct jsym_list *list, uint32_t offset)
 {
-    if (list->last && range_at(encoder, list->last)->end == offset) {
-        range_at(encoder, list->last)->end = end;
-        return;
-    }
-    jsym_buffer_put(&encoder->ranges, &(struct range){offset, end, 0}, sizeof(struct range));
-    uint32_t link = (uint32_t)JSYM_ITEM_COUNT(encoder->ranges, struct range);
-    if (!encoder->ranges.failed)
-        APPEND(*list, range_at(encoder, 1), link);
+    uint32_t link = (uint32_t)JSYM_ITEM_COUNT(encoder->ranges, struct range) + 1;
+
+    if (link > JITSYM_MAX_ROWS)
+        return JITSYM_ERROR_TOO_MANY_ROWS;
+    jsym_buffer_put(&encoder->ranges, &(struct range){offset, encoder->size, 0},
+                    sizeof(struct range));
+    if (encoder->ranges.failed)
+        return JITSYM_ERROR_NO_MEMORY;
+    APPEND(*list, range_at(encoder, 1), link);
+    return JITSYM_OK;
 }
 
-static void find_ranges(struct encoder *encoder)
+/* At each row, touches only the scopes that the code leaves or enters. */
+static jitsym_status find_ranges(struct encoder *encoder)
 {
-    add_range(encoder, &encoder->scopes[0].ranges, 0, encoder->size);
-    for (size_t i = 0; i < encoder->row_count; i++) {
+    struct jsym_draft_scope *scopes = encoder->scopes;
+    jitsym_status status = open_range(encoder, &scopes[0].ranges, 0);
+
+    for (size_t i = 0; i < encoder->row_count && !status; i++) {
         const struct jsym_scope_row *row = &encoder->rows[i];
-        uint32_t end = i + 1 < encoder->row_count ? row[1].offset : encoder->size;
-        for (uint32_t scope = row->scope; scope; scope = encoder->scopes[scope].parent)
-            add_range(encoder, &encoder->scopes[scope].ranges, row->offset, end);
+        uint32_t left = i ? row[-1].scope : JITSYM_FUNCTION_SCOPE;
+        for (uint32_t entered = row->scope; entered != left && !status;) {
+            if (scopes[left].depth >= scopes[entered].depth) {
+                range_at(encoder, scopes[left].ranges.last)->end = row->offset;
+                left = scopes[left].parent;
+            } else {
+                status = open_range(encoder, &scopes[entered].ranges, row->offset);
+                entered = scopes[entered].parent;
+            }
+        }
     }
+    return status;
 }
 
 static void link_tree(struct encoder *encoder)
@@ -282,14 +295,14 @@ jitsym_status jsym_encode_scopes(jitsym_builder *b, uint32_t size)
                               .locations = (void *)draft->locations.bytes,
                               .rows = (void *)draft->rows.bytes};
     drop_rows_without_code(&encoder);
-    find_ranges(&encoder);
+    status = find_ranges(&encoder);
     link_tree(&encoder);
-    bool added = !encoder.ranges.failed && add_variables_section(b, &encoder) &&
+    bool added = !status && add_variables_section(b, &encoder) &&
                  (!call_count(&encoder) || add_inlines_section(b, &encoder));
     jsym_buffer_free(&encoder.ranges);
     jsym_buffer_free(&encoder.items);
     jsym_buffer_free(&encoder.spans);
     jsym_buffer_free(&encoder.calls);
     jsym_buffer_free(&encoder.call_names);
-    return added ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;
+    return added || status ? status : JITSYM_ERROR_NO_MEMORY;
 }

@@ -11,7 +11,8 @@ static jitsym_type *stand_in(jitsym_status status)
         {.status = JITSYM_ERROR_NO_MEMORY},         {.status = JITSYM_ERROR_NO_NAME},
         {.status = JITSYM_ERROR_NAME_TOO_LONG},     {.status = JITSYM_ERROR_TOO_MANY_ROWS},
         {.status = JITSYM_ERROR_IN_CALLBACK},       {.status = JITSYM_ERROR_BAD_TYPE},
-        {.status = JITSYM_ERROR_NESTED_TOO_DEEPLY}, {.status = JITSYM_ERROR_INVALID_ARGUMENT}};
+        {.status = JITSYM_ERROR_NESTED_TOO_DEEPLY}, {.status = JITSYM_ERROR_TOO_MUCH_TEXT},
+        {.status = JITSYM_ERROR_INVALID_ARGUMENT}};
     size_t i = sizeof stand_ins / sizeof *stand_ins - 1;
 
     while (i && stand_ins[i].status != status)
@@ -109,6 +110,8 @@ static jitsym_type *add_type(jitsym_types *types, const jitsym_type *model)
         return stand_in(JITSYM_ERROR_NESTED_TOO_DEEPLY);
     if (type_count(types) == JITSYM_MAX_ROWS)
         return stand_in(JITSYM_ERROR_TOO_MANY_ROWS);
+    if (types->name_bytes + name_size > JITSYM_MAX_TOTAL_NAMES)
+        return stand_in(JITSYM_ERROR_TOO_MUCH_TEXT);
     jitsym_type *type = malloc(sizeof *type + name_size);
     jitsym_type **slot = type ? jsym_buffer_extend(&types->by_number, sizeof(void *)) : NULL;
     if (!slot) {
@@ -116,6 +119,7 @@ static jitsym_type *add_type(jitsym_types *types, const jitsym_type *model)
         free(type);
         return stand_in(JITSYM_ERROR_NO_MEMORY);
     }
+    types->name_bytes += name_size;
     *type = *model;
     type->set = types;
     type->number = type_count(types);
@@ -247,8 +251,10 @@ static jitsym_status append_member(jitsym_type *owner, const char *name, jitsym_
         return JITSYM_ERROR_BAD_TYPE;
     if (depth >= JITSYM_MAX_NESTING)
         return JITSYM_ERROR_NESTED_TOO_DEEPLY;
-    if (owner->member_count == JITSYM_MAX_ROWS)
+    if (owner->set->member_count == JITSYM_MAX_ROWS)
         return JITSYM_ERROR_TOO_MANY_ROWS;
+    if (owner->set->name_bytes + name_size > JITSYM_MAX_TOTAL_NAMES)
+        return JITSYM_ERROR_TOO_MUCH_TEXT;
     struct jsym_type_member *member = malloc(sizeof *member + name_size);
     if (!member)
         return JITSYM_ERROR_NO_MEMORY;
@@ -256,8 +262,9 @@ static jitsym_status append_member(jitsym_type *owner, const char *name, jitsym_
     memcpy(member->name, name, name_size);
     *(owner->members ? &owner->last_member->next : &owner->members) = member;
     owner->last_member = member;
-    owner->member_count++;
     owner->entry_size = 0;
+    owner->set->member_count++;
+    owner->set->name_bytes += name_size;
     if (type)
         without_names(type)->is_sealed = true;
     if (owner->depth <= depth)

@@ -38,7 +38,6 @@ struct jitsym_type {
 
     /* The rest needs the library's lock. */
     struct jsym_type_member *members, *last_member;
-    uint32_t member_count;
     uint32_t depth;
     bool is_sealed; /* another type holds it by value; this rules out one that holds itself */
     /* Free for a symfile writer. */
@@ -52,7 +51,8 @@ struct jitsym_types {
     atomic_size_t references;
     uint64_t serial; /* no other set ever has the same */
     /* The rest needs the library's lock. */
-    struct jsym_buffer by_number; /* of pointers */
+    struct jsym_buffer by_number;    /* of pointers */
+    size_t member_count, name_bytes; /* of all its types */
     size_t record_count;
     jitsym_types *next_in_use, **link_to_this;
 };

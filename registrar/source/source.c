@@ -95,6 +95,8 @@ jitsym_status jitsym_add_source(const char *name, const char *text, size_t size,
         return JITSYM_ERROR_INVALID_ARGUMENT;
     if (!length || length > JITSYM_MAX_FILE_LENGTH)
         return length ? JITSYM_ERROR_FILE_TOO_LONG : JITSYM_ERROR_NO_FILE;
+    if (size > JITSYM_MAX_SOURCE_SIZE)
+        return JITSYM_ERROR_OUT_OF_RANGE;
     make_file_name(name, length, file_name);
 
     jitsym_status status = jsym_enter();

@@ -183,13 +183,18 @@ static void check_inlined_row(void *context, const jitsym_inlined_row *row)
 {
     const struct piece *piece = context;
     const struct told *told = piece->told;
-    bool is_told = false;
+    uint32_t depth = 0;
+    uint32_t callers[MOST_ROWS];
 
     REQUIRE(row->offset < row->end && row->end <= piece->size, "an inlined call is misplaced");
-    for (uint32_t at = scope_told(told, piece->base + row->end - 1); at && !is_told;
+    for (uint32_t at = scope_told(told, piece->base + row->end - 1); at;
          at = told->scopes[at].parent)
-        is_told = told->scopes[at].callee && told->scopes[at].call.line == row->call_line;
-    REQUIRE(is_told, "an inlined call has code that it was not given");
+        if (told->scopes[at].callee)
+            callers[depth++] = at;
+    REQUIRE(row->depth && row->depth <= depth, "an inlined call has code that it was not given");
+    const struct told_scope *call = &told->scopes[callers[depth - row->depth]];
+    REQUIRE(strcmp(call->callee, row->name) == 0, "an inlined call has the wrong depth");
+    require_place(call->call, row->call_file, row->call_line, row->call_column);
 }
 
 /* Rules ---------------------------------------------------------------------------------------- */

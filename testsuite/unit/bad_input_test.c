@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { SIZE = 100, ELSEWHERE = 1000, LAST_STATUS = JITSYM_ERROR_IN_CALLBACK };
+enum { SIZE = 100, ELSEWHERE = 1000, LAST_STATUS = JITSYM_ERROR_OBJECT_TOO_LARGE };
 
 static struct model model;
 static size_t events_before;
