@@ -245,7 +245,6 @@ bool jsym_next_rule(struct jsym_rule_reader *reader)
 
 /* Evaluation ----------------------------------------------------------------------------------- */
 
-/* Returns false if the rule names a register that the architecture lacks. */
 static bool apply_to_register(const struct jsym_arch *arch, struct jsym_frame_rules *frame,
                               struct jsym_rule rule)
 {
@@ -282,7 +281,7 @@ static void set_cfa(struct jsym_frame_rules *frame, struct jsym_rule rule)
     frame->cfa_addend = rule.addend;
 }
 
-static void set_entry_state(const struct jsym_arch *arch, struct jsym_frame_rules *frame)
+void jsym_entry_rules(const struct jsym_arch *arch, struct jsym_frame_rules *frame)
 {
     *frame = (struct jsym_frame_rules){.cfa_reg = arch->stack_pointer,
                                        .cfa_distance = (int32_t)arch->entry_cfa_distance};
@@ -290,17 +289,30 @@ static void set_entry_state(const struct jsym_arch *arch, struct jsym_frame_rule
                       (struct jsym_rule){.kind = JSYM_RULE_RESTORED, .reg = arch->return_column});
 }
 
+bool jsym_apply_rule(const struct jsym_arch *arch, struct jsym_frame_rules *frame,
+                     struct jsym_rule rule)
+{
+    if (rule.kind == JSYM_RULE_CFA || rule.kind == JSYM_RULE_CFA_LOADED)
+        set_cfa(frame, rule);
+    else if (rule.kind == JSYM_RULE_AS_AT_ENTRY)
+        jsym_entry_rules(arch, frame);
+    else
+        return apply_to_register(arch, frame, rule);
+    return true;
+}
+
+bool jsym_advance_rules(const struct jsym_arch *arch, struct jsym_rule_reader reader,
+                        uint32_t offset, struct jsym_frame_rules *frame)
+{
+    while (jsym_next_rule(&reader) && reader.rule.offset <= offset)
+        if (!jsym_apply_rule(arch, frame, reader.rule))
+            return false;
+    return !reader.shape.failed && jsym_register_in(arch->general_registers, frame->cfa_reg);
+}
+
 bool jsym_rules_at(const struct jsym_arch *arch, struct jsym_rule_reader reader, uint32_t offset,
                    struct jsym_frame_rules *frame)
 {
-    set_entry_state(arch, frame);
-    while (jsym_next_rule(&reader) && reader.rule.offset <= offset) {
-        if (reader.rule.kind == JSYM_RULE_CFA || reader.rule.kind == JSYM_RULE_CFA_LOADED)
-            set_cfa(frame, reader.rule);
-        else if (reader.rule.kind == JSYM_RULE_AS_AT_ENTRY)
-            set_entry_state(arch, frame);
-        else if (!apply_to_register(arch, frame, reader.rule))
-            return false;
-    }
-    return !reader.shape.failed && jsym_register_in(arch->general_registers, frame->cfa_reg);
+    jsym_entry_rules(arch, frame);
+    return jsym_advance_rules(arch, reader, offset, frame);
 }

@@ -95,6 +95,17 @@ struct jsym_frame_rules {
     uint8_t holder[JSYM_MAX_REGISTERS];
 };
 
+/* The rules of a function just called. */
+void jsym_entry_rules(const struct jsym_arch *arch, struct jsym_frame_rules *frame);
+
+/* Returns false if the rule names a register that the architecture lacks. */
+bool jsym_apply_rule(const struct jsym_arch *arch, struct jsym_frame_rules *frame,
+                     struct jsym_rule rule);
+
+/* jsym_rules_at, for a reader whose rules so far are in `frame`. */
+bool jsym_advance_rules(const struct jsym_arch *arch, struct jsym_rule_reader reader,
+                        uint32_t offset, struct jsym_frame_rules *frame);
+
 /* Returns false if the rules are damaged. */
 bool jsym_rules_at(const struct jsym_arch *arch, struct jsym_rule_reader reader, uint32_t offset,
                    struct jsym_frame_rules *frame);
