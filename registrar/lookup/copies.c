@@ -3,6 +3,7 @@
 #include "format/arch.h"
 #include "registrar/core/listeners.h"
 #include "registrar/entry.h"
+#include "registrar/lookup/checkpoints.h"
 #include "registrar/lookup/index.h"
 
 #include <jitsym/lookup.h>
@@ -43,7 +44,9 @@ static jitsym_status lookup_reserve(void *context, const jitsym_function *functi
 {
     struct jsym_cursor ids = jsym_function_record(function).file_ids;
     size_t pointers = function->file_count * sizeof(struct jsym_shared *);
-    struct jsym_copy *copy = malloc(sizeof *copy + pointers + function->record_length);
+    size_t checkpoints = jsym_checkpoint_bytes(function);
+    struct jsym_copy *copy =
+        malloc(sizeof *copy + pointers + function->record_length + checkpoints);
 
     (void)context;
     if (!copy || !jsym_index_reserve()) {
@@ -57,6 +60,8 @@ static jitsym_status lookup_reserve(void *context, const jitsym_function *functi
     copy->shape = function->shape_id ? hold(function->shape_id) : NULL;
     for (unsigned i = 0; i < function->file_count; i++)
         copy->files[i] = hold(jsym_get_uleb(&ids));
+    if (checkpoints)
+        jsym_set_checkpoints(copy);
     reserved = copy;
     return JITSYM_OK;
 }

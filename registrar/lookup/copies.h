@@ -11,7 +11,7 @@ struct jsym_copy {
     struct jsym_garbage garbage;
     jitsym_function function;
     const struct jsym_shared *shape;   /* NULL: no rules */
-    const struct jsym_shared *files[]; /* by number; the record follows them */
+    const struct jsym_shared *files[]; /* by number; then the record, and any checkpoints */
 };
 
 /* Async-signal-safe. Call it within a reading. */

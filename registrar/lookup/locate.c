@@ -1,6 +1,6 @@
 /* jitsym_lookup. All of it is async-signal-safe. */
 #include "format/inlines.h"
-#include "registrar/lookup/copies.h"
+#include "registrar/lookup/checkpoints.h"
 #include "registrar/support/sized_result.h"
 
 #include <jitsym/lookup.h>
@@ -28,13 +28,15 @@ static const char *keep_text(struct storage *storage, const char *text, size_t l
     return kept;
 }
 
-static struct jsym_line line_at(const jitsym_function *function, uint32_t offset)
+static struct jsym_line line_at(const struct jsym_copy *copy, uint32_t offset)
 {
-    struct jsym_record record = jsym_function_record(function);
+    struct jsym_record record = jsym_function_record(&copy->function);
     struct jsym_line found = {.line = record.declared_line, .file = record.declared_file};
+    struct jsym_line_reader lines = jsym_read_lines(&record);
 
-    for (struct jsym_line_reader lines = jsym_read_lines(&record);
-         jsym_next_line(&lines) && lines.row.offset <= offset;)
+    if (jsym_line_checkpoints(&copy->function) && jsym_skip_lines(copy, offset, &lines))
+        found = lines.row;
+    while (jsym_next_line(&lines) && lines.row.offset <= offset)
         found = lines.row;
     return found;
 }
@@ -75,7 +77,7 @@ static void locate(jitsym_location *location, const struct jsym_copy *copy, uint
                    struct storage *storage)
 {
     const jitsym_function *function = &copy->function;
-    struct jsym_line place = line_at(function, offset);
+    struct jsym_line place = line_at(copy, offset);
 
     if (function->flags & JSYM_HAS_SECTIONS) {
         struct jsym_inlines inlines = jsym_read_inlines(jsym_function_sections(function));

@@ -1,6 +1,5 @@
 /* jitsym_frame_from_context and jitsym_step. All of it is async-signal-safe. */
-#include "format/rules.h"
-#include "registrar/lookup/copies.h"
+#include "registrar/lookup/checkpoints.h"
 #include "registrar/support/sized_result.h"
 
 #include <jitsym/lookup.h>
@@ -52,14 +51,20 @@ static jitsym_status find_rules(uintptr_t pc, struct jsym_frame_rules *rules)
 
     if (status)
         return status;
-    if (!copy->shape)
-        return JITSYM_ERROR_NO_CALLER;
-    struct jsym_rule_reader reader =
-        jsym_read_rules(jsym_host_arch, jsym_cursor_over(copy->shape->value, copy->shape->length),
-                        jsym_function_record(&copy->function).gaps);
-    return jsym_rules_at(jsym_host_arch, reader, (uint32_t)(pc - copy->function.start), rules)
+    return copy->shape && jsym_copy_rules_at(copy, (uint32_t)(pc - copy->function.start), rules)
                ? JITSYM_OK
                : JITSYM_ERROR_NO_CALLER;
+}
+
+static uintptr_t without_signature(uintptr_t return_address)
+{
+#ifdef __aarch64__
+    register uintptr_t link __asm__("x30") = return_address;
+    __asm__("hint 7" : "+r"(link)); /* xpaclri, which does nothing without pointer authentication */
+    return link;
+#else
+    return return_address;
+#endif
 }
 
 /* A slot may lie in what a sanitizer takes for another frame's padding. */
@@ -103,7 +108,7 @@ static jitsym_status apply(const struct jsym_frame_rules *rules, jitsym_frame *f
     }
     caller[arch->stack_pointer] = cfa;
 
-    uintptr_t return_address = caller[arch->return_column];
+    uintptr_t return_address = without_signature(caller[arch->return_column]);
     if (!return_address)
         return JITSYM_ERROR_NO_CALLER;
     if (return_address - 1 == (uintptr_t)frame->pc && cfa == frame->registers[arch->stack_pointer])
