@@ -2,10 +2,13 @@
  * backtrace() and pthread_cancel.
  *
  * There can be three at once: the libgcc that the program was linked with, the libgcc_s that glibc
- * loads, and LLVM's libunwind. libgcc 13 and later, and LLVM's, get one registration for each
- * function: the former searches a registration without a lock, so one that holds a live function
- * can never be replaced, and the latter keeps single FDEs whatever it is given. */
+ * loads, and LLVM's libunwind. libgcc 13 and later get one registration for each function: they
+ * search a registration without a lock, so one that holds a live function can never be replaced.
+ * For older ones see unwind_tables.c, and for libunwind unwind_pages.c. */
+#include "format/rules.h"
+#include "registrar/core/shared.h"
 #include "registrar/listeners/outputs.h"
+#include "registrar/listeners/unwind_pages.h"
 #include "registrar/listeners/unwind_tables.h"
 #include "registrar/support/report.h"
 #include "registrar/support/word_map.h"
@@ -24,8 +27,17 @@ void *jsym_linked_remove(const void *) IF_LINKED("__deregister_frame_info_bases"
 const void *jsym_linked_find(void *, void *) IF_LINKED("_Unwind_Find_FDE");
 void jsym_llvm_add(uintptr_t fde) IF_LINKED("__unw_add_dynamic_fde");
 void jsym_llvm_remove(uintptr_t fde) IF_LINKED("__unw_remove_dynamic_fde");
+/* Only a mark of version 14 or later. Old ones let no expression read the pc. */
+void jsym_llvm_add_section(uintptr_t section) IF_LINKED("__unw_add_dynamic_eh_frame_section");
 
-enum { MAX_LIBGCCS = 2 };
+enum {
+    MAX_LIBGCCS = 2,
+    /* libunwind gets this many functions one by one. So short a list costs a throw less than the
+     * expressions of unwind_pages.c do. */
+    FEW_LISTED = 256
+};
+
+static const struct jsym_libunwind linked_libunwind = {jsym_llvm_add, jsym_llvm_remove};
 
 struct unwinding {
     struct copy {
@@ -36,6 +48,7 @@ struct unwinding {
     unsigned object_count;        /* the copies without tables; their objects precede each entry */
     struct jsym_word_map entries; /* by start */
     struct jsym_unwind_entry *reserved;
+    size_t listed; /* the entries that are on libunwind's list */
 };
 
 static struct jsym_reporter unwind_reporter = {.word = "unwind"};
@@ -87,6 +100,33 @@ static struct jsym_libgcc_object *objects_of(const struct unwinding *unwinding,
     return (struct jsym_libgcc_object *)entry - unwinding->object_count;
 }
 
+/* libunwind (14 to 19 at least) gives up on a frame with a rule for an xmm register. No caller
+ * expects to get one back, and libgcc ignores them. */
+static void erase_xmm_rules(uint8_t *fde, const jitsym_function *function)
+{
+    enum { FIRST_RULE = 25 };
+    struct jsym_rule_reader reader = jsym_read_rules(
+        jsym_host_arch, jsym_shared_bytes(function->shape_id), jsym_function_record(function).gaps);
+    uint8_t *at = fde + FIRST_RULE;
+
+    /* The FDE has the bytes of each phrase, but an advance, if any, in the place of its length. */
+    for (;;) {
+        bool starts_phrase = !jsym_left(&reader.phrase);
+        const uint8_t *rule = reader.phrase.at + starts_phrase;
+        uint32_t offset_before = reader.rule.offset;
+
+        if (!jsym_next_rule(&reader))
+            return;
+        if (starts_phrase && reader.rule.offset != offset_before)
+            at += *at > DW_CFA_advance_loc4 ? 1 : 1 + (1 << (*at - DW_CFA_advance_loc1));
+        size_t length = (size_t)(reader.phrase.at - rule);
+        size_t prefix = *rule == DW_CFA_remember_state || *rule >> 6 == DW_CFA_advance_loc >> 6;
+        if (reader.rule.reg > jsym_host_arch->return_column)
+            memset(at + prefix, DW_CFA_nop, length - prefix);
+        at += length;
+    }
+}
+
 static struct jsym_unwind_entry *create_entry(const struct unwinding *unwinding,
                                               const jitsym_function *function)
 {
@@ -104,7 +144,20 @@ static struct jsym_unwind_entry *create_entry(const struct unwinding *unwinding,
     entry->fde = jsym_put_bytes(entry->cie, cie, cie_length);
     jsym_put_u32(jsym_put_eh_fde(entry->fde, function), 0);
     jsym_place_eh_fde(entry->fde, entry->cie, (uintptr_t)entry->cie, function->start);
+    if (has_llvm() && jsym_host_arch->elf_machine == EM_X86_64)
+        erase_xmm_rules(entry->fde, function);
     return entry;
+}
+
+static void tell_libunwind(struct unwinding *unwinding, const jitsym_function *function,
+                           const struct jsym_unwind_entry *entry)
+{
+    if (unwinding->listed >= FEW_LISTED && jsym_llvm_add_section &&
+        jsym_unwind_pages_add(&linked_libunwind, function))
+        return;
+    jsym_llvm_add((uintptr_t)entry->fde);
+    unwinding->listed++;
+    jsym_unwind_pages_give_way(&linked_libunwind, entry->start, entry->end);
 }
 
 static void withdraw(struct unwinding *unwinding, struct jsym_unwind_entry *entry)
@@ -116,8 +169,10 @@ static void withdraw(struct unwinding *unwinding, struct jsym_unwind_entry *entr
         else
             copy->libgcc.remove(entry->fde);
     }
-    if (has_llvm())
+    if (has_llvm() && !jsym_unwind_pages_remove(&linked_libunwind, entry->start, entry->end)) {
         jsym_llvm_remove((uintptr_t)entry->fde);
+        unwinding->listed--;
+    }
     free(objects_of(unwinding, entry));
 }
 
@@ -167,7 +222,7 @@ static void unwind_emitted(void *context, const jitsym_function *function)
             copy->libgcc.add(entry->fde, object++, NULL, NULL);
     }
     if (has_llvm())
-        jsym_llvm_add((uintptr_t)entry->fde);
+        tell_libunwind(unwinding, function, entry);
 }
 
 static void unwind_moved(void *context, const jitsym_function *function, const void *from)

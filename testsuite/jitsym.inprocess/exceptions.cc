@@ -1,13 +1,19 @@
-/* Unwinds through generated frames in the way that its argument names, and prints "ok". */
+/* Unwinds through generated frames in the way that its argument names, and prints "ok". With the
+ * further argument "crowded", so many functions come first that libunwind gets runs of pages. */
 extern "C" {
 #include "testsuite/lib/jit.h"
 #include "testsuite/unit/support/random.h"
 void __register_frame(void *fde);
+void cancel_with_cleanup_handler(jit_function *function);
 }
 
+#include <algorithm>
 #include <atomic>
+#include <csetjmp>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <string>
@@ -53,6 +59,21 @@ __attribute__((noinline)) long catch_from(jit_function *function)
 bool unwinder_knows(const uint8_t *code)
 {
     return _Unwind_FindEnclosingFunction(const_cast<uint8_t *>(code) + 8) != nullptr;
+}
+
+/* One of the functions that only LLVM's libunwind has, or null. */
+template <typename Function> Function *from_libunwind(const char *name)
+{
+    return reinterpret_cast<Function *>(dlsym(RTLD_DEFAULT, name));
+}
+
+void make_crowd()
+{
+    enum { CROWD = 300 };
+    uint8_t *memory = jit_map(CROWD * SLOT);
+
+    for (size_t i = 0; i < CROWD; i++)
+        jit_sample("crowd", OUTER_LINE, thrower, memory + i * SLOT);
 }
 
 void test_throw()
@@ -117,6 +138,22 @@ void test_rules()
         code_call(&code, callee);
         callee = code_install(&code, nullptr);
     }
+
+    /* Far enough apart for each kind of advance. */
+    for (uint32_t distance : {0u, 3u, 20u, 200u}) {
+        code_begin(&code, "saves xmm");
+        jitsym_saved(code.builder, distance, JITSYM_X86_64_XMM0 + 6, -24);
+        while (code.size < distance)
+            EMIT(&code, "\x90");
+        EMIT(&code, "\x55\x48\x89\xe5\x53\x53\x31\xdb"); /* a frame; push rbx twice; clear it */
+        jitsym_frame_prologue(code.builder, distance);
+        jitsym_saved(code.builder, code.size, JITSYM_X86_64_XMM0 + 15, -2000);
+        jitsym_saved(code.builder, code.size, RBX, -24);
+        code_call(&code, callee);
+        jitsym_as_at_entry(code.builder, code.size); /* so the return address has other rules */
+        EMIT(&code, "\xc3");
+        callee = code_install(&code, nullptr);
+    }
     require(catch_from(callee) == 0, "the thrown value");
 }
 
@@ -149,14 +186,103 @@ long take_backtrace(long)
     return 0;
 }
 
-__attribute__((noinline)) void test_backtrace()
+long walk_with_callback(long)
 {
-    chain_to(take_backtrace)(0);
-    /* take_backtrace, inner, outer, this function, its caller; a sanitizer may add one. */
+    auto note = [](_Unwind_Context *context, void *) {
+        trace.push_back(reinterpret_cast<void *>(_Unwind_GetIP(context)));
+        return _URC_NO_REASON;
+    };
+    return _Unwind_Backtrace(note, nullptr);
+}
+
+long walk_with_cursor(long)
+{
+    enum { UNW_REG_IP = -1 };
+    uint64_t context[256], cursor[256];
+    void *pc;
+
+    from_libunwind<int(void *)>("unw_getcontext")(context);
+    from_libunwind<int(void *, void *)>("unw_init_local")(cursor, context);
+    do {
+        from_libunwind<int(void *, int, void **)>("unw_get_reg")(cursor, UNW_REG_IP, &pc);
+        trace.push_back(pc);
+    } while (from_libunwind<int(void *)>("unw_step")(cursor) > 0);
+    return 0;
+}
+
+template <jit_function walk> __attribute__((noinline)) void test_backtrace()
+{
+    chain_to(walk)(0);
+    /* walk, inner, outer, this function, its caller; a sanitizer may add one. */
     for (size_t i = 4; i < 6 && i < trace.size(); i++)
         if (trace[i] == __builtin_return_address(0))
             return;
     require(false, "the backtrace reaches main");
+}
+
+/* backtrace() after every instruction, by the trap flag. */
+__attribute__((noinline)) void test_signals()
+{
+    enum { CHAIN_INSTRUCTIONS = 36 };
+    static void *goal = __builtin_return_address(0);
+    static uintptr_t memory = reinterpret_cast<uintptr_t>(jit_map(JIT_PAGE));
+    static int traps;
+    struct sigaction action = {};
+
+    action.sa_flags = SA_SIGINFO;
+    action.sa_sigaction = [](int, siginfo_t *info, void *) {
+        if (reinterpret_cast<uintptr_t>(info->si_addr) - memory >= JIT_PAGE)
+            return;
+        take_backtrace(0);
+        require(std::count(trace.begin(), trace.end(), goal) == 1, "the backtrace reaches main");
+        traps++;
+    };
+    sigaction(SIGTRAP, &action, nullptr);
+    uint8_t *place = reinterpret_cast<uint8_t *>(memory);
+    jit_function *inner = jit_sample(
+        "inner", INNER_LINE, [](long) { return 0L; }, place);
+    jit_function *outer = jit_sample("outer", OUTER_LINE, inner, place + SLOT);
+
+    /* No stack pointer is then at the start of a page, where libunwind's runs are one byte late. */
+    uintptr_t stack = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+    asm volatile("" : : "r"(alloca(stack % JIT_PAGE + JIT_PAGE / 4)));
+    asm volatile("pushf; orl $0x100, (%%rsp); popf" ::: "memory", "cc");
+    outer(0);
+    asm volatile("pushf; andl $~0x100, (%%rsp); popf" ::: "memory", "cc");
+    require(traps == CHAIN_INSTRUCTIONS, "the traps came");
+}
+
+bool destroyed;
+
+struct guard {
+    ~guard()
+    {
+        destroyed = true;
+    }
+};
+
+__attribute__((noinline)) void *call_guarded(void *function)
+{
+    guard above_generated_frames;
+    return reinterpret_cast<void *>(reinterpret_cast<jit_function *>(function)(0));
+}
+
+/* What pthread_cancel does, but with the unwinder that the program throws with. */
+void test_forced_unwind()
+{
+    static jmp_buf end;
+    static _Unwind_Exception exception;
+    static _Unwind_Stop_Fn stop = [](int, _Unwind_Action actions, _Unwind_Exception_Class,
+                                     _Unwind_Exception *, _Unwind_Context *, void *) {
+        if (destroyed || actions & _UA_END_OF_STACK)
+            longjmp(end, 1);
+        return _URC_NO_REASON;
+    };
+    auto force = [](long) -> long { return _Unwind_ForcedUnwind(&exception, stop, nullptr); };
+
+    if (!setjmp(end))
+        call_guarded(reinterpret_cast<void *>(chain_to(force)));
+    require(destroyed, "the destructor ran");
 }
 
 long wait_for_cancellation(long)
@@ -165,27 +291,77 @@ long wait_for_cancellation(long)
         pause();
 }
 
-void test_cancel()
+void cancel_in(jit_function *function)
 {
-    static bool destroyed;
-    struct guard {
-        ~guard()
-        {
-            destroyed = true;
-        }
-    };
-    auto run = [](void *function) -> void * {
-        guard above_generated_frames;
-        return reinterpret_cast<void *>(reinterpret_cast<jit_function *>(function)(0));
-    };
     pthread_t thread;
     void *result;
 
-    pthread_create(&thread, nullptr, run,
-                   reinterpret_cast<void *>(chain_to(wait_for_cancellation)));
+    pthread_create(&thread, nullptr, call_guarded, reinterpret_cast<void *>(function));
     pthread_cancel(thread);
     pthread_join(thread, &result);
     require(result == PTHREAD_CANCELED && destroyed, "the destructor ran");
+}
+
+void test_cancel()
+{
+    cancel_in(chain_to(wait_for_cancellation));
+}
+
+void test_cancel_without_jit()
+{
+    cancel_in(wait_for_cancellation);
+}
+
+void test_cancel_c()
+{
+    cancel_with_cleanup_handler(chain_to(wait_for_cancellation));
+}
+
+/* Runs of pages split and join, and a function that no run can describe lies among them. */
+void test_runs()
+{
+    enum { PAGES = 5, WINDOW = 1 << 20 };
+    static size_t ranges;
+    uint8_t *memory = jit_map(2 * WINDOW);
+    memory += -reinterpret_cast<uintptr_t>(memory) % WINDOW;
+    auto added_ranges = [] {
+        static size_t at_first;
+        ranges = 0;
+        from_libunwind<void(void (*)())>("unw_iterate_dwarf_unwind_cache")([] { ranges++; });
+        at_first = at_first ? at_first : ranges;
+        return ranges - at_first;
+    };
+    auto add = [&](size_t offset) { return jit_sample("f", OUTER_LINE, thrower, memory + offset); };
+    struct code code;
+
+    added_ranges();
+    jit_function *low = add(0);
+    jit_function *high = add(4 * JIT_PAGE + SLOT);
+    require(added_ranges() == 2 && !unwinder_knows(memory + 2 * JIT_PAGE), "two runs");
+    for (size_t offset = SLOT; offset + SLOT < 4 * JIT_PAGE; offset += SLOT + 1)
+        require(catch_from(add(offset)) == 1, "a throw from a growing run");
+    require(added_ranges() == 1, "one run");
+
+    code_begin(&code, "held");
+    EMIT(&code, "\x41\x54\x49\x89\xdc\x31\xdb"); /* push r12; mov r12, rbx; xor ebx, ebx */
+    jitsym_cfa(code.builder, code.size, JITSYM_X86_64_RSP, 16);
+    jitsym_saved(code.builder, code.size, JITSYM_X86_64_R12, -16);
+    jitsym_held_in(code.builder, code.size, JITSYM_X86_64_RBX, JITSYM_X86_64_R12);
+    code_call(&code, thrower);
+    jit_function *own = code_install(&code, memory + 4 * JIT_PAGE - 12);
+    require(catch_from(own) == 0, "a throw from an FDE of its own, across two pages");
+
+    require_ok(jitsym_remove_range(memory + SLOT, 3 * JIT_PAGE));
+    require(!unwinder_knows(memory + 2 * JIT_PAGE), "the run has split");
+    require(catch_from(low) == 1 && catch_from(own) == 0, "throws on both sides");
+
+    /* The page is still in a run, but the code has no rules any more. */
+    jit_function *gone = jit_sample("gone", OUTER_LINE, take_backtrace, memory + SLOT);
+    require_ok(jitsym_remove(memory + SLOT));
+    gone(0);
+    require(trace.size() <= 3 && catch_from(high) == 1, "a backtrace ends at removed code");
+    require_ok(jitsym_remove_range(memory, PAGES * JIT_PAGE));
+    require(added_ranges() == 0, "nothing is left");
 }
 
 /* The functions that stay are spread among those that come and go, so their tables are edited,
@@ -220,9 +396,14 @@ void test_churn()
             live[slot] = true;
         }
     }
-    for (size_t slot = 0; slot < SLOTS; slot++)
-        if (slot % EVERY)
-            require(unwinder_knows(memory + slot * SLOT) == live[slot], "just the live are known");
+    bool knows_whole_pages = from_libunwind<void()>("unw_step");
+    for (size_t slot = 0; slot < SLOTS; slot++) {
+        uint8_t *code = memory + slot * SLOT;
+        if (live[slot])
+            require(catch_from(reinterpret_cast<jit_function *>(code)) == 1, "the live are known");
+        else if (slot % EVERY && !knows_whole_pages)
+            require(!unwinder_knows(code), "the removed are not");
+    }
     for (size_t slot = 0; slot < SLOTS; slot += EVERY)
         require_ok(jitsym_remove_range(memory + (slot + 1) * SLOT, size_t{EVERY - 1} * SLOT));
     done = true;
@@ -237,13 +418,25 @@ int main(int argc, char **argv)
     static const struct {
         std::string name;
         void (*run)();
-    } tests[] = {{"throw", test_throw},         {"changes", test_changes},
-                 {"rules", test_rules},         {"neighbour", test_neighbour},
-                 {"backtrace", test_backtrace}, {"cancel", test_cancel},
+    } tests[] = {{"throw", test_throw},
+                 {"changes", test_changes},
+                 {"rules", test_rules},
+                 {"neighbour", test_neighbour},
+                 {"backtrace", test_backtrace<take_backtrace>},
+                 {"_Unwind_Backtrace", test_backtrace<walk_with_callback>},
+                 {"unw_step", test_backtrace<walk_with_cursor>},
+                 {"signals", test_signals},
+                 {"forced", test_forced_unwind},
+                 {"cancel", test_cancel},
+                 {"cancel-c", test_cancel_c},
+                 {"cancel-without-jit", test_cancel_without_jit},
+                 {"runs", test_runs},
                  {"churn", test_churn}};
 
+    if (argc == 3)
+        make_crowd();
     for (const auto &test : tests) {
-        if (argc == 2 && test.name == argv[1]) {
+        if (argc >= 2 && test.name == argv[1]) {
             test.run();
             puts("ok");
             return 0;

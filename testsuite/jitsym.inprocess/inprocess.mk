@@ -1,6 +1,8 @@
 # One C++ program, linked with each unwinder.
 EXCEPTIONS := $(TEST_BUILD)/jitsym.inprocess/exceptions
 EXCEPTION_PROGRAMS := $(addprefix $(EXCEPTIONS)-,libgcc static-libgcc llvm)
+EXCEPTION_OBJECTS := $(EXCEPTIONS).o $(TEST_BUILD)/jitsym.inprocess/cleanup.o
+TEST_PARTS += testsuite/jitsym.inprocess/cleanup.c
 TEST_PROGRAMS += $(EXCEPTION_PROGRAMS) $(EXCEPTIONS)-shared-jitsym
 
 $(EXCEPTIONS).o: testsuite/jitsym.inprocess/exceptions.cc
@@ -9,10 +11,10 @@ $(EXCEPTIONS).o: testsuite/jitsym.inprocess/exceptions.cc
 
 $(EXCEPTIONS)-static-libgcc: UNWINDER := -static-libgcc -static-libstdc++
 $(EXCEPTIONS)-llvm: UNWINDER := -l:libunwind.so.1
-$(EXCEPTION_PROGRAMS): $(EXCEPTIONS).o $(TEST_SUPPORT) $(BUILD)/libjitsym.a
+$(EXCEPTION_PROGRAMS): $(EXCEPTION_OBJECTS) $(TEST_SUPPORT) $(BUILD)/libjitsym.a
 	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS) $(UNWINDER)
 
-$(EXCEPTIONS)-shared-jitsym: $(EXCEPTIONS).o $(TEST_SUPPORT) $(BUILD)/libjitsym.so
+$(EXCEPTIONS)-shared-jitsym: $(EXCEPTION_OBJECTS) $(TEST_SUPPORT) $(BUILD)/libjitsym.so
 	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread -Wl,-rpath,$(abspath $(BUILD))
 
 $(UNIT_BUILD)/lookup_test: $(UNIT_WRAPPED_LIBRARY)
