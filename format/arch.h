@@ -30,6 +30,7 @@ struct jsym_arch {
     uint8_t high_registers;     /* how many savable ones there are from JSYM_MAX_REGISTERS on */
     uint64_t general_registers; /* one bit each: 8 bytes wide, and fit to base the CFA on */
     uint64_t savable_registers; /* one bit each */
+    uint64_t signature_bits;    /* of a return address, which pointer authentication may set */
     int8_t entry_cfa_distance;  /* from the stack pointer, in a function just called */
     int8_t entry_return_slot;   /* the return address, from the CFA; 0 if it is in a register */
     uint8_t instruction_alignment;
@@ -78,6 +79,7 @@ static const struct jsym_arch jsym_aarch64 = {
     .high_registers = 32,
     .general_registers = JSYM_BITS(0, 31),
     .savable_registers = JSYM_BITS(0, 30),
+    .signature_bits = JSYM_BITS(48, 63),
     .instruction_alignment = 4,
     .traps = {{4, {0x00, 0x00, 0x20, 0xd4}}},
     .signal_context_pc = 440,

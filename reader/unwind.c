@@ -57,7 +57,8 @@ static bool pc_is_return_address(const struct jsym_arch *arch, struct gdb_unwind
     uint64_t slot;
 
     if (!arch->entry_return_slot)
-        return get_register(gdb, arch->return_column, &slot) && slot == pc;
+        return get_register(gdb, arch->return_column, &slot) &&
+               (slot & ~arch->signature_bits) == pc;
     return get_register(gdb, arch->stack_pointer, &sp) &&
            read_word(gdb, sp + (uint64_t)arch->entry_return_slot, &slot) && slot == pc;
 }
@@ -150,7 +151,7 @@ bool jsym_unwind_frame(struct jsym_code_map *map, struct gdb_unwind_callbacks *g
         set_register(gdb, arch->return_column, 0);
         set_register(gdb, arch->program_counter, 0);
     } else if (get_callers_register(gdb, &frame, arch->return_column, &value)) {
-        set_register(gdb, arch->program_counter, value);
+        set_register(gdb, arch->program_counter, value & ~arch->signature_bits);
     }
     return true;
 }
