@@ -2,7 +2,7 @@
 # Settings: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX, DESTDIR, BUILD, GDB.
 
 BUILD ?= build
-GDB ?= gdb
+GDB ?= $(if $(IS_CROSS_BUILD),gdb-multiarch,gdb)
 CFLAGS ?= -O2 -g
 
 # As one word for the shell.
@@ -89,11 +89,22 @@ $(READER): $(READER_OBJECTS) reader/reader.map
 DEMO_SCRIPT := examples/tinyjit/demo.tiny
 # GDB 14 to 16.2 get no lines through the reader, so there the demo uses the ELF output.
 DEMO_OUTPUT = $(if $(shell $(GDB) --version | grep -E '^GNU.* (1[45]\.|16\.[0-2])[^ ]*$$'),gdb,gdb-reader)
+demo_options = -nx -q -batch -iex 'set debuginfod enabled off' \
+    -ex $(call quote,jit-reader-load $(abspath $(1))) -ex 'set breakpoint pending on' \
+    -ex "break demo.tiny:$$(sed -n '/\# break here/=' $(DEMO_SCRIPT))" -ex $(2) -ex backtrace
+ifeq ($(IS_CROSS_BUILD),)
 demo: $(READER) $(BUILD)/examples/tiny
-	JITSYM=$(DEMO_OUTPUT) $(GDB) -nx -q -batch -iex 'set debuginfod enabled off' \
-	    -ex $(call quote,jit-reader-load $(abspath $(READER))) -ex 'set breakpoint pending on' \
-	    -ex "break demo.tiny:$$(sed -n '/# break here/=' $(DEMO_SCRIPT))" -ex run -ex backtrace \
+	JITSYM=$(DEMO_OUTPUT) $(GDB) $(call demo_options,$(READER),run) \
 	    --args $(BUILD)/examples/tiny $(DEMO_SCRIPT)
+else
+# The program runs under qemu-user, but the reader runs inside GDB.
+HOST_CC ?= cc
+HOST_BUILD ?= $(BUILD)/variant/host
+demo: $(BUILD)/examples/tiny
+	$(MAKE) CC='$(HOST_CC)' BUILD=$(HOST_BUILD) CFLAGS=-O2 CPPFLAGS= LDFLAGS= $(HOST_BUILD)/jitsym-reader.so
+	JITSYM=$(DEMO_OUTPUT) GDB='$(GDB)' examples/debug-emulated.sh $(MACHINE) $< $(DEMO_SCRIPT) \
+	    $(call demo_options,$(HOST_BUILD)/jitsym-reader.so,continue) -ex kill
+endif
 
 SOURCE_FOLDERS := include format registrar reader examples testsuite bench gdb-scripts packaging
 sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))

@@ -1,5 +1,5 @@
-/* A SIGSEGV handler that prints a stack of generated and native frames. For x86-64; build it with
- * -fno-omit-frame-pointer -rdynamic. */
+/* A SIGSEGV handler that prints a stack of generated and native frames. For x86-64 and AArch64;
+ * build it with -fno-omit-frame-pointer -rdynamic. */
 #include <execinfo.h>
 #include <jitsym/lookup.h>
 #include <pthread.h>
@@ -11,7 +11,30 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_FRAMES = 64, RBP = JITSYM_X86_64_RBP, RSP = JITSYM_X86_64_RSP };
+enum { MAX_FRAMES = 64 };
+
+/* A generated function's CFA counts from BASE. On x86-64 it clears the frame pointer, so only its
+ * rules lead through it. On AArch64 it needs one: there the frame pointer of a native callee does
+ * not tell what the stack pointer was. */
+#if defined(__x86_64__)
+enum { FP = JITSYM_X86_64_RBP, SP = JITSYM_X86_64_RSP, LINK = JITSYM_X86_64_RETURN_ADDRESS };
+enum { BASE = SP };
+#define SAVE "\x55"       /* push rbp */
+#define SET_FP "\x31\xed" /* xor ebp, ebp */
+#define LOAD "\x8b\x07"   /* mov eax, [rdi] */
+#define CALL "\xff\xd7"   /* call rdi */
+#define RESTORE "\x5d"    /* pop rbp */
+#define RETURN "\xc3"
+#elif defined(__aarch64__)
+enum { FP = JITSYM_AARCH64_FP, SP = JITSYM_AARCH64_SP, LINK = JITSYM_AARCH64_LR };
+enum { BASE = FP };
+#define SAVE "\xfd\x7b\xbf\xa9"    /* stp x29, x30, [sp, #-16]! */
+#define SET_FP "\xfd\x03\x00\x91"  /* mov x29, sp */
+#define LOAD "\x00\x00\x40\xf9"    /* ldr x0, [x0] */
+#define CALL "\x00\x00\x3f\xd6"    /* blr x0 */
+#define RESTORE "\xfd\x7b\xc1\xa8" /* ldp x29, x30, [sp], #16 */
+#define RETURN "\xc0\x03\x5f\xd6"
+#endif
 
 /* The handler ---------------------------------------------------------------------------------- */
 
@@ -50,17 +73,27 @@ static void print_generated(const jitsym_location *location)
     }
 }
 
-/* jitsym knows only generated code. A native frame starts with its caller's rbp and pc. */
+static uintptr_t without_signature(uintptr_t return_address)
+{
+#ifdef __aarch64__
+    register uintptr_t link __asm__("x30") = return_address;
+    __asm__("hint 7" : "+r"(link)); /* xpaclri, for code built with -mbranch-protection */
+    return_address = link;
+#endif
+    return return_address;
+}
+
+/* jitsym knows only generated code. A native frame pointer leads to the caller's, and its pc. */
 static bool step_over_native(jitsym_frame *frame)
 {
-    const uintptr_t *saved = (const uintptr_t *)frame->registers[RBP];
+    const uintptr_t *saved = (const uintptr_t *)frame->registers[FP];
 
-    if ((uintptr_t)saved < frame->registers[RSP] ||
+    if ((uintptr_t)saved < frame->registers[SP] ||
         (uintptr_t)saved - (uintptr_t)stack > stack_size - 2 * sizeof *saved)
         return false;
-    frame->registers[RBP] = saved[0];
-    frame->pc = (const char *)saved[1] - 1;
-    frame->registers[RSP] = (uintptr_t)(saved + 2);
+    frame->registers[FP] = saved[0];
+    frame->pc = (const char *)without_signature(saved[1]) - 1;
+    frame->registers[SP] = (uintptr_t)(saved + 2);
     return true;
 }
 
@@ -119,33 +152,34 @@ __attribute__((noinline)) long for_each_item(void)
     return load(NULL) + 1;
 }
 
-/* Makes a function of a two-byte `body`, with no frame pointer. */
-static uintptr_t generate(jitsym_builder *b, uint32_t line, const char *body)
+#define SIZE(bytes) (sizeof(bytes) - 1)
+#define FUNCTION(body) SAVE SET_FP body RESTORE RETURN, SIZE(SAVE SET_FP body RESTORE RETURN)
+
+static uintptr_t generate(jitsym_builder *b, uint32_t line, const char *bytes, uint32_t size)
 {
-    /* push rbp; xor ebp, ebp; the body; pop rbp; ret */
-    const unsigned char bytes[] = {0x55, 0x31, 0xed, body[0], body[1], 0x5d, 0xc3};
     int access = PROT_READ | PROT_WRITE | PROT_EXEC;
-    void *code = mmap(NULL, sizeof bytes, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *code = mmap(NULL, size, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (code == MAP_FAILED) {
         perror("mmap");
         exit(EXIT_FAILURE);
     }
-    memcpy(code, bytes, sizeof bytes);
+    memcpy(code, bytes, size);
+    __builtin___clear_cache(code, code + size);
     jitsym_line(b, 0, "cart.js", line, 0);
-    jitsym_cfa(b, 1, RSP, 16);
-    jitsym_saved(b, 1, RBP, -16);
-    jitsym_cfa(b, 6, RSP, 8);
-    jitsym_restored(b, 6, RBP);
-    check(jitsym_commit(b, code, sizeof bytes));
+    jitsym_cfa(b, SIZE(SAVE), SP, 16);
+    jitsym_saved(b, SIZE(SAVE), FP, -16);
+    jitsym_saved(b, SIZE(SAVE), LINK, -8);
+    jitsym_cfa(b, SIZE(SAVE SET_FP), BASE, 16);
+    jitsym_as_at_entry(b, size - SIZE(RETURN));
+    check(jitsym_commit(b, code, size));
     return (uintptr_t)code;
 }
 
 int main(void)
 {
     install_handler();
-    load =
-        (long (*)(const long *))generate(jitsym_begin("load"), 12, "\x8b\x07"); /* mov eax, [rdi] */
-    uintptr_t total = generate(jitsym_begin("total"), 3, "\xff\xd7");           /* call rdi */
+    load = (long (*)(const long *))generate(jitsym_begin("load"), 12, FUNCTION(LOAD));
+    uintptr_t total = generate(jitsym_begin("total"), 3, FUNCTION(CALL));
     return ((long (*)(long (*)(void)))total)(for_each_item) != 0;
 }

@@ -1,7 +1,9 @@
 # Included by the top Makefile.
 
-# The examples hold machine code: hello for x86-64, and tiny for each of its back ends.
+# The examples hold machine code: hello for x86-64, crash for AArch64 too, and tiny for each of its
+# back ends.
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+IS_CROSS_BUILD := $(filter-out $(shell uname -m),$(MACHINE))
 on_x86_64 = $(if $(filter x86_64,$(MACHINE)),$(1))
 EXAMPLES := $(call on_x86_64,$(BUILD)/examples/hello) \
     $(if $(wildcard examples/tinyjit/$(MACHINE).c),$(BUILD)/examples/tiny)
@@ -19,8 +21,8 @@ $(BUILD)/examples/hello: $(BUILD)/examples/hello.o $(BUILD)/libjitsym.a
 $(BUILD)/examples/tiny: $(TINY_OBJECTS) $(BUILD)/libjitsym.a
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)
 
-# Like hello, it holds x86-64 code.
-EXAMPLES += $(call on_x86_64,$(BUILD)/examples/crash)
-$(BUILD)/examples/crash.o: OBJECT_CFLAGS := -fno-omit-frame-pointer
+SIGN_RETURN_ADDRESSES := $(if $(filter aarch64,$(MACHINE)),-mbranch-protection=pac-ret)
+EXAMPLES += $(if $(filter x86_64 aarch64,$(MACHINE)),$(BUILD)/examples/crash)
+$(BUILD)/examples/crash.o: OBJECT_CFLAGS := -fno-omit-frame-pointer $(SIGN_RETURN_ADDRESSES)
 $(BUILD)/examples/crash: $(BUILD)/examples/crash.o $(BUILD)/libjitsym.a
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)
