@@ -1,11 +1,14 @@
 /* The same few instructions for each architecture, as assembler text.
  *
  * KEPT is a callee-saved register, and SCRATCH and SPARE are not. GROW makes the CFA sp + 32. The
- * "link" is wherever a call leaves the return address. */
+ * "link" is wherever a call leaves the return address. INSTRUCTION_SIZE takes the first byte of an
+ * instruction, and the size of all that was assembled with it. */
 #ifndef TEST_INSTRUCTIONS_H
 #define TEST_INSTRUCTIONS_H
 
 #include <jitsym.h>
+
+enum { PIECE_GAP = 1024 };
 
 #if defined(__x86_64__)
 
@@ -32,6 +35,12 @@ enum { KEPT_NUMBER = 3, SCRATCH_NUMBER = 10, SPARE_NUMBER = 11 };
 #define EPILOGUE "leave"
 #define SKIP_EPILOGUE_IF_SECOND_ARGUMENT "test %rsi, %rsi; jnz .+4"
 #define JUMP_TO_NEXT "jmp .+2"
+#define JUMP_OVER_GAP ".byte 0xe9; .long 1024"
+#define COUNT_DOWN "mov %rsi, %r10; 1: imul %r11, %r11; dec %r10; jnz 1b"
+#define SIGN_LINK "nop"
+#define AUTHENTICATE_LINK "nop"
+#define ILLEGAL_INSTRUCTION "\x06"
+#define INSTRUCTION_SIZE(first, all) (all)
 
 #elif defined(__aarch64__)
 
@@ -59,6 +68,14 @@ enum { KEPT_FLOAT_NUMBER = JITSYM_AARCH64_V0 + 8 };
 #define EPILOGUE "ldp x29, x30, [sp], #16"
 #define SKIP_EPILOGUE_IF_SECOND_ARGUMENT "cbnz x1, .+12"
 #define JUMP_TO_NEXT "b .+4"
+#define JUMP_OVER_GAP "b .+1028"
+#define COUNT_DOWN "mov x10, x1; 1: subs x10, x10, #1; b.ne 1b"
+#define SIGN_LINK "hint 25"         /* paciasp */
+#define AUTHENTICATE_LINK "hint 29" /* autiasp */
+#define ILLEGAL_INSTRUCTION "\0\0\0\0"
+#define INSTRUCTION_SIZE(first, all) 4
+#define KEPT_FLOAT "d8"
+#define FLOAT_CONSTRAINT "+w"
 #define SAVE_FLOAT STORE("d8", SP, 8)
 #define CLOBBER_FLOAT "fmov d8, #1.0"
 #define RELOAD_FLOAT LOAD("d8", SP, 8)
@@ -88,10 +105,19 @@ enum { KEPT_FLOAT_NUMBER = JITSYM_RISCV64_F0 + 8 };
 #define RETURN UNCOMPRESSED("ret")
 #define PROLOGUE UNCOMPRESSED("addi sp, sp, -16; sd ra, 8(sp); sd s0, 0(sp); addi s0, sp, 16")
 #define EPILOGUE UNCOMPRESSED("ld ra, 8(sp); ld s0, 0(sp); addi sp, sp, 16")
-#define SKIP_EPILOGUE_IF_SECOND_ARGUMENT ".4byte 0x00059a63" /* bnez a1, .+20 */
-#define JUMP_TO_NEXT ".4byte 0x0040006f"                     /* j .+4 */
+#define SKIP_EPILOGUE_IF_SECOND_ARGUMENT ".4byte 0x00059a63"                     /* bnez a1, .+20 */
+#define JUMP_TO_NEXT ".4byte 0x0040006f"                                         /* j .+4 */
+#define JUMP_OVER_GAP ".4byte 0x4040006f"                                        /* j .+1028 */
+#define COUNT_DOWN UNCOMPRESSED("mv t1, a1; addi t1, t1, -1; .4byte 0xfe031ee3") /* bnez t1, .-4 \
+                                                                                  */
+#define SIGN_LINK "nop"
+#define AUTHENTICATE_LINK "nop"
+#define ILLEGAL_INSTRUCTION "\0\0"
+#define INSTRUCTION_SIZE(first, all) ((*(first)&3) == 3 ? 4 : 2)
+#define KEPT_FLOAT "fs0"
+#define FLOAT_CONSTRAINT "+f"
 #define SAVE_FLOAT "fsd fs0, 8(sp)"
-#define CLOBBER_FLOAT "fmv.d.x fs0, sp"
+#define CLOBBER_FLOAT "fcvt.d.l fs0, s1"
 #define RELOAD_FLOAT "fld fs0, 8(sp)"
 
 #endif
