@@ -1,5 +1,7 @@
 #include "reader/host_gdb.h"
 
+#include "reader/stand_ins.h"
+
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,14 +84,10 @@ static bool join_opens(const char *directory, const char *path, char buffer[PATH
            can_open(buffer);
 }
 
-const char *jsym_name_for_lines(struct jsym_source_file file, char buffer[PATH_MAX])
+static const char *find_source(struct jsym_source_file file, char buffer[PATH_MAX])
 {
     char gdb_directory[PATH_MAX];
 
-    if (gdb_version() >= FIRST_WITH_BROKEN_LINES && gdb_version() < FIRST_SOUND) {
-        jsym_notify_user(JSYM_NOTICE_NO_LINES);
-        return NULL;
-    }
     /* A reader's symbol table has no directory, so a relative path has to be made whole. */
     if (join_opens(file.directory, file.path, buffer))
         return buffer;
@@ -99,6 +97,18 @@ const char *jsym_name_for_lines(struct jsym_source_file file, char buffer[PATH_M
         return buffer;
     jsym_notify_user(JSYM_NOTICE_MISSING_SOURCE);
     return NULL;
+}
+
+const char *jsym_name_for_lines(struct jsym_source_file file, char buffer[PATH_MAX])
+{
+    if (gdb_version() >= FIRST_WITH_BROKEN_LINES && gdb_version() < FIRST_SOUND) {
+        jsym_notify_user(JSYM_NOTICE_NO_LINES);
+        return NULL;
+    }
+    const char *name = find_source(file, buffer);
+    if (name && gdb_version() < FIRST_SOUND)
+        jsym_make_stand_in(name);
+    return name;
 }
 
 const char *jsym_name_for_no_lines(void)
@@ -153,9 +163,42 @@ void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *sy
         table->rows[i].flags = IS_STATEMENT;
 }
 
-/* Only jit-reader-unload drops symfiles, and only GDB's Python, if it has one, lets us run a
- * command. GDB does not count us as loaded yet, so this loads and unloads us once more.
- * jitsym.py marks the loads that need none of this. */
+/* Only GDB's Python, if it has one, lets us run a command. */
+static void run_python(const char *program)
+{
+    int (*is_initialized)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+    int (*lock)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "PyGILState_Ensure");
+    void (*unlock)(int) = (void (*)(int))dlsym(RTLD_DEFAULT, "PyGILState_Release");
+    int (*run)(const char *) = (int (*)(const char *))dlsym(RTLD_DEFAULT, "PyRun_SimpleString");
+
+    if (!is_initialized || !lock || !unlock || !run || !is_initialized())
+        return;
+    int lock_state = lock();
+    run(program);
+    unlock(lock_state);
+}
+
+/* This cannot wait until a file needs it, as no command may run while GDB reads a symfile. */
+void jsym_show_gdb_the_stand_ins(void)
+{
+    static bool is_done;
+    char program[PATH_MAX];
+
+    if (is_done || !jsym_stand_in_folder())
+        return;
+    is_done = true;
+    snprintf(program, sizeof program,
+             "exec('''\n"
+             "import gdb\n"
+             "if gdb.VERSION.split('.')[0].endswith('13'):\n"
+             "    gdb.execute('directory %s', to_string=True)\n"
+             "''', {})",
+             jsym_stand_in_folder());
+    run_python(program);
+}
+
+/* Only jit-reader-unload drops symfiles. GDB does not count us as loaded yet, so this loads and
+ * unloads us once more. jitsym.py marks the loads that need none of this. */
 void jsym_make_gdb_forget_symfiles(void)
 {
     static const char before_path[] =
@@ -172,15 +215,10 @@ void jsym_make_gdb_forget_symfiles(void)
                                      "    pass\n"
                                      "''', {})";
     static bool reentered;
-    int (*is_initialized)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
-    int (*lock)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "PyGILState_Ensure");
-    void (*unlock)(int) = (void (*)(int))dlsym(RTLD_DEFAULT, "PyGILState_Release");
-    int (*run)(const char *) = (int (*)(const char *))dlsym(RTLD_DEFAULT, "PyRun_SimpleString");
     char program[sizeof before_path + 2 * (size_t)PATH_MAX + sizeof after_path];
     Dl_info self;
 
-    if (reentered || !is_initialized || !lock || !unlock || !run || !is_initialized() ||
-        !dladdr(&reentered, &self) ||
+    if (reentered || !dladdr(&reentered, &self) ||
         strcspn(self.dli_fname, "\n") != strnlen(self.dli_fname, PATH_MAX))
         return;
     char *end = stpcpy(program, before_path);
@@ -189,8 +227,6 @@ void jsym_make_gdb_forget_symfiles(void)
     memcpy(end, after_path, sizeof after_path);
 
     reentered = true;
-    int lock_state = lock();
-    run(program);
-    unlock(lock_state);
+    run_python(program);
     reentered = false;
 }
