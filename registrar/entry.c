@@ -6,13 +6,25 @@
 #include "registrar/core/lock.h"
 #include "registrar/core/registry.h"
 #include "registrar/core/store.h"
+#include "registrar/core/undo.h"
+#include "registrar/debugger/originals.h"
 
 atomic_bool jsym_dormant;
+
+/* Does what an earlier lack of memory has left undone. */
+static inline void make_up_arrears(void)
+{
+    if (__builtin_expect((uintptr_t)jsym_waiting_victims | (uintptr_t)jsym_starved_groups, 0)) {
+        jsym_restore_victims();
+        jsym_originals_retry();
+    }
+}
 
 static void update_dormancy(void)
 {
     jsym_listeners_sweep();
-    bool dormant = jsym_config_has_started() && !jsym_listeners_exist() && !jsym_store_count();
+    bool dormant = jsym_config_has_started() && !jsym_listeners_exist() && !jsym_store_count() &&
+                   !jsym_waiting_victims;
     /* Other threads read this on every call, so leave its cache line alone if possible. */
     if (dormant != jsym_is_dormant())
         atomic_store_explicit(&jsym_dormant, dormant, memory_order_relaxed);
@@ -22,6 +34,7 @@ jitsym_status jsym_enter(void)
 {
     if (!jsym_lock())
         return JITSYM_ERROR_IN_CALLBACK;
+    make_up_arrears();
     if (jsym_config_has_started())
         return JITSYM_OK;
     jitsym_status status = jsym_config_start();
@@ -31,6 +44,7 @@ jitsym_status jsym_enter(void)
 
 jitsym_status jsym_leave(jitsym_status status)
 {
+    make_up_arrears();
     update_dormancy();
     jsym_unlock();
     return status;
@@ -86,8 +100,10 @@ jitsym_status jitsym_for_each(const void *start, size_t size, jitsym_function_vi
     if (status)
         return status;
     bool outermost = jsym_lock();
-    if (outermost)
+    if (outermost) {
         jsym_hold_off_cancellation();
+        make_up_arrears();
+    }
     jsym_store_for_each((uintptr_t)start, (uintptr_t)start + size, visit, context);
     return outermost ? jsym_leave(JITSYM_OK) : JITSYM_OK;
 }

@@ -3,6 +3,7 @@
 #include "registrar/core/lock.h"
 #include "registrar/core/registry.h"
 #include "registrar/core/store.h"
+#include "registrar/core/undo.h"
 #include "registrar/debugger/originals.h"
 #include "registrar/entry.h"
 
@@ -59,7 +60,8 @@ static void remove_members(struct jsym_group *group)
             jsym_registry_remove(group->members[i].start);
 }
 
-static jitsym_status add_members(struct jsym_group *group, const jitsym_group *spec)
+static jitsym_status add_members(struct jsym_group *group, const jitsym_group *spec,
+                                 struct jsym_victim **victims)
 {
     jitsym_status status = JITSYM_OK;
     jitsym_function overlapped;
@@ -69,8 +71,9 @@ static jitsym_status add_members(struct jsym_group *group, const jitsym_group *s
         uintptr_t start = (uintptr_t)member->code;
         group->members[i].is_hidden = spec->flags & JITSYM_SHOW_OBJECT &&
                                       !jsym_store_first(start, start + member->size, &overlapped);
-        status = jsym_groups_expect(&group->members[i]) ? run_stage(member, JSYM_UNDER_LOCK)
-                                                        : JITSYM_ERROR_NO_MEMORY;
+        bool is_ready = jsym_keep_victims(victims, start, start + member->size) &&
+                        jsym_groups_expect(&group->members[i]);
+        status = is_ready ? run_stage(member, JSYM_UNDER_LOCK) : JITSYM_ERROR_NO_MEMORY;
     }
     jsym_groups_expect(NULL);
     return status;
@@ -88,7 +91,8 @@ static jitsym_status add_group(const jitsym_group *spec, jitsym_group_id *id)
         return JITSYM_ERROR_NO_MEMORY;
     }
     group->object = spec->object;
-    jitsym_status status = add_members(group, spec);
+    struct jsym_victim *victims = NULL;
+    jitsym_status status = add_members(group, spec, &victims);
     group->object = NULL;
     if (status) {
         free(copy);
@@ -100,6 +104,7 @@ static jitsym_status add_group(const jitsym_group *spec, jitsym_group_id *id)
         group->ended = spec->ended;
         group->context = spec->context;
     }
+    jsym_end_victims(victims, status);
     if (!status && show) {
         group->object = memcpy(copy, spec->object, spec->object_size);
         jsym_originals_show(group);
@@ -153,6 +158,7 @@ jitsym_status jitsym_remove_group(jitsym_group_id id)
         return jsym_leave(JITSYM_ERROR_UNKNOWN_GROUP);
     if (group->member_count)
         group->holds++;
+    jsym_remove_victims_of(group);
     remove_members(group);
     jsym_group_release(group);
     return jsym_leave(JITSYM_OK);

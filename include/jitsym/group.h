@@ -43,8 +43,11 @@ typedef struct jitsym_group {
 /* Commits all of the members or none, with no other thread's change in between. It ends their
  * builders, unless `group` is NULL or its size is unknown. `id` may be NULL.
  *
- * Bad input changes nothing. If memory runs out or a listener refuses midway, the members that were
- * emitted are freed again, and functions that they overlapped stay forgotten.
+ * If memory runs out or a listener refuses midway, the members that were emitted are freed again,
+ * and the functions that they overlapped are emitted again, in their groups. Should memory be too
+ * short even for that, those come back with the first call that has enough; until then they can be
+ * removed, and commits and moves return JITSYM_ERROR_NO_MEMORY. One that a listener now refuses
+ * with another status is forgotten.
  *
  * A group ends with its last function, however that goes. If there is nothing to record, it ends at
  * once and its id is 0. One that shows an object and has no members lasts until it is removed. */

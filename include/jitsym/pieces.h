@@ -35,7 +35,7 @@ typedef struct jitsym_piece {
  * It registers all the pieces or none. Listeners first get `reserve` and `settled` for every
  * piece, so that a refusal changes nothing, and then the events of one commit for each, the entry
  * last. If memory runs out only then, the pieces so far are freed again, and the functions that
- * they overlapped stay forgotten. */
+ * they overlapped come back, as after a failed jitsym_commit_group. */
 JITSYM_API jitsym_status jitsym_commit_pieces(jitsym_builder *b, const jitsym_piece *pieces,
                                               size_t count);
 

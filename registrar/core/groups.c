@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 size_t jsym_group_count;
-void (*jsym_withdraw_objects)(uintptr_t start, uintptr_t end, bool is_dying);
+bool (*jsym_withdraw_objects)(uintptr_t start, uintptr_t end, bool is_dying);
 uint64_t jsym_object_bytes_added, jsym_object_bytes_freed;
 
 static struct jsym_word_map groups_by_id, members_by_start;

@@ -10,7 +10,7 @@
 struct jsym_member {
     struct jsym_group *group;
     uintptr_t start; /* 0: not registered */
-    /* Kept out of our symfiles: the group's object shows it, or memory ran out when that ended. */
+    /* Kept out of our symfiles: the group's object shows it, or memory has been short since. */
     bool is_hidden;
 };
 
@@ -35,8 +35,9 @@ struct jsym_group {
 extern size_t jsym_group_count;
 
 /* Set by whoever shows an object. The registry calls it before it changes the functions in a range:
- * an object describes its functions all together, so it has to go first. */
-extern void (*jsym_withdraw_objects)(uintptr_t start, uintptr_t end, bool is_dying);
+ * an object describes its functions all together, so it has to go first. Unless they
+ * are dying, that can fail for lack of memory. */
+extern bool (*jsym_withdraw_objects)(uintptr_t start, uintptr_t end, bool is_dying);
 
 /* Sizes of objects, since the process began. */
 extern uint64_t jsym_object_bytes_added, jsym_object_bytes_freed;

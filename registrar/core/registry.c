@@ -4,6 +4,7 @@
 #include "registrar/core/listeners.h"
 #include "registrar/core/shared.h"
 #include "registrar/core/store.h"
+#include "registrar/core/undo.h"
 #include "registrar/scopes/section.h"
 #include "registrar/support/word_map.h"
 
@@ -14,7 +15,7 @@ struct jsym_amounts jsym_registry_added, jsym_registry_freed;
 /* The pieces of one function. Each is in the store as if it were a function of its own. */
 struct family {
     size_t count;
-    uintptr_t starts[];
+    uintptr_t starts[]; /* the entry last */
 };
 
 static struct jsym_word_map family_by_start;
@@ -36,10 +37,10 @@ static bool find_exactly(uintptr_t start, jitsym_function *function)
     return jsym_store_first(start, start + 1, function) && function->start == start;
 }
 
-static void withdraw_objects(uintptr_t start, uintptr_t end, bool is_dying)
+static bool withdraw_objects(uintptr_t start, uintptr_t end, bool is_dying)
 {
-    if (jsym_group_count && jsym_withdraw_objects)
-        jsym_withdraw_objects(start, end, is_dying);
+    return !jsym_group_count || !jsym_withdraw_objects ||
+           jsym_withdraw_objects(start, end, is_dying);
 }
 
 void jsym_release_references(const jitsym_function *function)
@@ -66,6 +67,17 @@ static void free_record(const jitsym_function *function)
 static struct family *family_at(uintptr_t start)
 {
     return (struct family *)(uintptr_t)jsym_word_map_get(&family_by_start, start);
+}
+
+bool jsym_registry_piece(const jitsym_function *function, size_t number, jitsym_function *piece)
+{
+    const struct family *family = family_at(function->start);
+
+    *piece = *function;
+    if (!family)
+        return !number;
+    return number < family->count &&
+           find_exactly(family->starts[family->count - 1 - number], piece);
 }
 
 static void free_family(struct family *family)
@@ -99,8 +111,11 @@ static void free_range(uintptr_t start, uintptr_t end)
 
 static jitsym_status reserve_for(const jitsym_function *function)
 {
-    withdraw_objects(function->start, jsym_function_end(function), false);
-    return jsym_store_reserve() ? jsym_notify_reserve(function) : JITSYM_ERROR_NO_MEMORY;
+    if (jsym_waiting_victims ||
+        !withdraw_objects(function->start, jsym_function_end(function), false) ||
+        !jsym_store_reserve())
+        return JITSYM_ERROR_NO_MEMORY;
+    return jsym_notify_reserve(function);
 }
 
 static jitsym_status settle(jitsym_status status)
@@ -137,27 +152,36 @@ jitsym_status jsym_registry_add(const jitsym_function *function)
     return settle(JITSYM_OK);
 }
 
+static jitsym_status add_piece(const jitsym_function *piece, struct jsym_victim **victims)
+{
+    return jsym_keep_victims(victims, piece->start, jsym_function_end(piece))
+               ? jsym_registry_add(piece)
+               : JITSYM_ERROR_NO_MEMORY;
+}
+
 jitsym_status jsym_registry_add_pieces(const jitsym_function *pieces, size_t count)
 {
     struct family *family = calloc(1, sizeof *family + count * sizeof *family->starts);
     jitsym_status status = family ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;
+    struct jsym_victim *victims = NULL;
 
     /* A listener holds one reservation at a time, so this only finds out whether any refuses. */
     for (size_t i = 0; i < count && !status; i++)
         status = settle(reserve_for(&pieces[i]));
     /* The entry goes last: a debugger that sees it can then follow it everywhere. */
-    while (count && !status && !(status = jsym_registry_add(&pieces[count - 1]))) {
+    while (count && !status && !(status = add_piece(&pieces[count - 1], &victims))) {
         uintptr_t start = family->starts[family->count++] = pieces[--count].start;
         if (!jsym_word_map_set(&family_by_start, start, (uintptr_t)family))
             status = JITSYM_ERROR_NO_MEMORY;
     }
-    if (!status)
-        return JITSYM_OK; /* NOLINT(clang-analyzer-unix.Malloc): the map holds the family */
     while (count)
         jsym_release_references(&pieces[--count]);
-    if (family)
+    if (status && family) {
         free_family(family);
-    return settle(status);
+        settle(status);
+    }
+    jsym_end_victims(victims, status); /* NOLINT(clang-analyzer-unix.Malloc): the map has it */
+    return status;
 }
 
 jitsym_status jsym_registry_remove(uintptr_t start)
@@ -165,7 +189,7 @@ jitsym_status jsym_registry_remove(uintptr_t start)
     jitsym_function function;
 
     if (!find_exactly(start, &function))
-        return JITSYM_ERROR_UNKNOWN_ADDRESS;
+        return jsym_remove_victim(start) ? JITSYM_OK : JITSYM_ERROR_UNKNOWN_ADDRESS;
     withdraw_objects(start, start + 1, true);
     free_function(&function);
     return settle(JITSYM_OK);
@@ -173,6 +197,7 @@ jitsym_status jsym_registry_remove(uintptr_t start)
 
 void jsym_registry_remove_range(uintptr_t start, uintptr_t end)
 {
+    jsym_remove_victims_in(start, end);
     withdraw_objects(start, end, true);
     free_range(start, end);
     settle(JITSYM_OK);
@@ -205,6 +230,8 @@ jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
     uint8_t inline_copy[JSYM_MAX_INLINE_RECORD];
     jitsym_function function;
 
+    if (jsym_waiting_victims)
+        return JITSYM_ERROR_NO_MEMORY;
     if (!find_exactly(from, &function))
         return JITSYM_ERROR_UNKNOWN_ADDRESS;
     if (function.size > UINTPTR_MAX - to)
@@ -212,10 +239,11 @@ jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
     if (from == to)
         return JITSYM_OK;
 
-    withdraw_objects(from, from + 1, false);
     function.start = to;
     if (function.flags & JSYM_IS_PIECE && lands_on_a_sibling(&function, from))
         return JITSYM_ERROR_PIECES_OVERLAP;
+    if (!withdraw_objects(from, from + 1, false))
+        return JITSYM_ERROR_NO_MEMORY;
     if (!is_far(&function))
         function.record = memcpy(inline_copy, function.record, function.record_length);
     jitsym_status status = reserve_for(&function);

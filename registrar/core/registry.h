@@ -11,6 +11,9 @@ jitsym_status jsym_registry_add(const jitsym_function *function);
  * Copies the records, and takes over their references whatever the status. */
 jitsym_status jsym_registry_add_pieces(const jitsym_function *pieces, size_t count);
 
+/* Finds a registered function's pieces by number, from the entry. Most have one: themselves. */
+bool jsym_registry_piece(const jitsym_function *function, size_t number, jitsym_function *piece);
+
 /* Drops the references of a record that is not in the registry. */
 void jsym_release_references(const jitsym_function *function);
 

@@ -11,6 +11,8 @@ static struct jsym_partition *partitions[3];
 static size_t partition_count;
 static struct jsym_group *shown_groups;
 
+struct jsym_group *jsym_starved_groups; /* linked by `next_shown`, each with a hold */
+
 static void link_object(struct jsym_group *group)
 {
     group->entry = (struct jsym_entry){.symfile = group->object, .size = group->object_size};
@@ -67,23 +69,10 @@ static void make_way(struct jsym_partition *partition, const jitsym_function *fu
         jsym_regroup(partition, run, (struct jsym_regrouping){.cut_around = function});
 }
 
-static void withdraw_in(uintptr_t start, uintptr_t end, bool is_dying);
-
-void jsym_originals_show(struct jsym_group *group)
+static void hide_members(struct jsym_group *group)
 {
     jitsym_function function;
 
-    jsym_withdraw_objects = withdraw_in;
-    group->is_shown = true;
-    group->next_shown = shown_groups;
-    group->link_to_shown = &shown_groups;
-    if (shown_groups)
-        shown_groups->link_to_shown = &group->next_shown;
-    shown_groups = group;
-    if (partition_count)
-        link_object(group);
-
-    /* Those that overwrote code came by way of our symfiles, which undo stray breakpoints. */
     for (size_t m = 0; m < group->member_count; m++) {
         if (group->members[m].is_hidden || !find_function(&group->members[m], &function))
             continue;
@@ -97,7 +86,25 @@ void jsym_originals_show(struct jsym_group *group)
     settle_all();
 }
 
-static void reveal(struct jsym_member *member, const jitsym_function *function)
+static bool withdraw_in(uintptr_t start, uintptr_t end, bool is_dying);
+
+void jsym_originals_show(struct jsym_group *group)
+{
+    jsym_withdraw_objects = withdraw_in;
+    group->is_shown = true;
+    group->next_shown = shown_groups;
+    group->link_to_shown = &shown_groups;
+    if (shown_groups)
+        shown_groups->link_to_shown = &group->next_shown;
+    shown_groups = group;
+    if (partition_count)
+        link_object(group);
+
+    /* Those that overwrote code came by way of our symfiles, which undo stray breakpoints. */
+    hide_members(group);
+}
+
+static bool reveal(struct jsym_member *member, const jitsym_function *function)
 {
     bool reserved = true;
 
@@ -107,18 +114,39 @@ static void reveal(struct jsym_member *member, const jitsym_function *function)
     for (size_t i = 0; i < partition_count && reserved; i++)
         jsym_partition_place(partitions[i], function);
     settle_all();
+    return reserved;
 }
 
-void jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
+static bool reveal_members(struct jsym_group *group, struct jsym_range dying)
 {
     jitsym_function function;
 
-    if (!group->is_shown)
-        return;
     for (size_t m = 0; m < group->member_count; m++)
-        if (find_function(&group->members[m], &function) &&
-            !jsym_ranges_overlap(jsym_function_range(&function), dying))
-            reveal(&group->members[m], &function);
+        if (group->members[m].is_hidden && find_function(&group->members[m], &function) &&
+            !jsym_ranges_overlap(jsym_function_range(&function), dying) &&
+            !reveal(&group->members[m], &function))
+            return false;
+    return true;
+}
+
+void jsym_originals_retry(void)
+{
+    while (jsym_starved_groups && reveal_members(jsym_starved_groups, (struct jsym_range){0, 0})) {
+        struct jsym_group *group = jsym_starved_groups;
+        jsym_starved_groups = group->next_shown;
+        jsym_group_release(group);
+    }
+}
+
+bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
+{
+    if (!group->is_shown)
+        return true;
+    bool revealed = reveal_members(group, dying);
+    if (!revealed && !dying.end) {
+        hide_members(group);
+        return false;
+    }
     if (partition_count)
         unlink_object(group);
 
@@ -128,9 +156,15 @@ void jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
         group->next_shown->link_to_shown = group->link_to_shown;
     free((void *)group->object);
     group->object = NULL;
+    if (!revealed) {
+        group->holds++;
+        group->next_shown = jsym_starved_groups;
+        jsym_starved_groups = group;
+    }
+    return true;
 }
 
-static void withdraw_in(uintptr_t start, uintptr_t end, bool is_dying)
+static bool withdraw_in(uintptr_t start, uintptr_t end, bool is_dying)
 {
     struct jsym_range range = {start, end};
     jitsym_function function;
@@ -139,7 +173,9 @@ static void withdraw_in(uintptr_t start, uintptr_t end, bool is_dying)
          shown_groups && at < range.end && jsym_store_first(at, range.end, &function);
          at = jsym_function_end(&function)) {
         struct jsym_member *member = jsym_member_at(function.start);
-        if (member)
-            jsym_originals_withdraw(member->group, is_dying ? range : (struct jsym_range){0, 0});
+        if (member &&
+            !jsym_originals_withdraw(member->group, is_dying ? range : (struct jsym_range){0, 0}))
+            return false;
     }
+    return true;
 }
