@@ -176,6 +176,8 @@ static jitsym_status open_lldb(jitsym_listener *listener)
 {
     jitsym_status status = open_gdb(listener);
 
+    if (!status)
+        ((struct debugger_output *)listener->context)->partition.never_merges = true;
     listener->reserve = on_reserve_alone;
     return status;
 }

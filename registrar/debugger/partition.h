@@ -28,6 +28,7 @@ struct jsym_partition {
     unsigned cut_count;
 
     bool watches_gdb_commands;
+    bool never_merges; /* only jsym_partition_reserve_alone may reserve */
 
     /* Between reserving and placing: the symfile that the function is to join, or its own. */
     struct jsym_symfile *host;
