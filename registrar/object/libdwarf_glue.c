@@ -37,6 +37,7 @@ typedef Dwarf_Ptr byte_pointer;
 
 struct jsym_libdwarf jsym_libdwarf;
 static __typeof__(FREE_FRAMES) *free_frames;
+static void *_Atomic libdwarf_handle;
 static bool is_loaded;
 
 #define QUOTED(name) #name
@@ -45,16 +46,32 @@ static bool is_loaded;
 /* elfutils' libdw has some thirty of the same names. Linking with libdwarf would mix the two up,
  * for us or for the program. So ours stays local, and where libdw is about it binds to itself
  * first. It does not always, since that would also pass over a replaced malloc. */
-static void load_libdwarf(void)
+static void *open_libdwarf(void)
 {
     int binding = dlsym(RTLD_DEFAULT, "dwarf_begin_elf") ? RTLD_DEEPBIND : 0;
-    void *library = dlopen(JSYM_LIBDWARF_NAME, RTLD_NOW | RTLD_LOCAL | binding);
+    return dlopen(JSYM_LIBDWARF_NAME, RTLD_NOW | RTLD_LOCAL | binding);
+}
 
-    if (!library)
-        return;
+static void find_calls(void)
+{
+    void *library = libdwarf_handle;
+
     is_loaded = (free_frames = dlsym(library, NAME_OF(FREE_FRAMES))) != NULL;
 #define LOAD_CALL(name) is_loaded &= (dw.name = dlsym(library, "dwarf_" #name)) != NULL;
     JSYM_LIBDWARF_CALLS(LOAD_CALL)
+}
+
+/* dlopen may have failed only for lack of memory or descriptors, so each call tries again. */
+static bool load_libdwarf(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    void *library = libdwarf_handle ? libdwarf_handle : open_libdwarf();
+
+    if (!library)
+        return false;
+    libdwarf_handle = library;
+    pthread_once(&once, find_calls);
+    return is_loaded;
 }
 
 /* The object, as libdwarf sees it -------------------------------------------------------------- */
@@ -179,7 +196,6 @@ static jitsym_status offer_section(struct jsym_dwarf_source *source, const struc
 
 jitsym_status jsym_dwarf_open(struct jsym_dwarf *dwarf, const struct jsym_elf *elf)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct jsym_dwarf_source *source = malloc(sizeof *source);
     size_t indexes[WANTED_COUNT] = {0};
     jitsym_status status = JITSYM_OK;
@@ -198,8 +214,7 @@ jitsym_status jsym_dwarf_open(struct jsym_dwarf *dwarf, const struct jsym_elf *e
     if (status || source->count == 1)
         return status;
 
-    pthread_once(&once, load_libdwarf);
-    if (!is_loaded)
+    if (!load_libdwarf())
         return JITSYM_ERROR_NO_LIBDWARF;
     int result = dw.object_init_b(&source->interface, on_error, dwarf, DW_GROUPNUMBER_ANY,
                                   &dwarf->debug, NULL);
