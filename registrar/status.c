@@ -45,7 +45,7 @@ const char *jitsym_strerror(jitsym_status status)
     case JITSYM_ERROR_UNKNOWN_OUTPUT:
         return "the list names an unknown output";
     case JITSYM_ERROR_OUTPUT_FAILED:
-        return "an output could not be started or written";
+        return "an output could not be started, or a file could not be written";
     case JITSYM_ERROR_INVALID_ARGUMENT:
         return "a pointer is null, or a structure's size or a flag is unknown";
     case JITSYM_ERROR_UNKNOWN_LISTENER:

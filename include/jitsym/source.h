@@ -31,9 +31,10 @@ typedef struct jitsym_source jitsym_source;
  * place: slashes and control characters turn into '_', as do the dots of "." and "..", and only
  * its last 255 bytes are kept. Its limits and statuses are those of a path.
  *
- * Returns JITSYM_ERROR_OUTPUT_FAILED if the file cannot be written, and JITSYM_ERROR_IN_CALLBACK
- * from a listener. While nothing is recorded (see jitsym_configure), the text is dropped and the
- * source's path is its bare name. */
+ * Returns JITSYM_ERROR_OUTPUT_FAILED if the file cannot be written, and prints the cause the first
+ * time; a later call tries again. From a listener it returns JITSYM_ERROR_IN_CALLBACK. While
+ * nothing is recorded (see jitsym_configure), the text is dropped and the source's path is its bare
+ * name. */
 JITSYM_API jitsym_status jitsym_add_source(const char *name, const char *text, size_t size,
                                            jitsym_source **source);
 

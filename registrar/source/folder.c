@@ -20,7 +20,7 @@
 
 enum { SUBFOLDER_NAME_SIZE = 40, SECONDS_KEPT_FOR_CORES = 24 * 60 * 60 };
 
-static struct jsym_reporter source_reporter = {.word = "source"};
+static struct jsym_reporter source_reporter = {.consequence = "a source text could not be written"};
 
 static struct {
     char path[PATH_MAX]; /* empty: there is none */
@@ -216,7 +216,7 @@ jitsym_status jsym_write_text(const char *name, const char *text, size_t size,
     }
     jsym_report_errno(&source_reporter, folder.path);
     if (made)
-        remove_subfolder(folder.fd, subfolder);
+        jsym_remove_text(*id, name);
     return JITSYM_ERROR_OUTPUT_FAILED;
 }
 
@@ -228,12 +228,18 @@ bool jsym_text_is_unshared(struct jsym_text_id id)
     return id.serial >= folder.first_unshared;
 }
 
-void jsym_remove_text(struct jsym_text_id id)
+/* By name, since the process may have no descriptor to spare for a listing. */
+void jsym_remove_text(struct jsym_text_id id, const char *name)
 {
     char subfolder[SUBFOLDER_NAME_SIZE];
+    char file[SUBFOLDER_NAME_SIZE + 1 + NAME_MAX];
 
     name_subfolder(id, subfolder);
-    if (have_folder())
+    stpcpy(stpcpy(stpcpy(file, subfolder), "/"), name);
+    if (!have_folder())
+        return;
+    unlinkat(folder.fd, file, 0);
+    if (unlinkat(folder.fd, subfolder, AT_REMOVEDIR) != 0) /* an editor may have added a file */
         remove_subfolder(folder.fd, subfolder);
 }
 

@@ -21,6 +21,6 @@ jitsym_status jsym_write_text(const char *name, const char *text, size_t size,
 /* Whether no other process can be using the file. */
 bool jsym_text_is_unshared(struct jsym_text_id id);
 
-void jsym_remove_text(struct jsym_text_id id);
+void jsym_remove_text(struct jsym_text_id id, const char *name);
 
 #endif

@@ -28,7 +28,7 @@ static void on_unused(struct jsym_shared_owner *owner)
     while (unused_sources && jsym_text_is_unshared(unused_sources->text)) {
         source = unused_sources;
         unused_sources = source->next_unused;
-        jsym_remove_text(source->text);
+        jsym_remove_text(source->text, strrchr(source->path, '/') + 1);
         free(source);
     }
 }
@@ -73,7 +73,7 @@ static jitsym_status add_with_file(const char *file_name, const char *text, size
     uint32_t file_id = source ? jsym_shared_acquire(JSYM_SHARED_FILE, path, strlen(path) + 1) : 0;
     if (!file_id) {
         free(source);
-        jsym_remove_text(id);
+        jsym_remove_text(id, file_name);
         return JITSYM_ERROR_NO_MEMORY;
     }
     source->text = id;

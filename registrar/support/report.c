@@ -33,7 +33,11 @@ void jsym_say(const char *format, ...)
 
 void jsym_report_failure(struct jsym_reporter *reporter, const char *subject, const char *cause)
 {
-    if (!atomic_exchange(&reporter->has_reported, true))
+    if (atomic_exchange(&reporter->has_reported, true))
+        return;
+    if (reporter->consequence)
+        jsym_say("%s: %.*s: %s", reporter->consequence, LONGEST_SUBJECT, subject, cause);
+    else
         jsym_say("the %s output is off: %.*s: %s", reporter->word, LONGEST_SUBJECT, subject, cause);
 }
 

@@ -11,10 +11,11 @@ __attribute__((format(printf, 1, 2))) void jsym_say(const char *format, ...);
 /* Each output has one. */
 struct jsym_reporter {
     const char *word;
+    const char *consequence; /* NULL: the output is off */
     atomic_bool has_reported;
 };
 
-/* Says that the output is off, unless that has been said. */
+/* Says what has failed, but only the first time. */
 void jsym_report_failure(struct jsym_reporter *reporter, const char *subject, const char *cause);
 
 /* The same, with errno for the cause. */

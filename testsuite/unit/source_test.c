@@ -96,7 +96,9 @@ static void a_failed_write_leaves_nothing(void)
     capture_stderr();
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096});
     jitsym_status status = jitsym_add_source("a", text, sizeof text, &source);
-    assert_non_null(strstr(captured_stderr(), "File too large"));
+    const char *said = captured_stderr();
+    assert_ptr_equal(strstr(said, "jitsym: a source text could not be written: "), said);
+    assert_non_null(strstr(said, "File too large"));
     assert_int_equal(status, JITSYM_ERROR_OUTPUT_FAILED);
     assert_int_equal(text_count(), 0);
 }
