@@ -130,13 +130,13 @@ static bool create_symbols(struct jsym_image *image, const struct jsym_profile *
     return created;
 }
 
-static bool write_gprof_file(const char *folder, const char *suffix, const void *bytes,
-                             size_t length)
+static struct jsym_new_file gprof_file(const char *folder, const char *suffix, const void *bytes,
+                                       size_t length)
 {
-    struct jsym_file_path path = {.folder = folder};
+    struct jsym_new_file file = {{.folder = folder}, bytes, length};
 
-    snprintf(path.name, sizeof path.name, "gmon-%d.%s", (int)getpid(), suffix);
-    return jsym_replace_file(&gprof_reporter, &path, bytes, length);
+    snprintf(file.path.name, sizeof file.path.name, "gmon-%d.%s", (int)getpid(), suffix);
+    return file;
 }
 
 static bool write_files(const struct jsym_profile *profile, const char *folder)
@@ -147,8 +147,9 @@ static bool write_files(const struct jsym_profile *profile, const char *folder)
 
     put_gmon(&gmon, profile);
     if (!gmon.failed && create_symbols(&symbols, profile)) {
-        written = write_gprof_file(folder, "syms", symbols.bytes, symbols.size) &&
-                  write_gprof_file(folder, "out", gmon.bytes, gmon.length);
+        struct jsym_new_file pair[] = {gprof_file(folder, "syms", symbols.bytes, symbols.size),
+                                       gprof_file(folder, "out", gmon.bytes, gmon.length)};
+        written = jsym_replace_files(&gprof_reporter, pair, 2);
         jsym_image_destroy(&symbols);
     } else {
         jsym_report_no_memory(&gprof_reporter);

@@ -109,6 +109,8 @@ static void send_table(struct vtune_lines *table, uint32_t end, const jitsym_fun
     has_failed |= table->rows.failed || table->path.failed;
     if (!has_failed)
         notify(parent_id ? INLINE_LOAD : METHOD_LOAD, &method);
+    else if (!parent_id) /* so that it is not unloaded either */
+        jsym_word_map_remove(&id_by_code, (uintptr_t)method.code);
     jsym_buffer_free(&table->rows);
     jsym_buffer_free(&table->path);
     *table = (struct vtune_lines){0};
@@ -281,7 +283,7 @@ static void unload_method(const jitsym_function *function, const void *code)
                             .code = code,
                             .size = (uint32_t)jitsym_function_size(function)};
 
-    if (notify && !has_failed && method.id)
+    if (notify && method.id)
         notify(METHOD_UNLOAD, &method);
 }
 
@@ -342,10 +344,10 @@ static jitsym_status open_vtune(jitsym_listener *listener)
     return JITSYM_OK;
 }
 
-/* The collector stays: it cannot be started twice. */
+/* The collector stays, since it cannot be started twice, and would go on naming what it has. */
 static void close_vtune(void *context)
 {
-    (void)context;
+    jitsym_for_each(NULL, SIZE_MAX, vtune_freed, context);
     jsym_word_map_free(&id_by_code);
 }
 

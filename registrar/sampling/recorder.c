@@ -1,6 +1,7 @@
 #include "registrar/sampling/recorder.h"
 
 #include "registrar/core/errands.h"
+#include "registrar/core/lock.h"
 #include "registrar/sampling/sampler.h"
 #include "registrar/sampling/tables.h"
 #include "registrar/support/files.h"
@@ -11,6 +12,7 @@ struct writing {
     struct jsym_errand errand;
     struct jsym_recorder *recorder; /* which may have been closed meanwhile */
     struct jsym_profile profile;
+    uint64_t number;
     char folder[];
 };
 
@@ -67,14 +69,21 @@ static bool run_profile_writer(struct jsym_errand *errand)
     bool written = false;
 
     jsym_profile_name_native_code(&writing->profile);
-    if (jsym_profile_has_failed(&writing->profile))
+    /* Threads write one at a time, and one that was overtaken leaves the later profile alone. */
+    jsym_lock();
+    bool is_latest = writing->number > recorder->latest_written;
+    if (!is_latest)
+        written = true;
+    else if (jsym_profile_has_failed(&writing->profile))
         jsym_report_no_memory(recorder->reporter);
     else
         written = recorder->write(&writing->profile, writing->folder);
-    if (written)
+    if (written && is_latest) {
+        recorder->latest_written = writing->number;
         jsym_calls_skipped = writing->profile.calls_skipped;
-    else
-        recorder->has_failed = true;
+    }
+    recorder->has_failed |= !written;
+    jsym_unlock();
     jsym_profile_free(&writing->profile);
     free(writing);
     return written;
@@ -95,6 +104,7 @@ bool jsym_recorder_save(void *context)
     }
     writing->errand.run = run_profile_writer;
     writing->recorder = recorder;
+    writing->number = ++recorder->profiles_taken;
     writing->profile = jsym_ledger_profile(&recorder->ledger);
     memcpy(writing->folder, recorder->folder, folder_size);
     jsym_add_errand(&writing->errand);

@@ -1,5 +1,5 @@
-/* What an output that writes a profile needs: the sampler, a ledger, and a way to write without the
- * library's lock. These calls need that lock. */
+/* What an output that writes a profile needs: the sampler, a ledger, and a way to name native code
+ * without the library's lock. These calls need that lock. */
 #ifndef JSYM_RECORDER_H
 #define JSYM_RECORDER_H
 
@@ -7,12 +7,13 @@
 #include "registrar/support/report.h"
 
 struct jsym_recorder {
-    /* The output sets these two. `write` runs without the lock, and reports its own failure. */
+    /* The output sets these two. `write` reports its own failure. */
     struct jsym_reporter *reporter;
     bool (*write)(const struct jsym_profile *profile, const char *folder);
 
     char *folder; /* NULL: off */
-    atomic_bool has_failed;
+    bool has_failed;
+    uint64_t profiles_taken, latest_written; /* profiles are numbered from 1 */
     struct jsym_ledger ledger;
 };
 

@@ -75,7 +75,23 @@ static void close_keeping_errno(int fd)
     errno = saved_errno;
 }
 
-static int open_folder(const struct jsym_file_path *path)
+/* A folder's owner can swap the files in it. Root is trusted, since it runs the profiler. */
+static int keep_if_trusted(int fd, const char **objection)
+{
+    struct stat status;
+
+    if (fd < 0)
+        return fd;
+    if (fstat(fd, &status) == 0) {
+        if (status.st_uid == geteuid() || status.st_uid == 0)
+            return fd;
+        *objection = "a folder on its path belongs to another user";
+    }
+    close_keeping_errno(fd);
+    return -1;
+}
+
+static int open_folder(const struct jsym_file_path *path, const char **objection)
 {
     int fd = open(path->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -86,6 +102,7 @@ static int open_folder(const struct jsym_file_path *path)
         else
             fd = -1;
         close_keeping_errno(parent);
+        fd = keep_if_trusted(fd, objection);
     }
     return fd;
 }
@@ -151,10 +168,12 @@ int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_p
     /* The first check spares a device or a FIFO the open. The second, with these flags, covers a
      * swap in between. */
     const int flags = O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-    int folder = open_folder(path);
-    const char *objection = folder >= 0 ? objection_to_existing(folder, path->name) : NULL;
-    int fd = folder >= 0 && !objection ? openat(folder, path->name, flags, FILE_MODE) : -1;
+    const char *objection = NULL;
+    int folder = open_folder(path, &objection);
 
+    if (folder >= 0)
+        objection = objection_to_existing(folder, path->name);
+    int fd = folder >= 0 && !objection ? openat(folder, path->name, flags, FILE_MODE) : -1;
     if (folder >= 0)
         close_keeping_errno(folder);
     if (fd >= 0 && fstat(fd, status) == 0) {
@@ -186,13 +205,28 @@ bool jsym_write_fully(int fd, const char *bytes, size_t length)
     return !length;
 }
 
-static bool write_and_rename(int folder, const char *name, const void *bytes, size_t length)
+enum { DRAFT_NAME_SIZE = 2 * JSYM_LONGEST_FILE_NAME };
+
+static char *name_draft(char draft[DRAFT_NAME_SIZE], const struct jsym_new_file *file)
+{
+    snprintf(draft, DRAFT_NAME_SIZE, ".%s.%d", file->path.name, (int)gettid());
+    return draft;
+}
+
+static void remove_keeping_errno(int folder, const char *name)
+{
+    int saved_errno = errno;
+
+    unlinkat(folder, name, 0);
+    errno = saved_errno;
+}
+
+static bool write_draft(int folder, const struct jsym_new_file *file)
 {
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
-    char draft[2 * JSYM_LONGEST_FILE_NAME];
+    char draft[DRAFT_NAME_SIZE];
+    int fd = openat(folder, name_draft(draft, file), flags, FILE_MODE);
 
-    snprintf(draft, sizeof draft, ".%s.%d", name, (int)gettid());
-    int fd = openat(folder, draft, flags, FILE_MODE);
     /* A process with our id may have been killed at this very point. */
     if (fd < 0 && errno == EEXIST && !objection_to_existing(folder, draft) &&
         unlinkat(folder, draft, 0) == 0)
@@ -200,28 +234,47 @@ static bool write_and_rename(int folder, const char *name, const void *bytes, si
     if (fd < 0)
         return false;
 
-    if (!jsym_write_fully(fd, bytes, length))
+    if (!jsym_write_fully(fd, file->bytes, file->length))
         close_keeping_errno(fd);
-    else if (close(fd) == 0 && renameat(folder, draft, folder, name) == 0)
+    else if (close(fd) == 0)
         return true;
-    int cause = errno;
-    unlinkat(folder, draft, 0);
-    errno = cause;
+    remove_keeping_errno(folder, draft);
     return false;
+}
+
+bool jsym_replace_files(struct jsym_reporter *reporter, const struct jsym_new_file *files,
+                        size_t count)
+{
+    const char *objection = NULL;
+    int folder = open_folder(&files->path, &objection);
+    char draft[DRAFT_NAME_SIZE];
+    size_t drafted = 0;
+    size_t renamed = 0;
+
+    while (folder >= 0 && drafted < count &&
+           !(objection = objection_to_existing(folder, files[drafted].path.name)) &&
+           write_draft(folder, &files[drafted]))
+        drafted++;
+    while (drafted == count && renamed < count &&
+           !renameat(folder, name_draft(draft, &files[renamed]), folder, files[renamed].path.name))
+        renamed++;
+
+    if (renamed < count) {
+        jsym_report_file(reporter, &files[drafted < count ? drafted : renamed].path, objection);
+        for (size_t i = renamed; i < drafted; i++)
+            unlinkat(folder, name_draft(draft, &files[i]), 0);
+        for (size_t i = 0; renamed && i < count; i++)
+            unlinkat(folder, files[i].path.name, 0);
+    }
+    if (folder >= 0)
+        close(folder);
+    return renamed == count;
 }
 
 bool jsym_replace_file(struct jsym_reporter *reporter, const struct jsym_file_path *path,
                        const void *bytes, size_t length)
 {
-    int folder = open_folder(path);
-    const char *objection = folder >= 0 ? objection_to_existing(folder, path->name) : NULL;
-    bool written = folder >= 0 && !objection && write_and_rename(folder, path->name, bytes, length);
-
-    if (!written)
-        jsym_report_file(reporter, path, objection);
-    if (folder >= 0)
-        close(folder);
-    return written;
+    return jsym_replace_files(reporter, &(struct jsym_new_file){*path, bytes, length}, 1);
 }
 
 /* Leftovers ------------------------------------------------------------------------------------ */

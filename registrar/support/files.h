@@ -28,13 +28,25 @@ void jsym_report_file(struct jsym_reporter *reporter, const struct jsym_file_pat
                       const char *cause);
 
 /* Opens or creates a file for reading and appending, or returns -1. Refuses all but a regular file
- * of this user's that has one name, and follows no symbolic link below `folder`. */
+ * of this user's that has one name. Below `folder`, it follows no symbolic link and enters only
+ * this user's and root's folders. */
 int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_path *path,
                         struct stat *status);
 
 /* Gives a file these contents, all at once or not at all. Refuses what jsym_open_to_append does. */
 bool jsym_replace_file(struct jsym_reporter *reporter, const struct jsym_file_path *path,
                        const void *bytes, size_t length);
+
+struct jsym_new_file {
+    struct jsym_file_path path;
+    const void *bytes;
+    size_t length;
+};
+
+/* The same, for files in one folder that make sense only together. A failure leaves all of the old
+ * ones, or none if it comes between two renames. */
+bool jsym_replace_files(struct jsym_reporter *reporter, const struct jsym_new_file *files,
+                        size_t count);
 
 /* Trades a descriptor that is to stay open for one with a high number, if it can. */
 int jsym_move_out_of_the_way(int fd);

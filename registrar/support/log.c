@@ -114,16 +114,19 @@ static ssize_t write_parts(int fd, const struct iovec *parts, int count)
 }
 
 /* Cuts off the start of a record, unless another writer has appended since. A short write names no
- * cause, so this also works one out. */
-static void take_back(int fd, off_t written)
+ * cause, so this also works one out. If the start has to stay, nothing may follow it. */
+static void take_back(struct jsym_log *log, off_t written)
 {
+    int fd = log->fd;
     off_t end = lseek(fd, 0, SEEK_CUR);
     struct stat status;
     struct rlimit limit;
 
-    if (fstat(fd, &status) == 0 && status.st_size == end && ftruncate(fd, end - written) != 0)
-        return;
+    bool is_cut =
+        fstat(fd, &status) == 0 && status.st_size == end && ftruncate(fd, end - written) == 0;
     errno = getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)end >= limit.rlim_cur ? EFBIG : ENOSPC;
+    if (!is_cut)
+        jsym_log_fail(log, NULL);
 }
 
 bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int count)
@@ -138,7 +141,7 @@ bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int co
         jsym_raise_shield(&shield);
     ssize_t written = write_parts(log->fd, parts, count);
     if (written >= 0 && (size_t)written < length)
-        take_back(log->fd, written);
+        take_back(log, written);
     if (shielded)
         jsym_lower_shield(&shield);
     return written == (ssize_t)length;

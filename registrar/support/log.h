@@ -47,7 +47,8 @@ static inline bool jsym_log_is_open(const struct jsym_log *log)
     return log->state == JSYM_LOG_OPEN;
 }
 
-/* Appends all of the parts or none of them. On failure it sets errno and leaves the log on. */
+/* Appends all of the parts or none of them. On failure it sets errno, and leaves the log on unless
+ * a partial record could not be taken back. */
 bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int count);
 
 void jsym_log_append(struct jsym_log *log, const void *bytes, size_t length);
