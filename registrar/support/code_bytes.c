@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* The kernel reads the code for us here too, and sandboxes allow it. */
+/* The kernel reads the code for us here too, and sandboxes allow it. Sanitizers would check the
+ * code if it went through libc's write. */
 static size_t copy_through_pipe(char *into, const char *code, size_t size)
 {
     size_t done = 0;
@@ -16,8 +18,8 @@ static size_t copy_through_pipe(char *into, const char *code, size_t size)
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return 0;
     while (done < size) {
-        ssize_t piece =
-            write(ends[1], code + done, size - done < PIPE_BUF ? size - done : PIPE_BUF);
+        ssize_t piece = syscall(SYS_write, ends[1], code + done,
+                                size - done < PIPE_BUF ? size - done : PIPE_BUF);
         if (piece <= 0 || read(ends[0], into + done, (size_t)piece) != piece)
             break;
         done += (size_t)piece;

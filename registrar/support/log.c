@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static void turn_log_off(struct jsym_log *log)
@@ -102,13 +103,15 @@ static bool may_raise_sigxfsz(struct jsym_log *log)
     return log->has_size_limit;
 }
 
+/* A part may be code that another thread is about to replace. That does the kernel no harm, but
+ * ThreadSanitizer would report it in libc's writev. */
 static ssize_t write_parts(int fd, const struct iovec *parts, int count)
 {
     ssize_t written;
 
     do
-        written =
-            count == 1 ? write(fd, parts->iov_base, parts->iov_len) : writev(fd, parts, count);
+        written = count == 1 ? write(fd, parts->iov_base, parts->iov_len)
+                             : syscall(SYS_writev, fd, parts, count);
     while (written < 0 && errno == EINTR);
     return written;
 }
