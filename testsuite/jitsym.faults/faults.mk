@@ -1,0 +1,41 @@
+# Included by testsuite.mk, after unit.mk.
+
+FAULTS_BUILD := $(TEST_BUILD)/jitsym.faults
+SWEEP_SOURCES := $(addprefix testsuite/jitsym.faults/,sweep.c injector.c scenarios.c views.c \
+    leftovers.c)
+TEST_PARTS += $(SWEEP_SOURCES)
+
+# All three libraries as one object, whose calls into libc go to injector.c.
+SWEEP_WRAPPED_CALLS := malloc calloc realloc free mmap munmap timer_create timer_delete atexit \
+    open openat close mkdirat mkdtemp write syscall ftruncate renameat fcntl flock faccessat getcwd \
+    pipe2 process_vm_readv
+$(FAULTS_BUILD)/libraries.o: $(LIBRARY_OBJECTS) $(OBJECT_LIBRARY_OBJECTS) $(INFER_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) -r -nostdlib $(SWEEP_WRAPPED_CALLS:%=-Wl,--wrap=%) $^ -o $@
+
+$(FAULTS_BUILD)/program.obj: testsuite/jitsym.objects/program.src
+	@mkdir -p $(@D)
+	$(CC) -x c -c -g -fno-stack-protector $< -o $@
+
+$(FAULTS_BUILD)/maps.obj: testsuite/jitsym.objects/maps.ll
+	@mkdir -p $(@D)
+	llc -O2 -filetype=obj $< -o $@
+
+# One of the unit tests, so that it runs under their sanitizers too.
+UNIT_TESTS += $(FAULTS_BUILD)/sweep
+$(FAULTS_BUILD)/sweep: $(call objects_of,$(SWEEP_SOURCES)) $(FAULTS_BUILD)/libraries.o \
+    $(UNIT_SUPPORT) | $(addprefix $(FAULTS_BUILD)/,program.obj maps.obj tally-lib.so)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -Wl,-z,now $(SYSTEM_LIBRARIES) -lcmocka \
+	    $(INFER_LDLIBS_$(INFER_HOST))
+
+$(UNIT_BUILD)/undo_test: $(UNIT_WRAPPED_LIBRARY)
+$(UNIT_BUILD)/profiler_threads_test: UNIT_LDFLAGS := -Wl,--wrap=dladdr
+
+UNIT_TESTS += $(FAULTS_BUILD)/churn
+$(FAULTS_BUILD)/churn: $(UNIT_BUILD)/support/scratch_folder.o
+
+# Built by the test that runs it. It takes nothing from CFLAGS, which may name another sanitizer.
+$(FAULTS_BUILD)/churn-tsan: testsuite/jitsym.faults/churn.c testsuite/lib/jit.c \
+    testsuite/unit/support/scratch_folder.c $(LIBRARY_OBJECTS)
+	$(CC) $(PROJECT_CFLAGS) -g1 -fsanitize=thread $(patsubst $(BUILD)/%.o,%.c,$^) -o $@ \
+	    $(SYSTEM_LIBRARIES)
