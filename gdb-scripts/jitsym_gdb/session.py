@@ -43,7 +43,9 @@ class _Session:
 
     def adopt(self, objfile: gdb.Objfile) -> None:
         header = symfile.header_of(objfile)
-        if not header or header.control in self.registrars or not _can_be_armed():
+        if not header or header.version > symfile.VERSION:
+            return
+        if header.control in self.registrars or not _can_be_armed():
             return
         registrar = Registrar(header.control)
         if registrar.is_present():

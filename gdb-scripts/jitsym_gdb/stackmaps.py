@@ -9,7 +9,7 @@ import gdb
 
 from .commands import _Subcommand
 from .rules import _AARCH64, _RISCV64, _X86_64
-from .symfile import read
+from .symfile import TOO_NEW, read
 
 _PROTOCOL = 1
 _REGISTER, _DIRECT, _INDIRECT, _CONSTANT, _LARGE_CONSTANT = range(1, 6)
@@ -31,7 +31,7 @@ def _maps() -> Iterator[tuple[int, int]]:
         raise gdb.GdbError("The program does not use libjitsym-object.")
     protocol, node = _unpack("<QQ", int(text[text.index("0x"):].split()[0].rstrip("."), 16))
     if protocol != _PROTOCOL:
-        raise gdb.GdbError("The program uses a newer jitsym than this script.")
+        raise gdb.GdbError(TOO_NEW)
     seen = set()
     while node and node not in seen:
         seen.add(node)

@@ -14,6 +14,7 @@ COMPACT = b"JITSYM:C"
 DWARF = b"JITSYM:D"
 NAMES_VIEW = b"JITSYM:N"
 VERSION = 1
+TOO_NEW = "The program uses a newer jitsym than this script. Load the script that came with it."
 
 _HEAD = struct.Struct("<18xH20xQ12xH2x8sI4xQQQQ")
 _SECTION = struct.Struct("<I20xQQ24x")
@@ -66,10 +67,15 @@ def header_of(objfile: gdb.Objfile) -> Header | None:
     return header_at(address) if address else None
 
 
+def _understood(header: Header) -> Header:
+    """In a later version, only the magic and the version are sure to be where they were."""
+    if header.version > VERSION:
+        raise gdb.GdbError(TOO_NEW)
+    return header
+
+
 class Symfile:
     def __init__(self, address: int, size: int, header: Header) -> None:
-        if header.version > VERSION:
-            raise gdb.GdbError("The program uses a newer jitsym than this script.")
         self.address = address
         self.size = size
         self.header = header
@@ -114,13 +120,13 @@ def _listed(descriptor: int) -> Iterator[Symfile]:
         entry, address, size = struct.unpack("<Q8xQQ", read(entry, 32))
         header = header_at(address)
         if header and header.magic != NAMES_VIEW:
-            yield Symfile(address, size, header)
+            yield Symfile(address, size, _understood(header))
 
 
 def all_symfiles() -> list[Symfile]:
     """Those of every copy of jitsym in the current process, by rising address."""
     headers = filter(None, map(header_of, gdb.objfiles()))
-    descriptors = {header.descriptor for header in headers}
+    descriptors = {_understood(header).descriptor for header in headers}
     # One that is being registered again is on the list twice.
     unique = {file.address: file for descriptor in descriptors for file in _listed(descriptor)}
     return sorted(unique.values(), key=lambda file: file.header.start)
