@@ -5,7 +5,7 @@
 #
 # which makes libjitsym-NAME.so and jitsym-NAME.pc. `all` and `install` take them in if the compiler
 # finds HEADER and LDLIBS, and otherwise name the missing PACKAGE.
-# They use the core's exports alone.
+# They use the core's exports alone, and list their own in NAME.map.
 
 # The header alone is no proof: Debian's cross compilers find the host's.
 has_package = $(shell $(CC) $(CPPFLAGS) $(LDFLAGS) -shared -include $(1) -x c /dev/null $(2) \
@@ -21,9 +21,9 @@ OPTIONAL_LIBRARIES :=
 define optional_library
 $(2): OBJECT_CFLAGS := -fPIC -fvisibility=hidden
 
-$(BUILD)/libjitsym-$(1).so.$(SOVERSION): $(2) $(BUILD)/libjitsym.so registrar/optional.map
+$(BUILD)/libjitsym-$(1).so.$(SOVERSION): $(2) $(BUILD)/libjitsym.so registrar/$(1)/$(1).map
 	$$(CC) $$(CFLAGS) $$(LDFLAGS) -shared -Wl,-soname,$$(@F) -Wl,-rpath,'$$$$ORIGIN' \
-	    -Wl,--version-script=registrar/optional.map $(2) -L$(BUILD) -ljitsym $(3) -o $$@
+	    -Wl,--version-script=registrar/$(1)/$(1).map $(2) -L$(BUILD) -ljitsym $(3) -o $$@
 
 $(BUILD)/libjitsym-$(1).so: $(BUILD)/libjitsym-$(1).so.$(SOVERSION)
 	ln -sf $$(<F) $$@

@@ -5,6 +5,7 @@ FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_CFLAGS ?= -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZERS ?= settings reader builder
 FUZZ_RUNS ?= 10000000
+FUZZ_OPTIONS ?=
 fuzz_objects = $(patsubst $(BUILD)/%,$(FUZZ_BUILD)/%,$(1))
 
 TEST_PARTS += $(addprefix testsuite/jitsym.fuzz/,settings.c reader.c builder.c oracle.c)
@@ -45,4 +46,4 @@ $(FUZZ_SEEDER): $(BUILD)/testsuite/unit/support/description.o
 fuzz: $(FUZZERS:%=$(FUZZ_BUILD)/%-fuzzer) $(FUZZ_SEEDER)
 	for name in $(FUZZERS); do \
 	    testsuite/jitsym.fuzz/run.sh '$(BUILD)' $$name $(FUZZ_BUILD)/$$name-corpus \
-	        -runs=$(FUZZ_RUNS) || exit; done
+	        -runs=$(FUZZ_RUNS) $(FUZZ_OPTIONS) || exit; done

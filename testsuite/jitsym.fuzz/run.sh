@@ -13,14 +13,11 @@ mkdir -p "$corpus"
 if [ "$name" = reader ]; then
     cp "$here"/../unit/data/*.symfile "$corpus"
     "$build/testsuite/jitsym.fuzz/symfiles" "$corpus"
+    longest=8192
 else
     grep -v '^#' "$here/$name.seeds" | split -l 1 - "$corpus/seed-"
+    longest=72
 fi
-case $name in
-reader) longest=8192 ;;
-builder) longest=128 ;;
-*) longest=80 ;;
-esac
 
 # The entropic schedule, stack traces, a large quarantine and a search for leaks after each run would
 # cost most of the time. Leaks are still reported at the end.

@@ -1,154 +1,223 @@
-/* A compact symfile of version 1 must decode for ever: cores and old programs hold them.
+/* A compact symfile of each version must decode for ever: cores and old programs hold them. Beside
+ * each stored NAME.symfile is NAME.txt, with what it says.
  *
- * With the argument --write, this program writes the stored file. Never do so for a version that
- * has been released: store a second file for the new version. */
-#include "testsuite/unit/support/decoded.h"
-#include "testsuite/unit/support/jit_interface.h"
+ * Given the path of a symfile, this program prints that text. */
+#include "format/inlines.h"
+#include "format/rules.h"
+#include "reader/contents.h"
 #include "testsuite/unit/support/mock_gdb.h"
 #include "testsuite/unit/support/plain_functions.h"
 #include "testsuite/unit/support/require.h"
 
-#include <unistd.h>
+#include <glob.h>
 
-static const char stored_path[] = "testsuite/unit/data/compact-v1.symfile";
+enum { LARGEST_FILE = 1 << 14, PRIMARY_OPCODE = 0xc0 };
 
-enum { STRIDE = 1000, FILLERS = 20 };
+static _Alignas(8) uint8_t stored[LARGEST_FILE];
 
-static void commit(jitsym_builder *b, uintptr_t place)
+/* What the files of one version have been seen to use. */
+static struct features {
+    bool line_opcodes[JSYM_LINE_OPCODE_BASE + 1];
+    bool rule_opcodes[UINT8_MAX + 1];
+    uint32_t flags;
+    bool line_zero, directory, unknown_section, inlines, variables;
+    bool removed, appended, second_text, replaced_item;
+} seen;
+
+static size_t load(const char *path, void *buffer)
 {
-    REQUIRE(jitsym_commit(b, at(place * STRIDE), STRIDE) == JITSYM_OK, "a commit failed");
-}
+    FILE *in = fopen(path, "rb");
 
-/* Uses each opcode of the lines and of the rules. */
-static jitsym_builder *describe_rich(void)
-{
-    jitsym_builder *b = jitsym_begin("rich");
-
-    jitsym_declared_at(b, "/a.js", 10);
-    jitsym_line(b, 4, "/a.js", 11, 3);
-    jitsym_line(b, 300, "b.js", 70000, 0);
-    jitsym_line(b, 310, NULL, 0, 0);
-    jitsym_line(b, 320, "/a.js", 9, 0);
-    jitsym_cfa(b, 1, JITSYM_X86_64_RSP, 16);
-    jitsym_saved(b, 1, JITSYM_X86_64_RBP, -16);
-    jitsym_cfa(b, 4, JITSYM_X86_64_RBP, 16);
-    jitsym_saved(b, 200, JITSYM_X86_64_XMM15, 9);
-    jitsym_cfa(b, 200, JITSYM_X86_64_R12, -3);
-    jitsym_restored(b, 999, JITSYM_X86_64_RBP);
-    return b;
-}
-
-static void write_stored_file(void)
-{
-    FILE *out = fopen(stored_path, "wb");
-
-    REQUIRE(out && chdir("/usr") == 0 && !jitsym_configure("gdb-reader"), "cannot start");
-    for (uintptr_t place = 0; place <= FILLERS; place++)
-        commit(place ? jitsym_begin("filler") : describe_rich(), place);
-    jitsym_builder *b = jitsym_begin("appended");
-    jitsym_line(b, 0, "/c.js", 5, 0);
-    jitsym_cfa(b, 2, JITSYM_X86_64_RSP, 24);
-    commit(b, 1);
-    REQUIRE(!jitsym_remove(at(2 * STRIDE)) && count_symfiles(SYMFILE_COMPACT) == 1,
-            "the functions do not share a symfile");
-    for (const struct jit_entry *entry = __jit_debug_descriptor.first; entry; entry = entry->next)
-        if (kind_of(entry) == SYMFILE_COMPACT)
-            fwrite(entry->symfile, 1, entry->size, out);
-    REQUIRE(fclose(out) == 0, "cannot write %s", stored_path);
-}
-
-static size_t fillers;
-
-static void print_function(void *out, const struct decoded *function)
-{
-    if (strcmp(function->name, "filler") == 0) {
-        assert_int_equal(function->start, CODE_BASE + (3 + fillers++) * STRIDE);
-        assert_true(!function->place_count && !function->frame_at && !function->declared.line);
-        return;
-    }
-    fprintf(out, "%s at %lu, %lu bytes, declared at %s:%u\n", function->name,
-            function->start - CODE_BASE, function->size,
-            function->declared.line ? function->declared.file : "", function->declared.line);
-    for (size_t i = 0; i < function->place_count; i++) {
-        struct place place = function->places[i];
-        fprintf(out, "%u %s:%u:%u\n", place.offset, place.line ? place.file : "", place.line,
-                place.column);
-    }
-    for (uint32_t offset = 0; offset < function->size; offset++) {
-        uint32_t since = 0;
-        struct frame frame = function->frame_at(function, offset, &since);
-        if (since != offset)
-            continue;
-        fprintf(out, "%u cfa=r%u%+ld", offset, frame.cfa_reg, frame.cfa_distance);
-        for (unsigned reg = 0; reg < REGISTER_COUNT; reg++)
-            if (frame.saved[reg])
-                fprintf(out, " r%u@%ld", reg, frame.from_cfa[reg]);
-        fputc('\n', out);
-    }
-}
-
-static uint64_t stored[2048];
-
-static size_t load_stored_file(void)
-{
-    FILE *in = fopen(stored_path, "rb");
-
-    assert_non_null(in);
-    size_t size = fread(stored, 1, sizeof stored, in);
-    assert_true(feof(in));
-    fclose(in);
+    REQUIRE(in, "cannot open %s", path);
+    size_t size = fread(buffer, 1, LARGEST_FILE, in);
+    REQUIRE(feof(in) && fclose(in) == 0, "cannot read all of %s", path);
     return size;
 }
 
-static void version_1_decodes(void)
+static struct jsym_cursor item_of(const struct jsym_contents *contents, uint32_t id)
 {
-    char text[1024] = "";
-    FILE *out = fmemopen(text, sizeof text, "w");
+    struct jsym_cursor item;
 
-    decode_compact((const uint8_t *)stored, load_stored_file(), print_function, out);
-    fclose(out);
-    assert_int_equal(fillers, FILLERS - 2);
-    assert_string_equal(text, "rich at 0, 1000 bytes, declared at /a.js:10\n"
-                              "0 /a.js:10:0\n"
-                              "4 /a.js:11:3\n"
-                              "300 /usr/b.js:70000:0\n"
-                              "310 :0:0\n"
-                              "320 /a.js:9:0\n"
-                              "0 cfa=r7+8 r16@-8\n"
-                              "1 cfa=r7+16 r6@-16 r16@-8\n"
-                              "4 cfa=r6+16 r6@-16 r16@-8\n"
-                              "200 cfa=r12-3 r6@-16 r16@-8 r32@9\n"
-                              "999 cfa=r12-3 r16@-8 r32@9\n"
-                              "appended at 1000, 1000 bytes, declared at :0\n"
-                              "0 /c.js:5:0\n"
-                              "0 cfa=r7+8 r16@-8\n"
-                              "2 cfa=r7+24 r16@-8\n");
+    REQUIRE(jsym_contents_item(contents, id, &item), "item %u is missing", id);
+    return item;
 }
 
-static void version_1_is_read_and_unwound(void)
+static void print_files(FILE *out, const struct jsym_contents *contents, struct jsym_cursor ids)
 {
-    struct jsym_code_map map = {0};
-    struct mock_process process = {.symfile = (const uint8_t *)stored, .size = load_stored_file()};
-    struct mock_reading reading = mock_read_symbols(&map, process.symfile, process.size);
+    for (unsigned number = 0; jsym_left(&ids); number++) {
+        struct jsym_source_file file;
+        REQUIRE(jsym_parse_source_file(item_of(contents, jsym_get_uleb(&ids)), &file), "bad file");
+        fprintf(out, "  file %u is \"%s\" in \"%s\"\n", number, file.path, file.directory);
+        seen.directory |= *file.directory != '\0';
+    }
+}
 
-    assert_true(reading.taken);
-    assert_int_equal(reading.notices[JSYM_NOTICE_DAMAGED], 0);
-    process.descriptor = map.descriptors[0];
-    assert_true(mock_unwind(&map, &process, CODE_BASE + STRIDE + 2));
-    assert_int_equal(process.frame_id.stack_address, process.registers[JITSYM_X86_64_RSP] + 24);
+static void print_lines(FILE *out, const struct jsym_record *record)
+{
+    struct jsym_line_reader lines = jsym_read_lines(record);
+
+    if (record->declared_line)
+        fprintf(out, "  declared in file %u, line %u\n", record->declared_file,
+                record->declared_line);
+    while (jsym_next_line(&lines))
+        fprintf(out, "  +%u: file %u, line %u, column %u\n", lines.row.offset, lines.row.file,
+                lines.row.line, lines.row.column);
+    REQUIRE(!lines.program.failed, "damaged lines");
+
+    struct jsym_cursor program = record->lines;
+    for (unsigned opcode; (opcode = jsym_get_u8(&program));) {
+        seen.line_opcodes[opcode < JSYM_LINE_OPCODE_BASE ? opcode : JSYM_LINE_OPCODE_BASE] = true;
+        if (opcode < JSYM_LINE_OPCODE_BASE)
+            jsym_get_sleb(&program);
+    }
+    seen.line_zero |= record->has_line_zero;
+}
+
+static void note_next_opcodes(struct jsym_rule_reader rules)
+{
+    if (!jsym_left(&rules.phrase))
+        rules.phrase = jsym_get_span(&rules.shape, jsym_get_u8(&rules.shape));
+    for (unsigned opcode = DW_CFA_advance_loc;
+         opcode == DW_CFA_advance_loc || opcode == DW_CFA_remember_state;) {
+        opcode = jsym_get_u8(&rules.phrase);
+        opcode = opcode & PRIMARY_OPCODE ? opcode & PRIMARY_OPCODE : opcode;
+        seen.rule_opcodes[opcode] = true;
+    }
+}
+
+static void print_rules(FILE *out, struct jsym_rule_reader rules)
+{
+    static const char *const kinds[] = {"cfa",       "saved",      "restored",   "held_in",
+                                        "undefined", "cfa_loaded", "as_at_entry"};
+
+    for (note_next_opcodes(rules); jsym_next_rule(&rules); note_next_opcodes(rules))
+        fprintf(out, "  +%u: %s r%u %d %u\n", rules.rule.offset, kinds[rules.rule.kind],
+                rules.rule.reg, rules.rule.value, rules.rule.addend);
+    REQUIRE(!rules.shape.failed, "damaged rules");
+}
+
+static void print_sections(FILE *out, struct jsym_cursor sections)
+{
+    struct jsym_inlines inlines = jsym_read_inlines(sections);
+    struct jsym_inlined_call call;
+
+    for (uint32_t i = 0; i < inlines.row_count; i++) {
+        struct jsym_inline_row row = jsym_inline_row(&inlines, i);
+        if (jsym_get_call(&inlines, row.call, &call))
+            fprintf(out, "  +%u: in %s, called from file %u, line %u, column %u\n", row.offset,
+                    jsym_call_name(&inlines, &call), call.call_file, call.call_line,
+                    call.call_column);
+        else
+            fprintf(out, "  +%u: in no inlined call\n", row.offset);
+    }
+    while (jsym_left(&sections)) {
+        uint32_t tag = jsym_get_uleb(&sections);
+        jsym_get_span(&sections, jsym_get_uleb(&sections));
+        seen.inlines |= tag == JSYM_SECTION_INLINES;
+        seen.variables |= tag == JSYM_SECTION_VARIABLES;
+        seen.unknown_section |= tag > JSYM_SECTION_VARIABLES;
+    }
+}
+
+/* Returns the version. */
+static uint32_t print_symfile(FILE *out, size_t size)
+{
+    struct jsym_contents contents;
+    const struct jsym_compact *compact = &contents.compact;
+
+    REQUIRE(jsym_contents_load(&contents, stored, size) == JSYM_COMPACT_OK &&
+                !contents.lost_functions,
+            "the symfile does not load");
+    for (size_t i = 0; i < contents.function_count; i++) {
+        const struct jsym_compact_function *function = &contents.functions[i];
+        struct jsym_record record;
+        REQUIRE(jsym_contents_record(&contents, function, &record), "damaged record");
+        fprintf(out, "%s at %lu, %u bytes, flags %#x\n", record.name, function->start - CODE_BASE,
+                function->size, record.flags);
+        print_files(out, &contents, record.file_ids);
+        print_lines(out, &record);
+        print_sections(out, record.sections);
+        if (record.shape_id)
+            print_rules(out, jsym_read_rules(compact->arch, item_of(&contents, record.shape_id),
+                                             record.gaps));
+        seen.flags |= record.flags;
+        seen.second_text |= function->text_section != contents.functions[0].text_section;
+    }
+    for (size_t i = 1; i < compact->shared_count; i++)
+        seen.replaced_item |= contents.items[i].id == contents.items[i - 1].id;
+    seen.removed |= contents.function_count < compact->function_count;
+    seen.appended |= compact->header.sorted_count < compact->function_count;
+    jsym_contents_free(&contents);
+    return compact->header.version;
+}
+
+static void check_file(const char *path, uint32_t version)
+{
+    char text_path[PATH_MAX];
+    char expected[LARGEST_FILE] = "";
+    char actual[LARGEST_FILE] = "";
+    FILE *out = fmemopen(actual, sizeof actual, "w");
+    size_t size = load(path, stored);
+    struct jsym_code_map map = {0};
+
+    snprintf(text_path, sizeof text_path, "%.*s.txt", (int)(strrchr(path, '.') - path), path);
+    load(text_path, expected);
+    assert_int_equal(print_symfile(out, size), version);
+    fclose(out);
+    assert_string_equal(actual, expected);
+
+    struct mock_reading reading = mock_read_symbols(&map, stored, size);
+    assert_true(reading.blocks && reading.line_rows && !reading.notices[JSYM_NOTICE_DAMAGED]);
     jsym_code_map_clear(&map);
+}
+
+/* An opcode is part of the format if the decoder takes it with some operands. */
+static void check_every_opcode_was_seen(void)
+{
+    for (unsigned opcode = 1; opcode <= JSYM_LINE_OPCODE_BASE; opcode++) {
+        const uint8_t program[] = {(uint8_t)opcode, 1, JSYM_LINE_OPCODE_BASE};
+        struct jsym_line_reader lines = {.program = jsym_cursor_over(program, sizeof program)};
+        REQUIRE(jsym_next_line(&lines) == seen.line_opcodes[opcode], "line opcode %u", opcode);
+    }
+    for (unsigned opcode = 1; opcode <= PRIMARY_OPCODE; opcode += opcode < 0x40 ? 1 : 0x40) {
+        const uint8_t shape[] = {4, (uint8_t)opcode, DW_CFA_def_cfa_offset, 1, 1};
+        struct jsym_rule_reader rules = jsym_read_rules(
+            jsym_host_arch, jsym_cursor_over(shape, sizeof shape), jsym_cursor_over("", 1));
+        bool has_fixed_operands =
+            opcode == DW_CFA_def_cfa_expression || opcode == DW_CFA_restore_state;
+        REQUIRE((jsym_next_rule(&rules) || has_fixed_operands) == seen.rule_opcodes[opcode],
+                "rule opcode %#x", opcode);
+    }
+}
+
+static void each_version_is_stored_and_decodes(void)
+{
+    const uint32_t flags =
+        JSYM_HAS_SECTIONS | JSYM_HAS_SCOPES | JSYM_IS_PIECE | JSYM_IS_LATER_PIECE;
+
+    for (uint32_t version = 1; version <= JSYM_COMPACT_VERSION; version++) {
+        char pattern[PATH_MAX];
+        glob_t found;
+
+        snprintf(pattern, sizeof pattern, "testsuite/unit/data/compact-v%u[-.]*symfile", version);
+        REQUIRE(glob(pattern, 0, NULL, &found) == 0, "no symfile of version %u is stored", version);
+        seen = (struct features){0};
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            check_file(found.gl_pathv[i], version);
+        globfree(&found);
+    }
+    check_every_opcode_was_seen();
+    assert_true((seen.flags & flags) == flags && seen.flags & ~flags);
+    assert_true(seen.line_zero && seen.directory);
+    assert_true(seen.inlines && seen.variables && seen.unknown_section);
+    assert_true(seen.removed && seen.appended && seen.second_text && seen.replaced_item);
 }
 
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {
-        ISOLATED(version_1_decodes),
-        ISOLATED(version_1_is_read_and_unwound),
-    };
+    const struct CMUnitTest tests[] = {ISOLATED(each_version_is_stored_and_decodes)};
 
-    if (argc == 2 && strcmp(argv[1], "--write") == 0) {
-        write_stored_file();
-        return EXIT_SUCCESS;
-    }
+    if (argc == 2)
+        return !print_symfile(stdout, load(argv[1], stored));
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
