@@ -86,7 +86,10 @@ With REGEX, a Python regular expression, list only those whose names match."""
             return gdb.COMPLETE_NONE
         names = (_text(function.name) for function in _all_functions())
         endings = (word + name[len(text):] for name in names if name.startswith(text))
-        return list(itertools.islice(endings, _MOST_COMPLETIONS))
+        try:
+            return list(itertools.islice(endings, _MOST_COMPLETIONS))
+        except (gdb.GdbError, gdb.error, ValueError, LookupError, struct.error):
+            return []  # the command itself says what is wrong
 
 
 class _Describe(_Subcommand):

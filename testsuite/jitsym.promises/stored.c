@@ -19,8 +19,8 @@ static void leaf(void)
 
 int main(int argc, char **argv)
 {
-    /* push rax; push rsp; call rdi; pop rax; pop rax; ret */
-    static const char instructions[] = "\x50\x54\xff\xd7\x58\x58\xc3";
+    /* GDB cannot guess this frame: lea rsp, [rsp-8]; push rsp; call rdi; pop rax; pop rax; ret */
+    static const char instructions[] = "\x48\x8d\x64\x24\xf8\x54\xff\xd7\x58\x58\xc3";
     static _Alignas(8) uint8_t bytes[2][1 << 14];
     const void *addresses[] = {__jit_debug_descriptor, NULL};
     FILE *file = argc > 1 ? fopen(argv[1], "rb") : NULL;
