@@ -84,9 +84,9 @@ With REGEX, a Python regular expression, list only those whose names match."""
     def complete(self, text: str, word: str | None) -> Any:
         if word is None:  # GDB is only asking where the word starts
             return gdb.COMPLETE_NONE
-        names = (_text(function.name) for function in _all_functions())
-        endings = (word + name[len(text):] for name in names if name.startswith(text))
         try:
+            names = (_text(function.name) for function in _all_functions())
+            endings = (word + name[len(text):] for name in names if name.startswith(text))
             return list(itertools.islice(endings, _MOST_COMPLETIONS))
         except (gdb.GdbError, gdb.error, ValueError, LookupError, struct.error):
             return []  # the command itself says what is wrong
