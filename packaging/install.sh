@@ -9,9 +9,9 @@ umask 022
 
 make_folder() {
     [ ! -d "$DESTDIR$1/" ] || return 0
-    make_folder "${1%/*}"
+    make_folder "${1%/*}" || return
     [ ! -d "$DESTDIR$1/" ] || return 0 # the path ends in a slash
-    mkdir -- "$DESTDIR$1"
+    mkdir -- "$DESTDIR$1" || return
     printf '%s/\n' "$1" >>"$scratch/made"
 }
 
@@ -57,9 +57,11 @@ write_manifest() {
     rm -rf "$scratch"
 }
 
+# As root, GDB's Python would leave its caches all over /usr.
 ask_gdb() {
     # shellcheck disable=SC2086 # a command and its options
-    $GDB -nx -batch -iex 'set debuginfod enabled off' "$@" </dev/null 2>/dev/null || true
+    PYTHONDONTWRITEBYTECODE=1 $GDB -nx -batch -iex 'set debuginfod enabled off' "$@" </dev/null \
+        2>/dev/null || true
 }
 
 # GDB moves its folders with its executable, and --configuration prints them as they were built.
@@ -163,8 +165,9 @@ cmake_folder=$LIBDIR/cmake/jitsym
 scratch=$(mktemp -d)
 trap write_manifest EXIT
 trap 'exit 1' HUP INT TERM
-mkdir -p -- "$DESTDIR/"
-make_folder "${manifest%/*}"
+if ! { mkdir -p -- "$DESTDIR/" && make_folder "${manifest%/*}" && [ -w "$DESTDIR${manifest%/*}" ]; }; then
+    fail "cannot write in $DESTDIR$DATADIR. Use sudo, or another PREFIX."
+fi
 
 put_headers
 put 644 "$BUILD/libjitsym.a" "$LIBDIR/libjitsym.a"
