@@ -118,8 +118,7 @@ static void survey_function(struct survey *s)
     jsym_walk(&analysis, judge_point, s);
     jsym_end_analysis(&analysis);
 
-    /* The instructions are those of a plain sweep, so that none that the analysis missed is lost.
-     */
+    /* A plain sweep, so that instructions which the analysis missed are counted too. */
     for (uint32_t offset = 0; offset < s->code.size; offset += instruction_at(s, offset).length) {
         expect_at(s, offset);
         enum outcome outcome = s->is_comparable ? s->outcomes[offset] : NOT_COMPARABLE;

@@ -1,5 +1,4 @@
-/* A shared library's functions, and the rules that its compiler gave them, as libdwarf reads them.
- */
+/* A shared library's functions and their compiler's rules, as libdwarf reads them. */
 #ifndef BENCH_INFER_CORPUS_H
 #define BENCH_INFER_CORPUS_H
 

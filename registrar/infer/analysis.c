@@ -220,8 +220,10 @@ void jsym_walk(const struct jsym_analysis *a, jsym_point_visitor *visit, void *c
     for (uint32_t number = 0; number < a->graph.block_count; number++) {
         const struct jsym_block *block = &a->graph.blocks[number];
         const struct jsym_verdict *verdict = &a->verdicts[number];
+        bool overlaps_the_next = number + 1 < a->graph.block_count && block[1].offset < block->end;
         /* Padding needs no rules of its own, and after a call that returns these are right. */
-        bool is_filler = !verdict->has_state && block->is_filler && block->offset == w.done;
+        bool is_filler = !verdict->has_state && block->is_filler && block->offset == w.done &&
+                         !overlaps_the_next;
 
         if (!verdict->has_state && !is_filler) {
             if (block->end > w.done && verdict->doubt == JITSYM_GAP_CONTRADICTION)

@@ -120,7 +120,7 @@ static void trace(struct search *s, uint32_t offset, bool is_sure)
     s->origins.written = 0;
     while (offset < s->code->size && !s->number_at[offset]) {
         if (!is_sure && s->marks[offset] & (DATA | DECODED))
-            return;
+            break;
         struct jsym_instruction *is = jsym_buffer_extend(&s->instructions, sizeof *is);
         if (!is)
             return;
@@ -149,6 +149,7 @@ static void trace(struct search *s, uint32_t offset, bool is_sure)
         if (is->flow != JSYM_GOES_ON && is->flow != JSYM_BRANCHES)
             return;
     }
+    /* A block's instructions have consecutive numbers, so another run's must start a new one. */
     mark(s, offset, 1, STARTS_BLOCK);
 }
 

@@ -3,12 +3,13 @@
 #ifndef JSYM_INFER_MACHINE_H
 #define JSYM_INFER_MACHINE_H
 
+#include "format/arch.h"
+
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 /* General registers go by their DWARF numbers, and the few others that matter follow them. */
-enum { JSYM_TRACKED_REGISTERS = 40, JSYM_NO_REGISTER = UINT8_MAX };
+enum { JSYM_TRACKED_REGISTERS = 40 };
 
 #define JSYM_OUTSIDE UINT32_MAX
 #define JSYM_BIT(reg) (UINT64_C(1) << (reg))
@@ -39,6 +40,8 @@ struct jsym_effect {
     int32_t value;
 };
 
+/* The order matters: up to JSYM_BRANCHES the code surely goes on, and from JSYM_CALLS on it is not
+ * known to go anywhere in the function. */
 enum jsym_flow {
     JSYM_GOES_ON,
     JSYM_BRANCHES,
@@ -73,8 +76,8 @@ struct jsym_machine {
     uint8_t pushed_by_call; /* bytes; if none, the return address comes in its column's register */
     uint64_t general;       /* one bit for each register, as in the next */
     uint64_t preserved;     /* what the caller gets back: callee-saved, and the return column */
-    uint64_t
-        exception_only; /* where a landing pad gets the exception, if no argument comes there */
+    /* Where a landing pad gets the exception, if no argument comes there. */
+    uint64_t exception_only;
 
     /* The disassembler. `open` returns NULL when memory has run out. */
     void *(*open)(void);

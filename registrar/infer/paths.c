@@ -303,8 +303,7 @@ static void try_unseen(struct search *s, uint32_t block, unsigned nearest_dispat
 
     if (nearest_dispatch != JSYM_NO_LAYOUT && try_layout(s, block, nearest_dispatch))
         return;
-    /* The latest first: it has mostly saved more, and too much saved shows sooner than too little.
-     */
+    /* The latest first: it has mostly saved more, and too much shows sooner than too little. */
     for (unsigned layout = a->layout_count; layout--;)
         if (layout != nearest_dispatch && try_layout(s, block, layout))
             return;

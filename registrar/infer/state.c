@@ -68,7 +68,7 @@ static void overwrite(const struct jsym_machine *machine, struct jsym_state *sta
 {
     for (uint64_t set = machine->preserved; set;) {
         int32_t *slot = &state->of[jsym_take_register(&set)].slot;
-        if (*slot<to && * slot + WORD> from)
+        if (from < *slot + WORD && *slot < to)
             *slot = JSYM_NO_SLOT;
     }
 }

@@ -187,12 +187,16 @@ static bool summarise_data(const struct decoded *d, struct jsym_instruction *out
     case ZYDIS_MNEMONIC_ENDBR64:
         out->is_marker = true;
         return true;
-    case ZYDIS_MNEMONIC_PUSH:
     case ZYDIS_MNEMONIC_PUSHFQ:
+        push(out, NONE, WORD);
+        return true;
+    case ZYDIS_MNEMONIC_POPFQ:
+        jsym_add_effect(out, JSYM_COPY, RSP, RSP, WORD);
+        return true;
+    case ZYDIS_MNEMONIC_PUSH:
         push(out, register_in(first), width);
         return true;
     case ZYDIS_MNEMONIC_POP:
-    case ZYDIS_MNEMONIC_POPFQ:
         if (width != WORD)
             return false;
         pop(out, register_in(first) != NONE ? register_in(first) : SCRATCH);
