@@ -72,7 +72,7 @@ def _value(frame: gdb.Frame, kind: int, size: int, name: str, number: int) -> st
         elif kind == _DIRECT:
             value = base + number
         else:
-            value = int.from_bytes(read(base + number, size), "little")
+            value = int.from_bytes(read((base + number) % (1 << 8 * _WORD), size), "little")
     except (gdb.error, ValueError):
         return "<unavailable>"
     return f"{value % (1 << 8 * size):#x}"
