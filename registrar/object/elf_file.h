@@ -32,7 +32,11 @@ struct jsym_elf_function {
     uint64_t section_end; /* as a link address */
     size_t symbol;
     bool is_local;
-    jitsym_builder *builder; /* free for the importer */
+
+    /* The importer's own. */
+    bool has_rules;
+    bool has_earlier_row; /* one that starts below the function */
+    jitsym_builder *builder;
 };
 
 struct jsym_elf_functions {

@@ -4,6 +4,9 @@
 
 enum { REGISTER_COUNT = 96, DEEPEST_STATE = 8, PRIMARY_MASK = 0xc0, OPERAND_MASK = 0x3f };
 
+/* Bytes of instructions. They are run again for each function that shares them. */
+enum { LONGEST_CIE = 1024 };
+
 enum place { AS_AT_ENTRY, SAVED, HELD, UNDEFINED };
 
 struct register_rule {
@@ -237,7 +240,7 @@ enum jsym_translation jsym_translate_frame(const struct jsym_arch *arch,
                                            uint64_t function_size)
 {
     if (entry->is_signal_frame || entry->return_column != arch->return_column ||
-        entry->size < function_size)
+        entry->size < function_size || jsym_left(&entry->initial_instructions) > LONGEST_CIE)
         return JSYM_INEXPRESSIBLE;
     enum jsym_translation verdict = translate(arch, entry, NULL, function_size);
     return verdict ? verdict : translate(arch, entry, b, function_size);

@@ -12,14 +12,13 @@ struct import {
     struct jsym_elf elf;
     struct jsym_elf_functions functions;
     struct jsym_dwarf dwarf;
-    bool *has_rules; /* for each function */
     bool has_more_than_records;
 };
 
 static void take_frame(void *context, const struct jsym_frame_entry *entry)
 {
     struct import *import = context;
-    const struct jsym_elf_function *f = jsym_function_from(&import->functions, entry->start);
+    struct jsym_elf_function *f = jsym_function_from(&import->functions, entry->start);
     size_t number = (size_t)(f - import->functions.items);
 
     if (number == import->functions.count || !entry->size)
@@ -29,9 +28,9 @@ static void take_frame(void *context, const struct jsym_frame_entry *entry)
             f->link_address < entry->start || f->link_address - entry->start < entry->size;
         return;
     }
-    if (import->has_rules[number])
+    if (f->has_rules)
         return;
-    import->has_rules[number] = true;
+    f->has_rules = true;
     enum jsym_translation verdict =
         jsym_translate_frame(import->elf.arch, entry, f->builder, f->size);
     bool covers_the_next =
@@ -44,9 +43,6 @@ static jitsym_status describe_functions(struct import *import)
 {
     const struct jsym_elf_functions *functions = &import->functions;
 
-    import->has_rules = calloc(functions->count + 1, sizeof *import->has_rules);
-    if (!import->has_rules)
-        return JITSYM_ERROR_NO_MEMORY;
     for (size_t i = 0; i < functions->count; i++)
         functions->items[i].builder = jitsym_begin(functions->items[i].name);
 
@@ -162,7 +158,6 @@ jitsym_status jsym_import_object(const struct jsym_arch *arch, const void *image
     for (size_t i = 0; i < import.functions.count; i++)
         jitsym_discard(import.functions.items[i].builder);
     free(import.functions.items);
-    free(import.has_rules);
     jsym_dwarf_close(&import.dwarf);
     jsym_elf_close(&import.elf);
     pthread_setcancelstate(cancel_state, NULL);

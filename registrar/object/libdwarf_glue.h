@@ -10,12 +10,12 @@
 
 /* clang-format off */
 #define JSYM_LIBDWARF_CALLS(X) \
-    X(attr) X(child) X(dealloc) X(dealloc_attribute) X(dealloc_die) X(diename) X(formudata) \
-    X(get_cie_info_b) X(get_cie_of_fde) X(get_fde_instr_bytes) X(get_fde_list) \
+    X(attr) X(child) X(dealloc) X(dealloc_attribute) X(dealloc_die) X(diename) X(formsdata) \
+    X(formudata) X(get_cie_info_b) X(get_cie_of_fde) X(get_fde_instr_bytes) X(get_fde_list) \
     X(get_fde_list_eh) X(get_fde_range) X(line_srcfileno) X(lineaddr) X(lineendsequence) \
     X(lineno) X(lineoff_b) X(lowpc) X(next_cu_header_d) X(object_finish) X(object_init_b) \
     X(siblingof_b) X(srcfiles) X(srclines_b) X(srclines_dealloc_b) X(srclines_from_linecontext) \
-    X(tag)
+    X(tag) X(whatform)
 /* clang-format on */
 
 /* dw.child is dwarf_child, and so on. Pass NULL for the error: it goes to `failed` below. */

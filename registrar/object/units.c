@@ -33,15 +33,19 @@ static bool read_row(Dwarf_Line line, struct row *row)
            !dw.lineendsequence(line, &row->is_end, NULL);
 }
 
-/* Gives a row to each function that has code between it and the next. */
+/* Gives a row to each function that has code between it and the next. Only sequences that overlap
+ * can run into a function twice, and to follow them all would be quadratic. */
 static void add_row(struct unit *unit, const struct row *row, const struct row *next)
 {
     const struct jsym_elf_function *end = unit->functions->items + unit->functions->count;
     const char *file = file_numbered(unit, row->file);
     uint32_t line = file && row->line <= JITSYM_MAX_LINE ? (uint32_t)row->line : 0;
 
-    for (const struct jsym_elf_function *f = jsym_function_from(unit->functions, row->address);
+    for (struct jsym_elf_function *f = jsym_function_from(unit->functions, row->address);
          f < end && f->link_address < next->address; f++) {
+        if (row->address < f->link_address && f->has_earlier_row)
+            return;
+        f->has_earlier_row |= row->address < f->link_address;
         uint64_t offset = row->address > f->link_address ? row->address - f->link_address : 0;
         jitsym_line(f->builder, (uint32_t)offset, file, line, (uint32_t)row->column);
         if (next->is_end && next->address - f->link_address < f->size)
@@ -70,13 +74,18 @@ static void read_lines(struct unit *unit, Dwarf_Line_Context table)
 
 /* Entries -------------------------------------------------------------------------------------- */
 
+/* GCC's DWARF 5 has implicit constants, which libdwarf 20210528 gives only as signed numbers. */
 static bool get_number(Dwarf_Die die, Dwarf_Half name, Dwarf_Unsigned *value)
 {
     Dwarf_Attribute attribute;
+    Dwarf_Half form = 0;
 
     if (dw.attr(die, name, &attribute, NULL))
         return false;
-    bool found = !dw.formudata(attribute, value, NULL);
+    dw.whatform(attribute, &form, NULL);
+    bool found = form == DW_FORM_implicit_const
+                     ? !dw.formsdata(attribute, (Dwarf_Signed *)value, NULL)
+                     : !dw.formudata(attribute, value, NULL);
     dw.dealloc_attribute(attribute);
     return found;
 }
@@ -138,6 +147,8 @@ static void read_unit(struct unit *unit, Dwarf_Die root)
 
     dw.tag(root, &tag, NULL);
     unit->has_more |= tag != DW_TAG_compile_unit;
+    if (tag == DW_TAG_type_unit) /* it has no code, but names another unit's line table */
+        return;
     if (!dw.attr(root, DW_AT_GNU_dwo_name, &split, NULL)) {
         unit->has_more = true;
         dw.dealloc_attribute(split);

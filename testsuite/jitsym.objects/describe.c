@@ -1,12 +1,15 @@
 /* describe OBJECT: imports an object of either architecture, and prints what a listener finds.
  *
+ *     rule NUMBER OFFSET REGISTER PLACE           for each rule; NUMBER counts the frame entries
+ *     declared FUNCTION FILE:LINE                 for each function
  *     line SECTION OFFSET FUNCTION FILE:LINE      for each byte of each function
- *     rule NUMBER OFFSET REGISTER PLACE           for each rule; NUMBER counts the frame entries */
+ *     rows COUNT                                  the importer's calls of jitsym_line */
 #include "registrar/object/import.h"
 #include "testsuite/jitsym.objects/loader.h"
 
 static struct loaded object;
 static bool is_native;
+static unsigned rows;
 
 /* The builder would refuse another architecture's registers, so rules are caught on their way. */
 void __real_jitsym_cfa(jitsym_builder *b, uint32_t offset, unsigned reg, int32_t distance);
@@ -44,6 +47,16 @@ void __wrap_jitsym_restored(jitsym_builder *b, uint32_t offset, unsigned reg)
     __real_jitsym_restored(is_native ? b : NULL, offset, reg);
 }
 
+void __real_jitsym_line(jitsym_builder *b, uint32_t offset, const char *file, uint32_t line,
+                        uint32_t column);
+
+void __wrap_jitsym_line(jitsym_builder *b, uint32_t offset, const char *file, uint32_t line,
+                        uint32_t column)
+{
+    rows++;
+    __real_jitsym_line(b, offset, file, line, column);
+}
+
 struct search {
     uint32_t offset;
     jitsym_line_row found;
@@ -62,9 +75,13 @@ static void print_lines(void *context, const jitsym_function *function)
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)object.image;
     const char *names = (const char *)object.image + object.sections[header->e_shstrndx].sh_offset;
     uintptr_t code = (uintptr_t)jitsym_function_code(function);
+    uint32_t declared_line;
+    const char *declared_file = jitsym_function_declared_at(function, &declared_line);
     size_t i = 0;
 
     (void)context;
+    printf("declared %s %s:%u\n", jitsym_function_name(function),
+           declared_file ? declared_file : "?", declared_line);
     while (code - (uintptr_t)object.addresses[i] >= object.sections[i].sh_size)
         i++;
     for (uint32_t offset = 0; offset < jitsym_function_size(function); offset++) {
@@ -92,6 +109,7 @@ int main(int argc, char **argv)
     is_native = arch->elf_machine == jsym_host_arch->elf_machine;
     must(jsym_import_object(arch, object.image, object.size, &object.options, &id));
     must(jitsym_for_each(NULL, SIZE_MAX, print_lines, NULL));
+    printf("rows %u\n", rows);
     must(jitsym_remove_object(id));
     must(jitsym_for_each(NULL, SIZE_MAX, count, &left));
     return left;
