@@ -157,7 +157,31 @@ static void end_watchpoints_into(const struct jsym_symfile *symfile)
 
 /* The round ------------------------------------------------------------------------------------ */
 
-static void link_views(struct jsym_symfile *symfile, bool tell)
+static void leave_order(struct jsym_announcer *announcer, const struct jsym_listing *listing)
+{
+    *(listing->ahead ? &listing->ahead->listing.behind : &announcer->foremost) = listing->behind;
+    *(listing->behind ? &listing->behind->listing.ahead : &announcer->rearmost) = listing->ahead;
+}
+
+/* Returns the entry that the symfile's are to follow, or NULL for the head of the list. A symfile
+ * goes behind any that it replaces, so that a debugger which walks the list meanwhile reads them in
+ * the order of their events. Otherwise GDB 18 can mix the two in one breakpoint, and then fails an
+ * assertion when the old one goes. */
+static struct jsym_entry *take_place(struct jsym_announcer *announcer, struct jsym_symfile *symfile)
+{
+    struct jsym_listing *listing = &symfile->listing;
+    struct jsym_symfile *last = symfile == announcer->newcomer ? NULL : announcer->rearmost;
+
+    if (listing->listed)
+        leave_order(announcer, listing);
+    listing->ahead = last ? announcer->rearmost : NULL;
+    listing->behind = last ? NULL : announcer->foremost;
+    *(listing->ahead ? &listing->ahead->listing.behind : &announcer->foremost) = symfile;
+    *(listing->behind ? &listing->behind->listing.ahead : &announcer->rearmost) = symfile;
+    return last ? &last->entries[last->listing.side][last->image.format->view_count - 1] : NULL;
+}
+
+static void link_views(struct jsym_symfile *symfile, struct jsym_entry *after, bool tell)
 {
     const struct jsym_image *image = &symfile->image;
     struct jsym_entry *entries = symfile->entries[symfile->listing.side];
@@ -166,7 +190,7 @@ static void link_views(struct jsym_symfile *symfile, bool tell)
     for (unsigned view = 0; view < image->format->view_count; view++) {
         entries[view].symfile = image->bytes + view * image->view_size;
         entries[view].size = image->size - view * image->view_size;
-        jsym_descriptor_link(&entries[view], view ? &entries[view - 1] : NULL, tell);
+        jsym_descriptor_link(&entries[view], view ? &entries[view - 1] : after, tell);
     }
 }
 
@@ -196,12 +220,13 @@ static bool list_current_image(const struct round *round, struct jsym_symfile *s
         drop_predecessors_in_lldb(round, symfile);
     if (symfile->image.tripwire)
         jsym_tripwire_reset(symfile->image.tripwire);
+    struct jsym_entry *after = take_place(round->announcer, symfile);
     listing->has_old_side = listing->listed;
     listing->old_side_is_known = was_known;
     listing->side ^= 1;
     listing->listed = true;
     listing->hidden_in_epoch = tell ? 0 : jsym_deferral_hide();
-    link_views(symfile, tell);
+    link_views(symfile, after, tell);
     return tell;
 }
 
@@ -236,6 +261,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_func
         listing->queued = false;
         if (listing->retired) {
             unlink_views(&round, symfile, listing->side, is_known(symfile));
+            leave_order(announcer, listing);
             jsym_symfile_release(&announcer->spares, symfile);
         } else if (listing->has_old_side) {
             unlink_views(&round, symfile, listing->side ^ 1, listing->old_side_is_known);

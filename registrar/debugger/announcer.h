@@ -9,6 +9,8 @@ struct jsym_announcer {
     struct jsym_symfile *queue;
     /* A symfile of one function that no other holds, if the queue has one. */
     struct jsym_symfile *newcomer;
+    /* The ends of the chain of listed symfiles. */
+    struct jsym_symfile *foremost, *rearmost;
     /* The functions added since the last round: how many, and the latest. */
     size_t arrival_count;
     jitsym_function arrival;

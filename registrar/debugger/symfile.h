@@ -20,8 +20,9 @@ struct jsym_symfile {
 
     struct jsym_listing {
         struct jsym_symfile *next_queued;
-        uint64_t hidden_in_epoch; /* 0: the debugger was told */
-        uint8_t side;             /* which set of entries is the current one */
+        struct jsym_symfile *ahead, *behind; /* in the order of the descriptor's list */
+        uint64_t hidden_in_epoch;            /* 0: the debugger was told */
+        uint8_t side;                        /* which set of entries is the current one */
         bool listed;
         bool queued;
         bool retired;
