@@ -41,8 +41,7 @@ extern "C" {
 #define JITSYM_MAX_LINE 2147483647      /* JITSYM_ERROR_LINE_TOO_LARGE */
 #define JITSYM_MAX_CODE_SIZE 4294967295 /* bytes; JITSYM_ERROR_CODE_TOO_LARGE */
 #define JITSYM_MAX_CFA_ADDEND 65535     /* JITSYM_ERROR_OUT_OF_RANGE */
-#define JITSYM_MAX_OUTPUTS_LENGTH 65536 /* bytes in a list of outputs; JITSYM_ERROR_OUT_OF_RANGE \
-                                         */
+#define JITSYM_MAX_OUTPUTS_LENGTH 65536 /* bytes in the list; JITSYM_ERROR_OUT_OF_RANGE */
 
 /* Bytes in all the names, each with its NUL, of a function's variables and inlined calls, of a set
  * of types, or of an object's functions; JITSYM_ERROR_TOO_MUCH_TEXT. */

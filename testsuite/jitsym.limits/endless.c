@@ -5,7 +5,6 @@
 #include "testsuite/lib/jit.h"
 
 #include <elf.h>
-#include <jitsym/extend.h>
 #include <jitsym/pieces.h>
 #include <jitsym/profile.h>
 #include <jitsym/source.h>

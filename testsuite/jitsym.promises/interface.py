@@ -4,13 +4,15 @@ interface.exp compares that with interface.txt. docs/compatibility.md says how t
 Usage: interface.py BUILD [GDB], from the repository's root
 """
 
+from __future__ import annotations
+
 import glob
 import json
 import os
 import re
 import subprocess
 import sys
-from typing import Any, Iterator
+from typing import Any, Dict, Iterator
 
 LIBRARIES = ["libjitsym.so", "libjitsym-infer.so", "libjitsym-object.so", "jitsym-reader.so"]
 TARGETS = "all amalgamation bench check clean demo dist fuzz install lint uninstall".split()
@@ -30,7 +32,7 @@ IN_PROCESS = {
     "registrar/object/stackmap_list.c": r"jsym_listed_map|jsym_record_key|PROTOCOL",
 }
 
-Node = dict[str, Any]
+Node = Dict[str, Any]
 
 
 def run(*command: str, source: str = "") -> str:
