@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <jitsym/stackmap.h>
+#include <pthread.h>
 
 /* A run of registers. One of several has its place in the run, plus `base`, after the name. */
 static const struct register_run {
@@ -70,9 +71,11 @@ jitsym_status jitsym_stackmap_print(const jitsym_stackmap *map, FILE *file)
     const jitsym_stackmap_function *function;
     const jitsym_stackmap_record *record;
     const uint64_t *constant;
+    int cancel_state;
 
     if (!map || !file)
         return JITSYM_ERROR_INVALID_ARGUMENT;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     for (size_t i = 0; (function = jitsym_stackmap_function_at(map, i)); i++) {
         fprintf(file, "function 0x%" PRIx64 ": stack size ", function->address);
         if (function->stack_size == JITSYM_DYNAMIC_STACK_SIZE)
@@ -85,5 +88,6 @@ jitsym_status jitsym_stackmap_print(const jitsym_stackmap *map, FILE *file)
         fprintf(file, "constant %zu: %" PRId64 "\n", i, (int64_t)*constant);
     for (size_t i = 0; (record = jitsym_stackmap_record_at(map, i)); i++)
         print_record(file, record);
+    pthread_setcancelstate(cancel_state, NULL);
     return ferror(file) ? JITSYM_ERROR_OUTPUT_FAILED : JITSYM_OK;
 }
