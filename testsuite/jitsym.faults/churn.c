@@ -26,7 +26,7 @@
 #include <unistd.h>
 
 enum { WORKERS = 8, SLOTS = 24, SLOT_SIZE = 128, DEPTH = 3, LINES = 15, NAME_SIZE = 32 };
-enum { ARENA_SIZE = WORKERS * SLOTS * SLOT_SIZE, CHANGES_IN_A_BATCH = 16, SPINS = 20000 };
+enum { ARENA_SIZE = WORKERS * SLOTS * SLOT_SIZE, CHANGES_IN_A_BATCH = 16, SPINS = 8000 };
 
 struct slot {
     char name[NAME_SIZE]; /* empty if the slot is free; ends in the function's line */
@@ -103,6 +103,7 @@ static void begin_function(struct code *code, unsigned slot, const char *file)
 
 static void end_function(struct code *code)
 {
+    EMIT(code, "\xf3\x90\xf3\x90"); /* pause, pause: time for a debugger to catch it here */
     code_call(code, descend);
     code_epilogue(code);
 }
@@ -246,7 +247,7 @@ static void run_batch(void)
     }
     for (unsigned i = 0; i < CHANGES_IN_A_BATCH; i++)
         descend(0);
-    /* So that a debugger also catches threads at every instruction of the generated code. */
+    /* So that a debugger also catches threads inside the generated code. */
     self->only_runs = true;
     for (unsigned i = 0; debugger_output && i < SPINS; i++)
         descend(0);

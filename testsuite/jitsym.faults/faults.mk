@@ -21,6 +21,8 @@ $(FAULTS_BUILD)/maps.obj: testsuite/jitsym.objects/maps.ll
 	@mkdir -p $(@D)
 	llc -O2 -filetype=obj $< -o $@
 
+$(FAULTS_BUILD)/tally-lib.so: TEST_LDLIBS := -Wl,-soname,libopagent.so.1
+
 # One of the unit tests, so that it runs under their sanitizers too.
 UNIT_TESTS += $(FAULTS_BUILD)/sweep
 $(FAULTS_BUILD)/sweep: $(call objects_of,$(SWEEP_SOURCES)) $(FAULTS_BUILD)/libraries.o \

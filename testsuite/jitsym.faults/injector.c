@@ -162,8 +162,11 @@ int __wrap_openat(int folder, const char *path, int flags, mode_t mode)
                                                                : openat(folder, path, flags, mode);
 }
 
+/* libopagent's file is always under /tmp, where the sweep would not find it. */
 int __wrap_open(const char *path, int flags, mode_t mode)
 {
+    if (strcmp(path, "/tmp") == 0)
+        path = getenv("JITSYM_DIR");
     return __wrap_openat(AT_FDCWD, path, flags, mode);
 }
 

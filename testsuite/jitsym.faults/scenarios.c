@@ -21,6 +21,7 @@ static const struct scenario *current;
 static uint8_t (*slots)[SIZE];
 static struct loaded program, maps;
 static long open_groups;
+static FILE *full_disk;
 
 void prepare_scenario(const struct scenario *scenario, const char *folder)
 {
@@ -33,6 +34,8 @@ void prepare_scenario(const struct scenario *scenario, const char *folder)
     load(&program, path, new_arena());
     snprintf(path, sizeof path, "%s/maps.obj", folder);
     load(&maps, path, new_arena());
+    full_disk = fopen("/dev/full", "w");
+    REQUIRE(full_disk && setvbuf(full_disk, NULL, _IONBF, 0) == 0, "no /dev/full");
     if (scenario->exits_abruptly) {
         setenv("JITSYM", scenario->outputs, 1);
         views.outputs = scenario->outputs;
@@ -70,6 +73,11 @@ static jitsym_status configure_debuggers(void)
 static jitsym_status configure_tables(void)
 {
     return switch_to("gdb-reader,unwind,symbol-table");
+}
+
+static jitsym_status configure_no_debugger(void)
+{
+    return switch_to("symbol-table");
 }
 
 static jitsym_status enable_lookup(void)
@@ -192,6 +200,27 @@ static jitsym_status add_with_source(void)
     status = jitsym_commit(b, slots[3], SIZE);
     require_success(jitsym_release_source(source));
     return status;
+}
+
+/* Tables grow and shrink. Most of the commits would only repeat the others, and meet no fault. */
+static jitsym_status gather_and_thin_out(void)
+{
+    enum { CROWD = 1280, ONE_IN = 32 };
+    uint8_t(*places)[SIZE] = slots + SLOTS;
+    bool is_armed = injector->is_armed;
+
+    for (unsigned i = 0; i < CROWD; i++) {
+        injector->is_armed = is_armed && !(i & (i - 1));
+        jitsym_status status = jitsym_commit(begin_simple("crowd"), places[i], SIZE);
+        injector->is_armed = false;
+        if (status == JITSYM_ERROR_NO_MEMORY)
+            status = jitsym_commit(begin_simple("crowd"), places[i], SIZE);
+        require_success(status);
+    }
+    injector->is_armed = is_armed;
+    for (unsigned i = 0; i < CROWD; i += ONE_IN)
+        require_success(jitsym_remove_range(places[i + 1], (ONE_IN - 1) * sizeof *places));
+    return JITSYM_OK;
 }
 
 /* Pieces and groups ---------------------------------------------------------------------------- */
@@ -325,6 +354,8 @@ static jitsym_status parse_stack_map(void)
     jitsym_status status = jitsym_stackmap_from_object(maps.image, maps.size, &maps.options, &map);
 
     REQUIRE(status ? !map : jitsym_stackmap_find_id(map, 78, 1) != NULL, "the map is wrong");
+    REQUIRE(status || jitsym_stackmap_print(map, full_disk) == JITSYM_ERROR_OUTPUT_FAILED,
+            "a full disk goes unnoticed");
     jitsym_stackmap_free(map);
     return status;
 }
@@ -332,6 +363,19 @@ static jitsym_status parse_stack_map(void)
 /* push rbp; mov rbp, rsp; test edi, edi; jz 1f; push rbx; pop rbx; 1: pop rbp; ret */
 static const uint8_t framed[] = {0x55, 0x48, 0x89, 0xe5, 0x85, 0xff,
                                  0x74, 2,    0x53, 0x5b, 0x5d, 0xc3};
+
+/* lea rdx, [table]; movsxd rax, [rdx + 4 * rdi]; add rax, rdx; jmp rax; two cases; the table; and
+ * unreachable bytes that fit no frame */
+static const char dispatching[] = "\x48\x8d\x15\x0d\0\0\0\x48\x63\x04\xba\x48\x01\xd0\xff\xe0"
+                                  "\xc3\x53\x5b\xc3\xfc\xff\xff\xff\xfd\xff\xff\xff\x5b\x5b\xc3";
+
+static jitsym_status infer_through_table(void)
+{
+    jitsym_builder *b = jitsym_begin("dispatching");
+
+    jitsym_infer_unwind(b, dispatching, sizeof dispatching - 1);
+    return jitsym_commit(b, slots[1], sizeof dispatching - 1);
+}
 
 static jitsym_status infer_and_check(void)
 {
@@ -354,7 +398,8 @@ step *const overlaps[] = {
     configure, add_name, add_simple, add_rich, add_simple_pieces, add_shown_group,
     add_group_over_others, add_pieces_over_others, NULL};
 step *const switches[] = {
-    configure, add_simple, add_shown_group, configure_debuggers, configure_tables, configure, NULL};
+    configure, add_simple, add_shown_group, configure_debuggers, configure_tables,
+    configure_no_debugger, configure, NULL};
 step *const lookups[] = {
     configure, add_simple, enable_lookup, add_simple_pieces, add_inlining, add_pieces_over_others,
     move_piece, NULL};
@@ -365,5 +410,7 @@ step *const profiles[] = {
     move_over_another, remove_third, sample_briefly, NULL};
 step *const sources[] = {configure, add_with_source, add_with_source, NULL};
 step *const objects[] = {configure, add_program, add_program, add_maps, parse_stack_map, NULL};
-step *const inference[] = {configure, infer_and_check, NULL};
+step *const inference[] = {configure, infer_and_check, infer_through_table, NULL};
+step *const crowds[] = {configure, enable_lookup, gather_and_thin_out, NULL};
+step *const idling[] = {configure, add_with_source, add_rich, add_shown_group, NULL};
 /* clang-format on */

@@ -13,6 +13,7 @@ struct scenario {
     step *const *steps; /* up to a NULL */
     /* JITSYM chooses the outputs, and the process exits with its functions still there. */
     bool exits_abruptly;
+    bool has_libopagent;
     /* What is kept by design until the process ends. */
     long blocks, mappings, descriptors;
 };
@@ -22,7 +23,9 @@ extern step *const changes[],
                                                                 *const profiles[],
                                                                     *const sources[],
                                                                         *const objects[],
-                                                                            *const inference[];
+                                                                            *const inference[],
+                                                                                *const crowds[],
+                                                                                    *const idling[];
 
 /* Call it once, before any step. `folder` holds the objects. */
 void prepare_scenario(const struct scenario *scenario, const char *folder);

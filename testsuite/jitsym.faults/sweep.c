@@ -10,6 +10,7 @@
 #include "testsuite/unit/support/require.h"
 #include "testsuite/unit/support/scratch_folder.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
@@ -190,6 +191,8 @@ static void sweep(const void *scenario)
     snprintf(collector, sizeof collector, "%s/tally-lib.so", own_folder);
     if (strstr(((const struct scenario *)scenario)->outputs, "vtune"))
         setenv("INTEL_JIT_PROFILER64", collector, 1);
+    if (((const struct scenario *)scenario)->has_libopagent)
+        assert_non_null(dlopen(collector, RTLD_NOW));
     prepare_scenario(scenario, own_folder);
     shared->refusals = 0;
 
@@ -232,6 +235,7 @@ int main(int argc, char **argv)
         SWEEP(events, "perf-map"),
         SWEEP(events, "jitdump", .blocks = 1, .mappings = 1), /* the region of its shadows */
         SWEEP(events, "oprofile"),
+        SWEEP(events, "symbol-table,oprofile", .has_libopagent = true, .blocks = 1), /* its calls */
         SWEEP(events, "vtune"),
         SWEEP(events, "dump"),
         SWEEP(profiles, "pprof", .mappings = 2), /* the tables of arcs and samples */
@@ -241,6 +245,8 @@ int main(int argc, char **argv)
         SWEEP(sources, "gdb-reader", .exits_abruptly = true),
         SWEEP(objects, "gdb"),
         SWEEP(inference, "gdb"),
+        SWEEP(crowds, "unwind", .blocks = 1),
+        SWEEP(idling, "off"),
     };
 
     own_folder = dirname(realpath(argv[0], NULL));
