@@ -14,7 +14,7 @@ atomic_bool jsym_dormant;
 /* Does what an earlier lack of memory has left undone. */
 static inline void make_up_arrears(void)
 {
-    if (__builtin_expect((uintptr_t)jsym_waiting_victims | (uintptr_t)jsym_starved_groups, 0)) {
+    if (__builtin_expect(jsym_waiting_victims || jsym_starved_groups, 0)) {
         jsym_restore_victims();
         jsym_originals_retry();
     }

@@ -38,10 +38,10 @@ static struct worker {
     char chain[DEPTH * NAME_SIZE]; /* the names of the functions that it calls, outermost first */
     unsigned calls[DEPTH];
     unsigned depth;
+    unsigned serial;
     bool only_runs;
     bool is_in_batch;
     uint64_t random;
-    unsigned serial;
     pthread_t thread;
     struct slot slots[SLOTS];
 } workers[WORKERS];

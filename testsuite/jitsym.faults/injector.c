@@ -165,8 +165,10 @@ int __wrap_openat(int folder, const char *path, int flags, mode_t mode)
 /* libopagent's file is always under /tmp, where the sweep would not find it. */
 int __wrap_open(const char *path, int flags, mode_t mode)
 {
-    if (strcmp(path, "/tmp") == 0)
-        path = getenv("JITSYM_DIR");
+    const char *scratch = getenv("JITSYM_DIR");
+
+    if (scratch && strcmp(path, "/tmp") == 0)
+        path = scratch;
     return __wrap_openat(AT_FDCWD, path, flags, mode);
 }
 

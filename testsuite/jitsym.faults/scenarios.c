@@ -65,6 +65,11 @@ static jitsym_status configure(void)
     return current->exits_abruptly ? JITSYM_OK : switch_to(current->outputs);
 }
 
+static jitsym_status turn_off(void)
+{
+    return current->exits_abruptly ? JITSYM_OK : switch_to("off");
+}
+
 static jitsym_status configure_debuggers(void)
 {
     return switch_to("gdb,gdb-reader,lldb");
@@ -404,7 +409,7 @@ step *const lookups[] = {
     configure, add_simple, enable_lookup, add_simple_pieces, add_inlining, add_pieces_over_others,
     move_piece, NULL};
 step *const events[] = {
-    configure, add_name, add_simple, add_inlining, move_over_another, remove_third, NULL};
+    configure, add_name, add_simple, add_inlining, move_over_another, remove_third, turn_off, NULL};
 step *const profiles[] = {
     configure, start_arcs, add_simple, count_and_write, add_inlining, count_and_write,
     move_over_another, remove_third, sample_briefly, NULL};

@@ -164,6 +164,19 @@ static void *symbol_if_loaded(const char *library, const char *name)
     return handle ? dlsym(handle, name) : NULL;
 }
 
+/* With these two, the unwind output serves LLVM's libunwind as well as libgcc. */
+static long llvm_fdes;
+
+void __unw_add_dynamic_fde(uintptr_t fde)
+{
+    llvm_fdes += fde != 0;
+}
+
+void __unw_remove_dynamic_fde(uintptr_t fde)
+{
+    llvm_fdes -= fde != 0;
+}
+
 static void audit_unwinder(void)
 {
     const void *(*find)(const void *, void *) =
@@ -195,6 +208,8 @@ uint64_t audit_views(void)
     audit_vtune(is_on("vtune") ? (long)live_count : 0);
     if (is_on("unwind"))
         audit_unwinder();
+    else
+        REQUIRE(!llvm_fdes, "libunwind keeps %ld FDEs", llvm_fdes);
     if (views.has_lookup)
         audit_lookup();
     return digest;
