@@ -15,6 +15,7 @@
 #include "registrar/symfile/dwarf_frame.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 
 /* Weak, so that they bring in no library, and find a copy that is linked statically. */
@@ -57,15 +58,23 @@ static struct jsym_reporter unwind_reporter = {.word = "unwind"};
 
 static struct {
     void *_Atomic add, *_Atomic add_many, *_Atomic remove, *_Atomic find;
+    atomic_int shortage; /* an errno, if the library may be there but could not be loaded */
 } loaded;
 
 /* glibc loads this library at the first backtrace() or pthread_cancel, which would be too late. */
 static void load_libgcc(void)
 {
-    void *library = loaded.add ? NULL : dlopen("libgcc_s.so.1", RTLD_NOW);
-
-    if (!library)
+    if (loaded.add)
         return;
+    errno = 0;
+    void *library = dlopen("libgcc_s.so.1", RTLD_NOW);
+    if (!library) {
+        /* glibc leaves malloc's errno in place, and gives the loader's with its message. */
+        if (errno != ENOMEM)
+            dlerror();
+        loaded.shortage = errno == ENOMEM || errno == EMFILE || errno == ENFILE ? errno : 0;
+        return;
+    }
     loaded.add_many = dlsym(library, "__register_frame_info_table_bases");
     loaded.remove = dlsym(library, "__deregister_frame_info_bases");
     loaded.find = dlsym(library, "_Unwind_Find_FDE");
@@ -273,6 +282,13 @@ static jitsym_status open_unwind(jitsym_listener *listener)
 
     if (!unwinding)
         return JITSYM_ERROR_NO_MEMORY;
+    /* Going on with the other unwinders would lose backtrace() and pthread_cancel unnoticed. */
+    if (!shared.add && loaded.shortage) {
+        close_unwind(unwinding);
+        errno = loaded.shortage;
+        jsym_report_errno(&unwind_reporter, "libgcc_s.so.1");
+        return JITSYM_ERROR_OUTPUT_FAILED;
+    }
     /* Beside LLVM's libunwind, some of the linked names are its own. */
     if (!adopt(unwinding, shared) || (!has_llvm() && !adopt(unwinding, linked))) {
         close_unwind(unwinding);
