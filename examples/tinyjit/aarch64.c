@@ -23,21 +23,9 @@ enum { WORD_SIZE = 8, STACK_ALIGNMENT = 16, FRAME_RECORD_SIZE = 16, SLOT_REGISTE
 enum { INSTRUCTION_SIZE = 4, BRANCH_REACH = 1 << 27 };
 
 /* Flipping the low bit gives the opposite condition. */
-enum condition_code {
-    EQUAL = 0x0,
-    NOT_EQUAL = 0x1,
-    HIGHER_OR_SAME = 0x2,
-    GREATER_OR_EQUAL = 0xa,
-    LESS = 0xb,
-    GREATER = 0xc,
-    LESS_OR_EQUAL = 0xd
-};
-
-static const enum condition_code COMPARISONS[TOKEN_KIND_COUNT] = {
-    [TOKEN_EQUAL] = EQUAL,     [TOKEN_NOT_EQUAL] = NOT_EQUAL,
-    [TOKEN_LESS] = LESS,       [TOKEN_LESS_EQUAL] = LESS_OR_EQUAL,
-    [TOKEN_GREATER] = GREATER, [TOKEN_GREATER_EQUAL] = GREATER_OR_EQUAL,
-};
+static const uint32_t CONDITION_CODES[] = {
+    [EQUAL] = 0x0,   [NOT_EQUAL] = 0x1,        [LESS] = 0xb,     [LESS_OR_EQUAL] = 0xd,
+    [GREATER] = 0xc, [GREATER_OR_EQUAL] = 0xa, [NOT_BELOW] = 0x2};
 
 size_t backend_arena_capacity(size_t token_count)
 {
@@ -70,9 +58,9 @@ static void move_constant(struct emitter *emitter, enum reg to, uint64_t value)
     }
 }
 
-static void set_accumulator_if(struct emitter *emitter, enum condition_code condition)
+static void set_accumulator_if(struct emitter *emitter, enum condition condition)
 {
-    emit(emitter, 0x9a9f07e0 | (condition ^ 1) << 12); /* cset x0 */
+    emit(emitter, 0x9a9f07e0 | (CONDITION_CODES[condition] ^ 1) << 12); /* cset x0 */
 }
 
 static void compare_with_zero(struct emitter *emitter, enum reg reg)
@@ -94,9 +82,9 @@ static uint32_t jump(struct emitter *emitter)
 }
 
 /* A conditional branch reaches only 1 MB, so it skips an unconditional one. */
-static uint32_t jump_if(struct emitter *emitter, enum condition_code condition)
+static uint32_t jump_if(struct emitter *emitter, enum condition condition)
 {
-    emit(emitter, 0x54000040 | (condition ^ 1)); /* b.cond .+8 */
+    emit(emitter, 0x54000040 | (CONDITION_CODES[condition] ^ 1)); /* b.cond .+8 */
     return jump(emitter);
 }
 
@@ -208,7 +196,7 @@ void emit_compile_stub(struct emitter *emitter)
     leave_frame(emitter);
 }
 
-static void fail_unless(struct emitter *emitter, enum condition_code condition,
+static void fail_unless(struct emitter *emitter, enum condition condition,
                         const struct position *position, const char *cause)
 {
     uint32_t passed = jump_if(emitter, condition);
@@ -265,7 +253,7 @@ void emit_prologue(struct emitter *emitter, const struct function *function, uin
 
     move_constant(emitter, SCRATCH, stack_limit);
     emit(emitter, 0xeb2063ff | SCRATCH << 16); /* cmp sp, SCRATCH */
-    fail_unless(emitter, HIGHER_OR_SAME, &function->start, "stack overflow: recursion is too deep");
+    fail_unless(emitter, NOT_BELOW, &function->start, "stack overflow: recursion is too deep");
 
     _Static_assert((int)MAX_PARAMETERS <= SLOT_REGISTER_COUNT, "parameters must fit in registers");
     for (int slot = 0; slot < function->parameter_count; slot++)
@@ -372,7 +360,7 @@ void emit_operation(struct emitter *emitter, const struct operation *operation)
         break;
     default:
         emit(emitter, 0xeb01001f); /* cmp x0, x1 */
-        set_accumulator_if(emitter, COMPARISONS[operation->symbol]);
+        set_accumulator_if(emitter, condition_for(operation->symbol));
         break;
     }
 }

@@ -24,6 +24,19 @@ static inline uint32_t current_offset(const struct emitter *emitter)
     return (uint32_t)(emitter->arena->next - emitter->start);
 }
 
+/* What a back end can test after it has compared two values. Only NOT_BELOW is unsigned. */
+enum condition { EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, GREATER, GREATER_OR_EQUAL, NOT_BELOW };
+
+static inline enum condition condition_for(enum token_kind comparison)
+{
+    static const enum condition CONDITIONS[TOKEN_KIND_COUNT] = {
+        [TOKEN_EQUAL] = EQUAL,     [TOKEN_NOT_EQUAL] = NOT_EQUAL,
+        [TOKEN_LESS] = LESS,       [TOKEN_LESS_EQUAL] = LESS_OR_EQUAL,
+        [TOKEN_GREATER] = GREATER, [TOKEN_GREATER_EQUAL] = GREATER_OR_EQUAL,
+    };
+    return CONDITIONS[comparison];
+}
+
 /* Room enough for the code of a program of this many tokens, within the reach of a direct call. */
 size_t backend_arena_capacity(size_t token_count);
 

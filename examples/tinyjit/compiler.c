@@ -267,8 +267,7 @@ void compiler_start(struct compiler *compiler, const struct program *program, ui
     compiler->integer = jitsym_signed_type(compiler->types, "integer", sizeof(int64_t));
     compiler->block_depth = compiler->first_slot = 0;
 
-    /* The stub has no source, but without its rules a backtrace from the compiler would end here.
-     */
+    /* The stub has no source, but a backtrace from the compiler needs its rules. */
     const char *name = "tiny_compile_stub";
     struct emitter emitter = begin_code(&compiler->arena, name);
     emit_compile_stub(&emitter);

@@ -32,21 +32,9 @@ static const struct {
 };
 
 /* The low four bits of the opcodes of jcc and setcc. */
-enum condition_code {
-    ABOVE_OR_EQUAL = 0x3,
-    EQUAL = 0x4,
-    NOT_EQUAL = 0x5,
-    LESS = 0xc,
-    GREATER_OR_EQUAL = 0xd,
-    LESS_OR_EQUAL = 0xe,
-    GREATER = 0xf
-};
-
-static const enum condition_code COMPARISONS[TOKEN_KIND_COUNT] = {
-    [TOKEN_EQUAL] = EQUAL,     [TOKEN_NOT_EQUAL] = NOT_EQUAL,
-    [TOKEN_LESS] = LESS,       [TOKEN_LESS_EQUAL] = LESS_OR_EQUAL,
-    [TOKEN_GREATER] = GREATER, [TOKEN_GREATER_EQUAL] = GREATER_OR_EQUAL,
-};
+static const uint32_t CONDITION_CODES[] = {
+    [EQUAL] = 0x4,   [NOT_EQUAL] = 0x5,        [LESS] = 0xc,     [LESS_OR_EQUAL] = 0xe,
+    [GREATER] = 0xf, [GREATER_OR_EQUAL] = 0xd, [NOT_BELOW] = 0x3};
 
 size_t backend_arena_capacity(size_t token_count)
 {
@@ -90,10 +78,10 @@ static void move_constant(struct emitter *emitter, enum reg to, uint64_t value)
     }
 }
 
-static void set_accumulator_if(struct emitter *emitter, enum condition_code condition)
+static void set_accumulator_if(struct emitter *emitter, enum condition condition)
 {
-    EMIT(emitter, 0x0f, (uint8_t)(0x90 | condition), 0xc0); /* setcc al */
-    EMIT(emitter, 0x0f, 0xb6, 0xc0);                        /* movzx eax, al */
+    EMIT(emitter, 0x0f, (uint8_t)(0x90 | CONDITION_CODES[condition]), 0xc0); /* setcc al */
+    EMIT(emitter, 0x0f, 0xb6, 0xc0);                                         /* movzx eax, al */
 }
 
 static void test_accumulator(struct emitter *emitter)
@@ -102,9 +90,9 @@ static void test_accumulator(struct emitter *emitter)
 }
 
 /* A jump's handle is the offset of its end, from which its displacement counts. */
-static uint32_t jump_if(struct emitter *emitter, enum condition_code condition)
+static uint32_t jump_if(struct emitter *emitter, enum condition condition)
 {
-    EMIT(emitter, 0x0f, (uint8_t)(0x80 | condition), 0, 0, 0, 0);
+    EMIT(emitter, 0x0f, (uint8_t)(0x80 | CONDITION_CODES[condition]), 0, 0, 0, 0);
     return current_offset(emitter);
 }
 
@@ -238,7 +226,7 @@ void emit_compile_stub(struct emitter *emitter)
     EMIT(emitter, 0xc3); /* ret */
 }
 
-static void fail_unless(struct emitter *emitter, enum condition_code condition,
+static void fail_unless(struct emitter *emitter, enum condition condition,
                         const struct position *position, const char *cause)
 {
     uint32_t passed = jump_if(emitter, condition);
@@ -284,7 +272,7 @@ void emit_prologue(struct emitter *emitter, const struct function *function, uin
 
     move_constant(emitter, RAX, stack_limit);
     EMIT(emitter, 0x48, 0x39, 0xc4); /* cmp rsp, rax */
-    fail_unless(emitter, ABOVE_OR_EQUAL, &function->start, "stack overflow: recursion is too deep");
+    fail_unless(emitter, NOT_BELOW, &function->start, "stack overflow: recursion is too deep");
 
     _Static_assert((int)MAX_PARAMETERS <= SLOT_REGISTER_COUNT, "parameters must fit in registers");
     for (int slot = 0; slot < function->parameter_count; slot++)
@@ -411,7 +399,7 @@ void emit_operation(struct emitter *emitter, const struct operation *operation)
         break;
     default:
         EMIT(emitter, 0x48, 0x39, 0xc8); /* cmp rax, rcx */
-        set_accumulator_if(emitter, COMPARISONS[operation->symbol]);
+        set_accumulator_if(emitter, condition_for(operation->symbol));
         break;
     }
 }
