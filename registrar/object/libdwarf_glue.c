@@ -76,10 +76,10 @@ static bool load_libdwarf(void)
 
 /* The object, as libdwarf sees it -------------------------------------------------------------- */
 
+/* No range lists: we need none, and libdwarf 20210528 frees a block twice if one is damaged. */
 static const char *const wanted_sections[] = {
-    ".eh_frame",   ".debug_frame",  ".debug_info",     ".debug_abbrev",
-    ".debug_line", ".debug_str",    ".debug_line_str", ".debug_str_offsets",
-    ".debug_addr", ".debug_ranges", ".debug_rnglists"};
+    ".eh_frame",  ".debug_frame",    ".debug_info",        ".debug_abbrev", ".debug_line",
+    ".debug_str", ".debug_line_str", ".debug_str_offsets", ".debug_addr"};
 enum {
     WANTED_COUNT = sizeof wanted_sections / sizeof *wanted_sections,
     FIRST_UNIT_SECTION = 2 /* .debug_info */
