@@ -8,6 +8,7 @@
 #include "registrar/core/store.h"
 #include "registrar/core/undo.h"
 #include "registrar/debugger/originals.h"
+#include "registrar/support/sized_result.h"
 
 atomic_bool jsym_dormant;
 
@@ -108,26 +109,12 @@ jitsym_status jitsym_for_each(const void *start, size_t size, jitsym_function_vi
     return outermost ? jsym_leave(JITSYM_OK) : JITSYM_OK;
 }
 
-/* A caller built against a later header passes a longer structure. That is fine as long as it asks
- * for nothing that this release lacks. */
-static bool is_understood(const jitsym_listener *listener)
-{
-    enum { LARGEST_PLAUSIBLE = 1024 };
-
-    if (listener->struct_size < sizeof *listener || listener->struct_size > LARGEST_PLAUSIBLE)
-        return false;
-    for (size_t i = sizeof *listener; i < listener->struct_size; i++)
-        if (((const char *)listener)[i])
-            return false;
-    return true;
-}
-
 jitsym_status jitsym_add_listener(const jitsym_listener *listener, unsigned flags,
                                   jitsym_listener_id *id)
 {
     if (id)
         *id = 0;
-    if (!listener || !is_understood(listener) || flags & ~JITSYM_REPLAY)
+    if (!jsym_is_understood(listener, sizeof *listener) || flags & ~JITSYM_REPLAY)
         return JITSYM_ERROR_INVALID_ARGUMENT;
     jitsym_status status = jsym_enter();
     if (status)

@@ -6,18 +6,14 @@
 #include "registrar/core/undo.h"
 #include "registrar/debugger/originals.h"
 #include "registrar/entry.h"
+#include "registrar/support/sized_result.h"
 
 #include <stdlib.h>
 
-enum { LARGEST_PLAUSIBLE_STRUCT = 1024 };
-
 static bool is_group_understood(const jitsym_group *spec)
 {
-    for (size_t i = sizeof *spec; i < spec->struct_size; i++)
-        if (((const char *)spec)[i])
-            return false;
-    return !(spec->flags & ~JITSYM_SHOW_OBJECT) && !spec->object == !spec->object_size &&
-           (spec->object || !spec->flags);
+    return jsym_is_understood(spec, sizeof *spec) && !(spec->flags & ~JITSYM_SHOW_OBJECT) &&
+           !spec->object == !spec->object_size && (spec->object || !spec->flags);
 }
 
 static jitsym_status run_stage(const jitsym_group_member *member, enum jsym_commit_stage stage)
@@ -138,8 +134,7 @@ jitsym_status jitsym_commit_group(const jitsym_group *group, jitsym_group_id *id
 
     id = id ? id : &unwanted;
     *id = 0;
-    if (!group || group->struct_size < sizeof *group ||
-        group->struct_size > LARGEST_PLAUSIBLE_STRUCT || (group->member_count && !group->members))
+    if (!jsym_has_known_size(group, sizeof *group) || (group->member_count && !group->members))
         return JITSYM_ERROR_INVALID_ARGUMENT;
     jitsym_status status = commit_group(group, id);
     for (size_t i = 0; i < group->member_count; i++)

@@ -1,7 +1,6 @@
 /* Registers the functions of a compiled ELF object. Link with libjitsym-object; the pkg-config name
  * is jitsym-object. The rules at the top of <jitsym.h> hold here too. docs/objects.md is the
- * manual.
- */
+ * manual. */
 #ifndef JITSYM_OBJECT_H
 #define JITSYM_OBJECT_H
 

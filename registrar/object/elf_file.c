@@ -1,8 +1,10 @@
 #include "registrar/object/elf_file.h"
 
+#include "registrar/support/sized_result.h"
+
 #include <stdlib.h>
 
-enum { FIRST_LINK_ADDRESS = 0x10000, LINK_GAP = 16, LARGEST_PLAUSIBLE_STRUCT = 1024 };
+enum { FIRST_LINK_ADDRESS = 0x10000, LINK_GAP = 16 };
 
 static bool is_inside(const struct jsym_elf *elf, uint64_t offset, uint64_t size)
 {
@@ -16,12 +18,8 @@ static bool has_bytes(const Elf64_Shdr *section)
 
 static bool are_understood(const jitsym_object_options *options)
 {
-    if (options->struct_size < sizeof *options || options->struct_size > LARGEST_PLAUSIBLE_STRUCT)
-        return false;
-    for (size_t i = sizeof *options; i < options->struct_size; i++)
-        if (((const char *)options)[i])
-            return false;
-    return !(options->flags & ~JITSYM_OBJECT_LINES_ONLY) &&
+    return jsym_is_understood(options, sizeof *options) &&
+           !(options->flags & ~JITSYM_OBJECT_LINES_ONLY) &&
            (options->section_addresses || !options->section_count);
 }
 

@@ -1,3 +1,4 @@
+/* Public structures that begin with their size, so that later releases can add fields. */
 #ifndef JSYM_SIZED_RESULT_H
 #define JSYM_SIZED_RESULT_H
 
@@ -11,6 +12,18 @@ static inline bool jsym_has_known_size(const void *structure, size_t first_size)
     const size_t *size = structure;
 
     return size && *size >= first_size && *size <= LARGEST_PLAUSIBLE;
+}
+
+/* A caller built against a later header passes a longer structure. That is fine as long as it asks
+ * for nothing that this release lacks. */
+static inline bool jsym_is_understood(const void *structure, size_t our_size)
+{
+    if (!jsym_has_known_size(structure, our_size))
+        return false;
+    for (size_t i = our_size; i < *(const size_t *)structure; i++)
+        if (((const char *)structure)[i])
+            return false;
+    return true;
 }
 
 /* Copies `result` into a caller's structure, which begins with its size and may come from an
