@@ -7,3 +7,9 @@ $(BUILD)/bench/in_process.o: bench/in_process.cc
 $(BUILD)/bench/in_process: $(BUILD)/bench/in_process.o $(BUILD)/bench/standard_function.o \
     $(BUILD)/libjitsym.a
 	$(CXX) $(CFLAGS) $(LDFLAGS) $^ $(STATIC_LINK_FLAGS) -o $@
+
+# Without micromamba, the program says that it has not measured this one.
+.PHONY: bench-libgcc
+bench: bench-libgcc
+bench-libgcc:
+	-testsuite/lib/install-conda.sh $(BUILD)/bench/libgcc lib/libgcc_s.so.1 'libgcc>=13'
