@@ -17,7 +17,9 @@ LINT_CFLAGS += $(LIBDWARF_CFLAGS)
 
 # nodelete: the core keeps a callback into it.
 OBJECT_LDLIBS := $(SYSTEM_LIBRARIES) -Wl,-z,nodelete
-$(eval $(call optional_library,object,$(OBJECT_LIBRARY_OBJECTS),$(OBJECT_LDLIBS),$(LIBDWARF_HEADER), \
+# A cross compiler finds the host's header even where the target has no libdwarf.
+$(eval $(call optional_library,object,$(OBJECT_LIBRARY_OBJECTS),$(OBJECT_LDLIBS), \
+    $(if $(LIBDWARF_NAME),$(LIBDWARF_HEADER),no-libdwarf.h), \
     libdwarf-dev,Registers ELF objects with jitsym and reads stack maps))
 $(OBJECT_LIBRARY_OBJECTS): OBJECT_CFLAGS += $(LIBDWARF_CFLAGS)
 
