@@ -44,6 +44,7 @@ struct run_fde {
 };
 
 /* What we keep for an aligned WINDOW_BYTES of addresses. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): `numbers` goes back page by page */
 struct code_window {
     uintptr_t start;
     struct {

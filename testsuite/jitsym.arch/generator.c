@@ -1,6 +1,7 @@
 #include "generator.h"
 
 #include "instructions.h"
+#include "testsuite/jitsym.objects/loader.h"
 #include "testsuite/lib/jit.h"
 
 #include <dlfcn.h>
@@ -254,6 +255,25 @@ static void commit(void)
     } else {
         require_ok(jitsym_commit(b, start, at));
     }
+}
+
+void load_subject(struct subject *result, const char *path)
+{
+    jitsym_status (*add)(const void *, size_t, const jitsym_object_options *, jitsym_group_id *) =
+        dlsym(RTLD_DEFAULT, "jitsym_add_object_with");
+    static struct loaded object;
+    uint8_t *code = new_arena();
+    size_t size = 0;
+
+    require(add, "libjitsym-object is loaded");
+    load(&object, path, code);
+    __builtin___clear_cache((char *)code, (char *)code + JIT_PAGE);
+    require_ok(add(object.image, object.size, &object.options, NULL));
+    for (size_t i = 0; i < object.options.section_count; i++)
+        size += object.addresses[i] ? object.sections[i].sh_size : 0;
+    *result = (struct subject){.call = (subject_function *)code};
+    for (size_t i = 0; i < size; i += INSTRUCTION_SIZE(code + i, size))
+        result->instructions[result->instruction_count++] = code + i;
 }
 
 void generate_subject(struct subject *result, const char *name, enum variant wanted)

@@ -19,4 +19,7 @@ struct subject {
 /* Generates and registers the function of this name. */
 void generate_subject(struct subject *result, const char *name, enum variant wanted);
 
+/* Loads and registers an object with one function. libjitsym-object has to be preloaded. */
+void load_subject(struct subject *result, const char *path);
+
 #endif

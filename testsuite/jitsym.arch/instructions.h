@@ -105,11 +105,12 @@ enum { KEPT_FLOAT_NUMBER = JITSYM_RISCV64_F0 + 8 };
 #define RETURN UNCOMPRESSED("ret")
 #define PROLOGUE UNCOMPRESSED("addi sp, sp, -16; sd ra, 8(sp); sd s0, 0(sp); addi s0, sp, 16")
 #define EPILOGUE UNCOMPRESSED("ld ra, 8(sp); ld s0, 0(sp); addi sp, sp, 16")
-#define SKIP_EPILOGUE_IF_SECOND_ARGUMENT ".4byte 0x00059a63"                     /* bnez a1, .+20 */
-#define JUMP_TO_NEXT ".4byte 0x0040006f"                                         /* j .+4 */
-#define JUMP_OVER_GAP ".4byte 0x4040006f"                                        /* j .+1028 */
-#define COUNT_DOWN UNCOMPRESSED("mv t1, a1; addi t1, t1, -1; .4byte 0xfe031ee3") /* bnez t1, .-4 \
-                                                                                  */
+#define SKIP_EPILOGUE_IF_SECOND_ARGUMENT ".4byte 0x00059a63" /* bnez a1, .+20 */
+#define JUMP_TO_NEXT ".4byte 0x0040006f"                     /* j .+4 */
+#define JUMP_OVER_GAP ".4byte 0x4040006f"                    /* j .+1028 */
+#define COUNT_DOWN                                                                \
+    UNCOMPRESSED("mv t1, a1; addi t1, t1, -1; .4byte 0xfe031ee3") /* bnez t1, .-4 \
+                                                                   */
 #define SIGN_LINK "nop"
 #define AUTHENTICATE_LINK "nop"
 #define ILLEGAL_INSTRUCTION "\0\0"

@@ -1,5 +1,6 @@
 /* Usage: passage TEST [inferred] SUBJECT...
- * Passes through functions of generator.c from inside the process, and prints "ok". */
+ * Passes through functions of generator.c from inside the process, and prints "ok". A subject
+ * may also be the absolute path of an object, whose function is called "entry". */
 extern "C" {
 #include "generator.h"
 #include "instructions.h"
@@ -224,7 +225,12 @@ int main(int argc, char **argv)
             continue;
         for (int i = 2 + inferred; i < argc; i++) {
             name = argv[i];
-            generate_subject(&current, name, inferred ? WITH_INFERRED_RULES : AS_IT_IS);
+            if (name[0] == '/') {
+                load_subject(&current, name);
+                name = "entry";
+            } else {
+                generate_subject(&current, name, inferred ? WITH_INFERRED_RULES : AS_IT_IS);
+            }
             call(note_caller, nullptr);
             test.run();
         }

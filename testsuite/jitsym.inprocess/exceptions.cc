@@ -105,10 +105,23 @@ void test_changes()
     require(!unwinder_knows(memory), "nothing is known once the output is off");
 }
 
+jit_function *hold_rbx(jit_function *callee, void *place)
+{
+    struct code code;
+
+    code_begin(&code, "held");
+    EMIT(&code, "\x41\x54\x49\x89\xdc\x31\xdb"); /* push r12; mov r12, rbx; xor ebx, ebx */
+    jitsym_cfa(code.builder, code.size, JITSYM_X86_64_RSP, 16);
+    jitsym_saved(code.builder, code.size, JITSYM_X86_64_R12, -16);
+    jitsym_held_in(code.builder, code.size, JITSYM_X86_64_RBX, JITSYM_X86_64_R12);
+    code_call(&code, callee);
+    return code_install(&code, place);
+}
+
 /* Each kind of rule is in force at a call, or has been and was taken back. */
 void test_rules()
 {
-    enum { RSP = JITSYM_X86_64_RSP, RBX = JITSYM_X86_64_RBX, R12 = JITSYM_X86_64_R12 };
+    enum { RSP = JITSYM_X86_64_RSP, RBX = JITSYM_X86_64_RBX };
     struct code code;
 
     code_begin(&code, "loaded");
@@ -117,13 +130,7 @@ void test_rules()
     code_call(&code, thrower);
     jit_function *callee = code_install(&code, nullptr);
 
-    code_begin(&code, "held");
-    EMIT(&code, "\x41\x54\x49\x89\xdc\x31\xdb"); /* push r12; mov r12, rbx; xor ebx, ebx */
-    jitsym_cfa(code.builder, code.size, RSP, 16);
-    jitsym_saved(code.builder, code.size, R12, -16);
-    jitsym_held_in(code.builder, code.size, RBX, R12);
-    code_call(&code, callee);
-    callee = code_install(&code, nullptr);
+    callee = hold_rbx(callee, nullptr);
 
     for (bool all_at_once : {false, true}) {
         code_begin(&code, "taken back");
@@ -332,7 +339,6 @@ void test_runs()
         return ranges - at_first;
     };
     auto add = [&](size_t offset) { return jit_sample("f", OUTER_LINE, thrower, memory + offset); };
-    struct code code;
 
     added_ranges();
     jit_function *low = add(0);
@@ -342,13 +348,7 @@ void test_runs()
         require(catch_from(add(offset)) == 1, "a throw from a growing run");
     require(added_ranges() == 1, "one run");
 
-    code_begin(&code, "held");
-    EMIT(&code, "\x41\x54\x49\x89\xdc\x31\xdb"); /* push r12; mov r12, rbx; xor ebx, ebx */
-    jitsym_cfa(code.builder, code.size, JITSYM_X86_64_RSP, 16);
-    jitsym_saved(code.builder, code.size, JITSYM_X86_64_R12, -16);
-    jitsym_held_in(code.builder, code.size, JITSYM_X86_64_RBX, JITSYM_X86_64_R12);
-    code_call(&code, thrower);
-    jit_function *own = code_install(&code, memory + 4 * JIT_PAGE - 12);
+    jit_function *own = hold_rbx(thrower, memory + 4 * JIT_PAGE - 12);
     require(catch_from(own) == 0, "a throw from an FDE of its own, across two pages");
 
     require_ok(jitsym_remove_range(memory + SLOT, 3 * JIT_PAGE));
@@ -362,6 +362,34 @@ void test_runs()
     require(trace.size() <= 3 && catch_from(high) == 1, "a backtrace ends at removed code");
     require_ok(jitsym_remove_range(memory, PAGES * JIT_PAGE));
     require(added_ranges() == 0, "nothing is left");
+}
+
+/* Functions that get FDEs of their own from libunwind even in a crowd. */
+void test_misfits()
+{
+    enum { WINDOW = 1 << 20, LARGE = 20000, ROWS = 66000, ROWS_EACH = 1000 };
+    uint8_t *memory = jit_map(3 * WINDOW);
+    uint8_t *edge = memory + WINDOW + -reinterpret_cast<uintptr_t>(memory) % WINDOW;
+    struct code code;
+
+    require(catch_from(jit_sample("across", OUTER_LINE, thrower, edge - 32)) == 1, "at an edge");
+    code_begin(&code, "large");
+    code_sample(&code, OUTER_LINE, thrower);
+    memcpy(edge + SLOT, code.bytes, code.size);
+    require_ok(jitsym_commit(code.builder, edge + SLOT, LARGE));
+    require(catch_from(reinterpret_cast<jit_function *>(edge + SLOT)) == 1, "a large function");
+
+    for (int32_t row = 0; row < ROWS; row += ROWS_EACH) {
+        jitsym_builder *b = jitsym_begin("many frames");
+        for (int32_t i = 0; i < ROWS_EACH; i++)
+            jitsym_cfa(b, i, JITSYM_X86_64_RSP, 1000 + row + i);
+        require_ok(jitsym_commit(b, memory + row, ROWS_EACH));
+    }
+    code_begin(&code, "new frame");
+    EMIT(&code, "\x48\x83\xec\x78"); /* sub rsp, 120 */
+    jitsym_cfa(code.builder, code.size, JITSYM_X86_64_RSP, 128);
+    code_call(&code, thrower);
+    require(catch_from(code_install(&code, memory + ROWS)) == 0, "once the rows have run out");
 }
 
 /* The functions that stay are spread among those that come and go, so their tables are edited,
@@ -431,6 +459,7 @@ int main(int argc, char **argv)
                  {"cancel-c", test_cancel_c},
                  {"cancel-without-jit", test_cancel_without_jit},
                  {"runs", test_runs},
+                 {"misfits", test_misfits},
                  {"churn", test_churn}};
 
     if (argc == 3)
