@@ -95,9 +95,10 @@ static jitsym_status apply(const struct jsym_frame_rules *rules, jitsym_frame *f
         cfa += rules->cfa_addend;
     }
     memcpy(caller, frame->registers, sizeof caller);
-    for (unsigned reg = 0; reg < REGISTERS; reg++) {
-        if (!jsym_register_in(arch->general_registers, reg) && reg != arch->return_column)
-            continue;
+    uint64_t changed = rules->held | rules->undefined | rules->saved;
+    uint64_t tracked = arch->general_registers | UINT64_C(1) << arch->return_column;
+    for (uint64_t left = changed & tracked; left; left &= left - 1) {
+        unsigned reg = (unsigned)__builtin_ctzll(left);
         if (jsym_register_in(rules->held, reg))
             caller[reg] = frame->registers[rules->holder[reg]];
         if (jsym_register_in(rules->undefined, reg))
