@@ -37,7 +37,8 @@ UNIT_TESTS += $(FAULTS_BUILD)/churn
 $(FAULTS_BUILD)/churn: $(UNIT_BUILD)/support/scratch_folder.o
 
 # Built by the test that runs it. It takes nothing from CFLAGS, which may name another sanitizer.
+# The amalgamation compiles in a fraction of the time.
 $(FAULTS_BUILD)/churn-tsan: testsuite/jitsym.faults/churn.c testsuite/lib/jit.c \
-    testsuite/unit/support/scratch_folder.c $(LIBRARY_OBJECTS)
-	$(CC) $(PROJECT_CFLAGS) -g1 -fsanitize=thread $(patsubst $(BUILD)/%.o,%.c,$^) -o $@ \
-	    $(SYSTEM_LIBRARIES)
+    testsuite/unit/support/scratch_folder.c $(BUILD)/amalgamation/jitsym.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_CFLAGS) -g1 -fsanitize=thread $^ -o $@ $(SYSTEM_LIBRARIES)
