@@ -179,6 +179,13 @@ static bool make_subfolder(struct jsym_text_id *id, char name[SUBFOLDER_NAME_SIZ
     }
 }
 
+/* After a failure in it: a cleaner has removed it, or the process has dropped its privileges. */
+static bool folder_is_lost(void)
+{
+    return !have_folder() || errno == ENOENT ||
+           (errno == EACCES && folder.identity.st_uid != geteuid());
+}
+
 static bool write_source_file(const char *relative_path, const char *text, size_t size)
 {
     /* GDB warns of a source file that is newer than the program. */
@@ -202,7 +209,7 @@ jitsym_status jsym_write_text(const char *name, const char *text, size_t size,
         return JITSYM_ERROR_OUTPUT_FAILED;
     notice_forks();
     bool made = have_folder() && make_subfolder(id, subfolder);
-    if (!made && (!have_folder() || errno == ENOENT)) {
+    if (!made && folder_is_lost()) {
         jitsym_status status = create_folder();
         if (status)
             return status;

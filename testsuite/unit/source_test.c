@@ -7,6 +7,7 @@
 #include <jitsym/source.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -153,6 +154,28 @@ static void the_host_closes_every_descriptor(void)
     check_name("b", "b");
 }
 
+/* As a server's worker does, after its parent has handed over a text. */
+static void a_child_drops_its_privileges(void)
+{
+    enum { OTHER_USER = 12345 };
+    jitsym_source *source = add("the parent's");
+    int status;
+
+    assert_int_equal(chmod(root, S_ISVTX | ACCESSPERMS), 0);
+    pid_t child = fork();
+    if (!child) {
+        jitsym_source *own;
+        exit(setuid(OTHER_USER) || jitsym_add_source("the child's", "", 0, &own) ||
+             access(jitsym_source_file(own), R_OK));
+    }
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(chmod(root, S_IRWXU), 0);
+    assert_int_equal(status, 0);
+    assert_int_equal(access(jitsym_source_file(source), R_OK), 0);
+    assert_int_equal(count_matches("*"), 1);
+    jitsym_release_source(source);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {ISOLATED(names_are_text),
@@ -161,7 +184,8 @@ int main(void)
                                        ISOLATED(a_failed_write_leaves_nothing),
                                        ISOLATED(no_memory_leaves_nothing),
                                        ISOLATED(a_child_delays_only_older_texts),
-                                       ISOLATED(the_host_closes_every_descriptor)};
+                                       ISOLATED(the_host_closes_every_descriptor),
+                                       ISOLATED_AS_ROOT(a_child_drops_its_privileges)};
 
     REQUIRE(mkdtemp(root) && setenv("JITSYM_DIR", root, 1) == 0, "no folder");
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

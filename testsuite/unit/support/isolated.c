@@ -36,6 +36,13 @@ void run_isolated(void **state)
     assert_int_equal(WEXITSTATUS(status), EXIT_SUCCESS);
 }
 
+void run_isolated_as_root(void **state)
+{
+    if (geteuid() != 0)
+        skip();
+    run_isolated(state);
+}
+
 static FILE *capture;
 static int real_stderr;
 

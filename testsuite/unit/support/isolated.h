@@ -18,9 +18,14 @@ struct isolated_test {
 
 void run_isolated(void **state);
 
+/* For any other user, the test is reported as skipped. */
+void run_isolated_as_root(void **state);
+
 /* clang-format off */
 #define ISOLATED(test) \
     {#test, run_isolated, NULL, NULL, &(struct isolated_test){test, NULL, NULL}}
+#define ISOLATED_AS_ROOT(test) \
+    {#test, run_isolated_as_root, NULL, NULL, &(struct isolated_test){test, NULL, NULL}}
 #define ISOLATED_WITH(test, argument) \
     {#test "(" #argument ")", run_isolated, NULL, NULL, \
      &(struct isolated_test){NULL, test, argument}}
