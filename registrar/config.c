@@ -188,7 +188,8 @@ static void load_libraries(unsigned set)
 static jitsym_status turn_on(unsigned row)
 {
     jitsym_listener listener = {.struct_size = sizeof listener};
-    unsigned flags = JITSYM_REPLAY | (outputs[row]->never_cancels ? JSYM_NEVER_CANCELS : 0);
+    unsigned flags =
+        JITSYM_REPLAY | JSYM_BUILT_IN | (outputs[row]->never_cancels ? JSYM_NEVER_CANCELS : 0);
     jitsym_status status = outputs[row]->open(&listener);
 
     if (status)
@@ -205,7 +206,7 @@ static void turn_off(unsigned set)
 {
     for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
         if (set >> row & 1 && running[row].id) {
-            jsym_listeners_remove(running[row].id);
+            jsym_listeners_remove(running[row].id, JSYM_BUILT_IN);
             running[row].id = 0;
             outputs[row]->close(running[row].context);
         }
@@ -266,14 +267,6 @@ jitsym_status jsym_config_start(void)
 bool jsym_config_has_started(void)
 {
     return started;
-}
-
-bool jsym_config_owns_listener(uint64_t id)
-{
-    for (unsigned row = 0; row < OUTPUT_COUNT; row++)
-        if (running[row].id == id)
-            return true;
-    return false;
 }
 
 jitsym_status jsym_config_apply(const char *list)

@@ -10,8 +10,6 @@ jitsym_status jsym_config_start(void);
 
 bool jsym_config_has_started(void);
 
-bool jsym_config_owns_listener(uint64_t id);
-
 jitsym_status jsym_config_apply(const char *list);
 
 /* Has each output that is on write out what it has gathered. */

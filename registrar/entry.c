@@ -127,7 +127,6 @@ jitsym_status jitsym_add_listener(const jitsym_listener *listener, unsigned flag
 jitsym_status jitsym_remove_listener(jitsym_listener_id id)
 {
     bool outermost = jsym_lock();
-    jitsym_status status =
-        jsym_config_owns_listener(id) ? JITSYM_ERROR_UNKNOWN_LISTENER : jsym_listeners_remove(id);
+    jitsym_status status = jsym_listeners_remove(id, 0);
     return outermost ? jsym_leave(status) : status;
 }

@@ -10,6 +10,7 @@ struct listener {
     struct listener *next;
     jitsym_listener_id id;
     bool may_cancel;
+    bool is_built_in;
     jitsym_listener callbacks;
 };
 
@@ -109,7 +110,10 @@ jitsym_status jsym_listeners_add(const jitsym_listener *callbacks, unsigned flag
     struct listener *listener = malloc(sizeof *listener);
     if (!listener)
         return JITSYM_ERROR_NO_MEMORY;
-    *listener = (struct listener){NULL, ++last_id, !(flags & JSYM_NEVER_CANCELS), *callbacks};
+    *listener = (struct listener){.id = ++last_id,
+                                  .may_cancel = !(flags & JSYM_NEVER_CANCELS),
+                                  .is_built_in = flags & JSYM_BUILT_IN,
+                                  .callbacks = *callbacks};
     *end = listener;
     if (id)
         *id = listener->id;
@@ -127,10 +131,10 @@ jitsym_status jsym_listeners_add(const jitsym_listener *callbacks, unsigned flag
     return replay.status;
 }
 
-jitsym_status jsym_listeners_remove(jitsym_listener_id id)
+jitsym_status jsym_listeners_remove(jitsym_listener_id id, unsigned flags)
 {
     for (struct listener *l = listeners; l && id; l = l->next) {
-        if (l->id == id) {
+        if (l->id == id && l->is_built_in == (flags == JSYM_BUILT_IN)) {
             silence(l);
             return JITSYM_OK;
         }

@@ -8,11 +8,14 @@
 /* With the public flags: the callbacks reach no cancellation point, so none need be held off. */
 #define JSYM_NEVER_CANCELS 0x80000000u
 
+/* The listener is the library's own, so an id from the JIT must never remove it. */
+#define JSYM_BUILT_IN 0x40000000u
+
 jitsym_status jsym_listeners_add(const jitsym_listener *listener, unsigned flags,
                                  jitsym_listener_id *id);
 
-/* Safe during a dispatch. */
-jitsym_status jsym_listeners_remove(jitsym_listener_id id);
+/* Safe during a dispatch. `flags` is JSYM_BUILT_IN for such a listener, and otherwise 0. */
+jitsym_status jsym_listeners_remove(jitsym_listener_id id, unsigned flags);
 
 bool jsym_listeners_exist(void);
 

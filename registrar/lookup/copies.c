@@ -103,7 +103,8 @@ static jitsym_status enable(void)
                                              .moved = lookup_moved,
                                              .freed = lookup_freed,
                                              .settled = lookup_settled};
-    jitsym_status status = jsym_listeners_add(&listener, JITSYM_REPLAY | JSYM_NEVER_CANCELS, NULL);
+    jitsym_status status =
+        jsym_listeners_add(&listener, JITSYM_REPLAY | JSYM_BUILT_IN | JSYM_NEVER_CANCELS, NULL);
 
     if (status) {
         jsym_index_clear();

@@ -4,6 +4,7 @@
 #include "testsuite/unit/support/plain_functions.h"
 #include "testsuite/unit/support/require.h"
 
+#include <jitsym/lookup.h>
 #include <string.h>
 
 enum { SIZE = 100, ELSEWHERE = 1000, LAST_STATUS = JITSYM_ERROR_OBJECT_TOO_LARGE };
@@ -261,10 +262,11 @@ static void other_arguments(void)
     assert_int_equal(count, 0);
 }
 
-/* A stale or made-up id must not turn an output off. */
+/* A stale or made-up id must not turn an output off, or stop the index of lookup. */
 static void outputs_cannot_be_removed_as_listeners(void)
 {
     add_bystander();
+    assert_ok(jitsym_enable_lookup());
     for (jitsym_listener_id id = 1; id < 10; id++)
         assert_refused(jitsym_remove_listener(id), JITSYM_ERROR_UNKNOWN_LISTENER);
 }
