@@ -181,6 +181,26 @@ static struct jsym_entry *take_place(struct jsym_announcer *announcer, struct js
     return last ? &last->entries[last->listing.side][last->image.format->view_count - 1] : NULL;
 }
 
+/* GDB 16 fails an assertion if a names view goes while a breakpoint on one of its names has lines
+ * from any compact view. During step 1 those lines may be the successor's. So that is registered
+ * twice: GDB takes the first, and forgets the lines with it before the old names view goes. For the
+ * same reason a compact view is unregistered before its names view. */
+static struct jsym_entry *link_twin(struct jsym_symfile *symfile, struct jsym_entry *after)
+{
+    symfile->listing.has_twin = true;
+    symfile->twin.symfile = symfile->image.bytes;
+    symfile->twin.size = symfile->image.size;
+    jsym_descriptor_link(&symfile->twin, after, true);
+    return &symfile->twin;
+}
+
+static void unlink_twin(struct round *round, struct jsym_symfile *symfile)
+{
+    symfile->listing.has_twin = false;
+    jsym_descriptor_unlink(&symfile->twin, true);
+    round->needs_reset = true;
+}
+
 static void link_views(struct jsym_symfile *symfile, struct jsym_entry *after, bool tell)
 {
     const struct jsym_image *image = &symfile->image;
@@ -197,7 +217,7 @@ static void link_views(struct jsym_symfile *symfile, struct jsym_entry *after, b
 static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsigned side,
                          bool tell)
 {
-    for (unsigned view = symfile->image.format->view_count; view--;) {
+    for (unsigned view = 0; view < symfile->image.format->view_count; view++) {
         if (symfile->listing.dropped_by_lldb)
             jsym_descriptor_unlink_as(&symfile->entries[side][view], &symfile->stand_in);
         else
@@ -226,6 +246,8 @@ static bool list_current_image(const struct round *round, struct jsym_symfile *s
     listing->side ^= 1;
     listing->listed = true;
     listing->hidden_in_epoch = tell ? 0 : jsym_deferral_hide();
+    if (tell && symfile != round->announcer->newcomer && symfile->image.format->view_count > 1)
+        after = link_twin(symfile, after);
     link_views(symfile, after, tell);
     return tell;
 }
@@ -253,6 +275,10 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_func
         end_watchpoints_into(symfile);
         if (!symfile->listing.retired && symfile != announcer->newcomer)
             list_current_image(&round, symfile);
+    }
+    FOR_EACH_QUEUED (symfile, announcer) {
+        if (symfile->listing.has_twin)
+            unlink_twin(&round, symfile);
     }
     while (announcer->queue) {
         struct jsym_symfile *symfile = announcer->queue;

@@ -29,9 +29,11 @@ struct jsym_symfile {
         bool has_old_side; /* the other set is on the list too */
         bool old_side_is_known;
         bool dropped_by_lldb;
+        bool has_twin;
     } listing;
     /* Two sets, so that a changed symfile can be registered again before it is unregistered. */
     struct jsym_entry entries[2][JSYM_MAX_VIEWS];
+    struct jsym_entry twin; /* of the first view, during a round */
     Elf64_Ehdr stand_in;
 
     struct jsym_image image;
