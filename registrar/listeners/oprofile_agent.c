@@ -2,6 +2,7 @@
 #include "registrar/listeners/oprofile_sink.h"
 #include "registrar/support/code_bytes.h"
 #include "registrar/support/files.h"
+#include "registrar/support/libraries.h"
 #include "registrar/support/signal_shield.h"
 
 #include <dlfcn.h>
@@ -59,7 +60,7 @@ void jsym_load_oprofile_agent(void)
                                          "/usr/local/lib/oprofile/libopagent.so.1"};
 
     for (size_t i = 0; !library && i < sizeof places / sizeof *places; i++) {
-        void *handle = dlopen(places[i], RTLD_LAZY);
+        void *handle = jsym_open_library(places[i], RTLD_LAZY);
         if (handle && !adopt_library(handle))
             dlclose(handle);
     }

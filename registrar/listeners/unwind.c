@@ -10,6 +10,7 @@
 #include "registrar/listeners/outputs.h"
 #include "registrar/listeners/unwind_pages.h"
 #include "registrar/listeners/unwind_tables.h"
+#include "registrar/support/libraries.h"
 #include "registrar/support/report.h"
 #include "registrar/support/word_map.h"
 #include "registrar/symfile/dwarf_frame.h"
@@ -67,7 +68,7 @@ static void load_libgcc(void)
     if (loaded.add)
         return;
     errno = 0;
-    void *library = dlopen("libgcc_s.so.1", RTLD_NOW);
+    void *library = jsym_open_library("libgcc_s.so.1", RTLD_NOW);
     if (!library) {
         /* glibc leaves malloc's errno in place, and gives the loader's with its message. */
         if (errno != ENOMEM)

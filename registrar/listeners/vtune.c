@@ -1,6 +1,7 @@
 /* vtune: calls the collector that Intel's tools name in the environment, as the stub in Intel's
  * jitprofiling library does. The structures are those of its jitprofiling.h. */
 #include "registrar/listeners/outputs.h"
+#include "registrar/support/libraries.h"
 #include "registrar/support/report.h"
 #include "registrar/support/text.h"
 #include "registrar/support/word_map.h"
@@ -314,7 +315,7 @@ static void load_collector(void)
 
     if (!path || collector_notify)
         return;
-    void *library = dlopen(path, RTLD_LAZY);
+    void *library = jsym_open_library(path, RTLD_LAZY);
     void *initialize_address = library ? dlsym(library, "Initialize") : NULL;
     void *notify_address = initialize_address ? dlsym(library, "NotifyEvent") : NULL;
     if (notify_address) {
