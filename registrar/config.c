@@ -3,6 +3,7 @@
 #include "registrar/core/errands.h"
 #include "registrar/core/listeners.h"
 #include "registrar/core/lock.h"
+#include "registrar/core/module.h"
 #include "registrar/debugger/outputs.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/report.h"
@@ -218,6 +219,7 @@ static jitsym_status switch_to(unsigned set)
 {
     unsigned added = 0;
 
+    jsym_module_watch_for_exit();
     load_libraries(set);
     for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
         if (!(set >> row & 1) || running[row].id)
@@ -262,6 +264,11 @@ jitsym_status jsym_config_start(void)
         return JITSYM_OK;
     jsym_hold_off_cancellation();
     return switch_to(read_environment().set);
+}
+
+void jsym_config_stop(void)
+{
+    turn_off(~0u);
 }
 
 bool jsym_config_has_started(void)

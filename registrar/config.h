@@ -8,6 +8,9 @@
 /* Starts the outputs that JITSYM names, or the default. After a success it does nothing. */
 jitsym_status jsym_config_start(void);
 
+/* Turns every output off, whatever JITSYM says, and saves nothing. */
+void jsym_config_stop(void);
+
 bool jsym_config_has_started(void);
 
 jitsym_status jsym_config_apply(const char *list);

@@ -4,9 +4,12 @@
 #include "registrar/config.h"
 #include "registrar/core/listeners.h"
 #include "registrar/core/lock.h"
+#include "registrar/core/module.h"
+#include "registrar/core/peers.h"
 #include "registrar/core/registry.h"
 #include "registrar/core/store.h"
 #include "registrar/core/undo.h"
+#include "registrar/debugger/descriptor.h"
 #include "registrar/debugger/originals.h"
 #include "registrar/support/sized_result.h"
 
@@ -49,6 +52,24 @@ jitsym_status jsym_leave(jitsym_status status)
     update_dormancy();
     jsym_unlock();
     return status;
+}
+
+/* For a plugin that holds the static library. It runs after the plugin's own destructors, which may
+ * have destroyed what its listeners use, and after the exit handler that saves the profiles. */
+__attribute__((destructor(102))) static void clear_when_unloaded(void)
+{
+    if (!jsym_module_can_be_unloaded() || !jsym_lock())
+        return;
+    jsym_hold_off_cancellation();
+    if (jsym_module_is_unloading()) {
+        jsym_config_stop();
+        jsym_listeners_remove_all();
+        jsym_registry_remove_range(0, UINTPTR_MAX);
+    }
+    jsym_descriptor_leave();
+    if (jsym_module_is_unloading())
+        jsym_leave_peers();
+    jsym_leave(JITSYM_OK);
 }
 
 jitsym_status jitsym_configure(const char *outputs)

@@ -142,6 +142,12 @@ jitsym_status jsym_listeners_remove(jitsym_listener_id id, unsigned flags)
     return JITSYM_ERROR_UNKNOWN_LISTENER;
 }
 
+void jsym_listeners_remove_all(void)
+{
+    for (struct listener *l = listeners; l; l = l->next)
+        silence(l);
+}
+
 bool jsym_listeners_exist(void)
 {
     return listeners != NULL;

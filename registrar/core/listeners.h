@@ -17,6 +17,8 @@ jitsym_status jsym_listeners_add(const jitsym_listener *listener, unsigned flags
 /* Safe during a dispatch. `flags` is JSYM_BUILT_IN for such a listener, and otherwise 0. */
 jitsym_status jsym_listeners_remove(jitsym_listener_id id, unsigned flags);
 
+void jsym_listeners_remove_all(void);
+
 bool jsym_listeners_exist(void);
 
 /* Frees the removed listeners. Call it when no dispatch is under way. */

@@ -4,13 +4,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#if __has_include(<sys/single_threaded.h>)
-#include <sys/single_threaded.h>
-#define IS_ONLY_THREAD __libc_single_threaded
-#else
-#define IS_ONLY_THREAD false
-#endif
-
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(pthread_t) owner;
 static bool cancellation_held_off;
@@ -59,7 +52,7 @@ void jsym_hold_off_cancellation(void)
  * `checkpoint` forks, and the copy never runs the handler that would unlock. */
 static void before_fork(void)
 {
-    locked_for_fork = !IS_ONLY_THREAD && jsym_lock();
+    locked_for_fork = !JSYM_IS_ONLY_THREAD && jsym_lock();
     jsym_fork_count++;
 }
 

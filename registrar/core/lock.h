@@ -5,6 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define JSYM_IS_ONLY_THREAD __libc_single_threaded
+#else
+#define JSYM_IS_ONLY_THREAD false
+#endif
+
 /* Returns false, and takes nothing, if this thread holds the lock: the call came from a callback.
  */
 bool jsym_lock(void);

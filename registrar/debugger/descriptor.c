@@ -1,4 +1,11 @@
+/* Another JIT edits the list under a lock that we cannot take. It adds entries at the front, and
+ * writes to no link but those that point at its own entries. So ours stay together, and once a
+ * neighbour has shown itself, two empty files stand guard around them. The neighbour then has the
+ * guards' outer links and we have the inner ones, and no link has two writers. */
 #include "registrar/debugger/descriptor.h"
+
+#include "registrar/core/peers.h"
+#include "registrar/symfile/image.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -36,11 +43,22 @@ const uint8_t *jsym_descriptor_hook(void)
     return (const uint8_t *)(uintptr_t)__jit_debug_register_code;
 }
 
+static struct {
+    struct jsym_entry *first;
+    size_t count;
+    bool is_guarded;
+    struct jsym_entry front_guard, back_guard;
+} ours;
+
 /* The store that changes what a debugger finds on the list comes last, right before the hook. One
  * that attaches between the two learns of the change twice, so the gap is kept that small. */
-static void change_list(struct jsym_entry **link, struct jsym_entry *value, enum action action,
-                        struct jsym_entry *relevant)
+static inline void change_list(struct jsym_entry **link, struct jsym_entry *value,
+                               enum action action, struct jsym_entry *relevant, bool is_shared)
 {
+    /* A neighbour's thread may have filled these in, and not have reached the hook yet. */
+    uint32_t earlier_action = is_shared ? __jit_debug_descriptor.action : NO_ACTION;
+    struct jsym_entry *earlier_relevant = is_shared ? __jit_debug_descriptor.relevant : NULL;
+
     if (action != NO_ACTION) {
         __jit_debug_descriptor.action = action;
         __jit_debug_descriptor.relevant = relevant;
@@ -48,10 +66,12 @@ static void change_list(struct jsym_entry **link, struct jsym_entry *value, enum
     atomic_signal_fence(memory_order_seq_cst);
     *link = value;
     atomic_signal_fence(memory_order_seq_cst);
-    if (action != NO_ACTION) {
-        __jit_debug_register_code();
-        __jit_debug_descriptor.action = NO_ACTION;
-        __jit_debug_descriptor.relevant = NULL;
+    if (action == NO_ACTION)
+        return;
+    __jit_debug_register_code();
+    if (!is_shared || __jit_debug_descriptor.relevant == relevant) {
+        __jit_debug_descriptor.action = earlier_action;
+        __jit_debug_descriptor.relevant = earlier_relevant;
     }
 }
 
@@ -60,20 +80,129 @@ static struct jsym_entry **link_behind(struct jsym_entry *entry)
     return entry ? &entry->next : &__jit_debug_descriptor.first;
 }
 
-void jsym_descriptor_link(struct jsym_entry *entry, struct jsym_entry *after, bool tell)
+static inline void insert_entry(struct jsym_entry *entry, struct jsym_entry *after,
+                                enum action action, bool is_shared)
 {
     entry->previous = after;
     entry->next = *link_behind(after);
     if (entry->next)
         entry->next->previous = entry;
-    change_list(link_behind(after), entry, tell ? REGISTER : NO_ACTION, entry);
+    change_list(link_behind(after), entry, action, entry, is_shared);
+}
+
+static inline void extract_entry(struct jsym_entry *entry, enum action action, bool is_shared)
+{
+    if (entry->next)
+        entry->next->previous = entry->previous;
+    change_list(link_behind(entry->previous), entry->next, action, entry, is_shared);
+}
+
+static inline void count_arrival(struct jsym_entry *entry, const struct jsym_entry *after)
+{
+    ours.count++;
+    if (!after)
+        ours.first = entry;
+}
+
+static inline void count_departure(const struct jsym_entry *entry)
+{
+    ours.count--;
+    if (entry == ours.first)
+        ours.first = ours.count ? entry->next : NULL;
+}
+
+/* With threads or a neighbour ------------------------------------------------------------------ */
+
+static inline bool is_alone(void)
+{
+    return JSYM_IS_ONLY_THREAD && __jit_debug_descriptor.first == ours.first;
+}
+
+static struct jsym_entry *entry_before_ours(void)
+{
+    if (ours.first)
+        return ours.first->previous;
+    return ours.is_guarded ? &ours.front_guard : NULL;
+}
+
+static void post_guards(void)
+{
+    static Elf64_Ehdr empty_file;
+    struct jsym_entry *last = &ours.front_guard;
+
+    jsym_put_elf_header(&empty_file);
+    ours.front_guard = (struct jsym_entry){.symfile = &empty_file, .size = sizeof empty_file};
+    ours.back_guard = ours.front_guard;
+    insert_entry(&ours.front_guard, entry_before_ours(), NO_ACTION, false);
+    for (size_t i = 0; i < ours.count; i++)
+        last = last->next;
+    insert_entry(&ours.back_guard, last, NO_ACTION, false);
+    ours.is_guarded = true;
+}
+
+static void dismiss_guards(void)
+{
+    if (!ours.is_guarded)
+        return;
+    extract_entry(&ours.front_guard, NO_ACTION, false);
+    extract_entry(&ours.back_guard, NO_ACTION, false);
+    ours.is_guarded = false;
+}
+
+static void begin_shared_edit(void)
+{
+    jsym_lock_peers();
+    if (!ours.is_guarded &&
+        (__jit_debug_descriptor.first != ours.first || __jit_debug_descriptor.relevant))
+        post_guards();
+}
+
+/* With threads the guards stay, since moving them is the one step that can race. */
+static void end_shared_edit(void)
+{
+    if (!ours.count && JSYM_IS_ONLY_THREAD)
+        dismiss_guards();
+    jsym_unlock_peers();
+}
+
+__attribute__((noinline)) static void link_shared(struct jsym_entry *entry,
+                                                  struct jsym_entry *after, enum action action)
+{
+    begin_shared_edit();
+    struct jsym_entry *before = after ? after : entry_before_ours();
+    count_arrival(entry, after);
+    insert_entry(entry, before, action, true);
+    end_shared_edit();
+}
+
+__attribute__((noinline)) static void unlink_shared(struct jsym_entry *entry, enum action action)
+{
+    begin_shared_edit();
+    count_departure(entry);
+    extract_entry(entry, action, true);
+    end_shared_edit();
+}
+
+/* Our entries ---------------------------------------------------------------------------------- */
+
+void jsym_descriptor_link(struct jsym_entry *entry, struct jsym_entry *after, bool tell)
+{
+    if (!is_alone()) {
+        link_shared(entry, after, tell ? REGISTER : NO_ACTION);
+        return;
+    }
+    count_arrival(entry, after);
+    insert_entry(entry, after, tell ? REGISTER : NO_ACTION, false);
 }
 
 void jsym_descriptor_unlink(struct jsym_entry *entry, bool tell)
 {
-    if (entry->next)
-        entry->next->previous = entry->previous;
-    change_list(link_behind(entry->previous), entry->next, tell ? UNREGISTER : NO_ACTION, entry);
+    if (!is_alone()) {
+        unlink_shared(entry, tell ? UNREGISTER : NO_ACTION);
+        return;
+    }
+    count_departure(entry);
+    extract_entry(entry, tell ? UNREGISTER : NO_ACTION, false);
 }
 
 void jsym_descriptor_unlink_as(struct jsym_entry *entry, const void *symfile)
@@ -82,5 +211,15 @@ void jsym_descriptor_unlink_as(struct jsym_entry *entry, const void *symfile)
 
     jsym_descriptor_unlink(entry, false);
     entry->symfile = symfile;
-    change_list(&unused, NULL, UNREGISTER, entry);
+    bool has_threads = jsym_lock_peers_if_threaded();
+    change_list(&unused, NULL, UNREGISTER, entry, has_threads);
+    if (has_threads)
+        jsym_unlock_peers();
+}
+
+void jsym_descriptor_leave(void)
+{
+    jsym_lock_peers();
+    dismiss_guards();
+    jsym_unlock_peers();
 }

@@ -13,12 +13,15 @@ const void *jsym_descriptor_address(void);
 /* The hook's first instruction. */
 const uint8_t *jsym_descriptor_hook(void);
 
-/* Puts the entry on the list, behind `after` or else first. `tell` calls the hook. */
+/* Puts the entry on the list, behind `after` or else first of ours. `tell` calls the hook. */
 void jsym_descriptor_link(struct jsym_entry *entry, struct jsym_entry *after, bool tell);
 
 void jsym_descriptor_unlink(struct jsym_entry *entry, bool tell);
 
 /* Unlinks the entry and calls the hook, with the entry pointing to `symfile` by then. */
 void jsym_descriptor_unlink_as(struct jsym_entry *entry, const void *symfile);
+
+/* Takes off the list all that lies in the library's own data, which may be about to be unmapped. */
+void jsym_descriptor_leave(void);
 
 #endif

@@ -3,6 +3,7 @@
 #include "format/arch.h"
 #include "registrar/core/lock.h"
 #include "registrar/debugger/tracer.h"
+#include "registrar/support/code_bytes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +12,18 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+/* Nobody but a debugger has a reason to see execute-only code. */
+static bool read_both_if_debugged(const struct jsym_code_snapshot *snapshot, uint8_t *into)
+{
+    size_t size = snapshot->size;
+
+    if (!jsym_is_debugged())
+        return false;
+    jsym_hold_off_cancellation();
+    return jsym_read_protected(into, snapshot->code, size) == size &&
+           jsym_read_protected(into + size, snapshot->original, size) == size;
+}
+
 /* A snapshot's bytes are the code and the original, and then room for both again. */
 static bool read_both(const struct jsym_code_snapshot *snapshot, uint8_t *into)
 {
@@ -18,8 +31,12 @@ static bool read_both(const struct jsym_code_snapshot *snapshot, uint8_t *into)
     struct iovec remote[] = {{(void *)snapshot->code, snapshot->size},
                              {(void *)snapshot->original, snapshot->size}};
     int saved_errno = errno;
-    bool complete = process_vm_readv(getpid(), &local, 1, remote, 2, 0) == (ssize_t)local.iov_len;
+    ssize_t copied = process_vm_readv(getpid(), &local, 1, remote, 2, 0);
+    bool was_refused = copied < 0 && errno != EFAULT;
 
+    errno = saved_errno;
+    bool complete =
+        copied == (ssize_t)local.iov_len || (!was_refused && read_both_if_debugged(snapshot, into));
     errno = saved_errno;
     return complete;
 }

@@ -1,6 +1,7 @@
 #include "registrar/debugger/tripwires.h"
 
 #include "registrar/core/lock.h"
+#include "registrar/core/module.h"
 #include "registrar/debugger/tracer.h"
 
 #include <sys/mman.h>
@@ -32,6 +33,16 @@ static void map_tripwires(void)
     tripwires->page_size = page_size;
     for (uint16_t page = TRIPWIRE_COUNT; page; page--)
         tripwires->free_pages[tripwires->free_count++] = page;
+}
+
+__attribute__((destructor(101))) static void unmap_tripwires_when_unloaded(void)
+{
+    if (!jsym_module_is_unloading() || !jsym_lock())
+        return;
+    if (tripwires)
+        munmap(tripwires, (1 + TRIPWIRE_COUNT) * tripwires->page_size);
+    tripwires = NULL;
+    jsym_unlock();
 }
 
 uintptr_t jsym_tripwire_take(void)

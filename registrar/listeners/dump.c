@@ -1,5 +1,6 @@
 /* dump: each function as jitsym-PID-NUMBER.o, which is its symfile with the code added. A
  * group's object is written whole instead, once for all of its functions. */
+#include "registrar/core/peers.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/buffer.h"
 #include "registrar/support/code_bytes.h"
@@ -35,6 +36,20 @@ static void put_object(struct jsym_buffer *object, const jitsym_function *functi
         jsym_copy_code(code, function);
 }
 
+static bool write_next_file(const struct jsym_buffer *object)
+{
+    struct jsym_file_path path = {.folder = dump_folder};
+
+    jsym_lock_peers();
+    do
+        snprintf(path.name, sizeof path.name, "jitsym-%d-%06" PRIu64 ".o", (int)getpid(),
+                 ++latest_number);
+    while (jsym_is_taken(&path));
+    bool written = jsym_replace_file(&dump_reporter, &path, object->bytes, object->length);
+    jsym_unlock_peers();
+    return written;
+}
+
 static void close_dump(void *context)
 {
     (void)context;
@@ -44,7 +59,6 @@ static void close_dump(void *context)
 
 static void dump_emitted(void *context, const jitsym_function *function)
 {
-    struct jsym_file_path path = {.folder = dump_folder};
     struct jsym_buffer object = {0};
     size_t size;
     int is_first;
@@ -52,15 +66,13 @@ static void dump_emitted(void *context, const jitsym_function *function)
 
     if (!dump_folder || (original && !is_first))
         return;
-    snprintf(path.name, sizeof path.name, "jitsym-%d-%06" PRIu64 ".o", (int)getpid(),
-             ++latest_number);
     if (original)
         jsym_buffer_put(&object, original, size);
     else
         put_object(&object, function);
     if (object.failed)
         jsym_report_no_memory(&dump_reporter);
-    if (object.failed || !jsym_replace_file(&dump_reporter, &path, object.bytes, object.length))
+    if (object.failed || !write_next_file(&object))
         close_dump(context);
     jsym_buffer_free(&object);
 }

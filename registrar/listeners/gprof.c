@@ -9,7 +9,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     HISTOGRAM_TAG = 0,
@@ -130,16 +129,16 @@ static bool create_symbols(struct jsym_image *image, const struct jsym_profile *
     return created;
 }
 
-static struct jsym_new_file gprof_file(const char *folder, const char *suffix, const void *bytes,
-                                       size_t length)
+static struct jsym_new_file gprof_file(const char *folder, const char *id, const char *suffix,
+                                       const void *bytes, size_t length)
 {
     struct jsym_new_file file = {{.folder = folder}, bytes, length};
 
-    snprintf(file.path.name, sizeof file.path.name, "gmon-%d.%s", (int)getpid(), suffix);
+    snprintf(file.path.name, sizeof file.path.name, "gmon-%s.%s", id, suffix);
     return file;
 }
 
-static bool write_files(const struct jsym_profile *profile, const char *folder)
+static bool write_files(const struct jsym_profile *profile, const char *folder, const char *id)
 {
     struct jsym_buffer gmon = {0};
     struct jsym_image symbols;
@@ -147,8 +146,8 @@ static bool write_files(const struct jsym_profile *profile, const char *folder)
 
     put_gmon(&gmon, profile);
     if (!gmon.failed && create_symbols(&symbols, profile)) {
-        struct jsym_new_file pair[] = {gprof_file(folder, "syms", symbols.bytes, symbols.size),
-                                       gprof_file(folder, "out", gmon.bytes, gmon.length)};
+        struct jsym_new_file pair[] = {gprof_file(folder, id, "syms", symbols.bytes, symbols.size),
+                                       gprof_file(folder, id, "out", gmon.bytes, gmon.length)};
         written = jsym_replace_files(&gprof_reporter, pair, 2);
         jsym_image_destroy(&symbols);
     } else {
@@ -160,7 +159,8 @@ static bool write_files(const struct jsym_profile *profile, const char *folder)
 
 static jitsym_status open_gprof(jitsym_listener *listener)
 {
-    static struct jsym_recorder recorder = {.reporter = &gprof_reporter, .write = write_files};
+    static struct jsym_recorder recorder = {
+        .reporter = &gprof_reporter, .prefix = "gmon-", .suffix = ".out", .write = write_files};
     return jsym_recorder_open(&recorder, listener);
 }
 

@@ -16,25 +16,31 @@
 enum { LARGEST_CODE = 1 << 30, MARKER_SIZE = 1 };
 
 static void begin_jitdump(size_t length);
-static void log_function(void *context, const jitsym_function *function);
+static void log_inherited(void *context, const jitsym_function *function);
 
 static struct jsym_reporter jitdump_reporter = {.word = "jitdump"};
 static struct jsym_log jitdump_file = {.reporter = &jitdump_reporter,
                                        .prefix = "jit-",
                                        .suffix = ".dump",
+                                       .is_exclusive = true,
                                        .begin = begin_jitdump,
-                                       .describe = log_function};
+                                       .describe = log_inherited};
 static struct jsym_buffer records;
 static void *marker;
 static uint64_t next_index;
+static uint64_t fork_time;
 
-static struct jsym_jitdump_stamp stamp_now(void)
+static uint64_t monotonic_time(void)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (struct jsym_jitdump_stamp){(uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
-                                       next_index, (uint32_t)jitdump_file.pid};
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static struct jsym_jitdump_stamp stamp_at(uint64_t time)
+{
+    return (struct jsym_jitdump_stamp){time, next_index, (uint32_t)jitdump_file.pid};
 }
 
 static void append_records(void)
@@ -47,16 +53,12 @@ static void append_records(void)
 /* The file has contents if this process wrote it before an exec, or while the output was on. */
 static void begin_jitdump(size_t length)
 {
-    if (flock(jitdump_file.fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        jsym_log_fail(&jitdump_file, "another copy of jitsym is writing it");
-        return;
-    }
     /* In a forked child, every function is about to be loaded again. */
     jsym_release_all_shadows();
     /* A repeated index would overwrite a function's ELF file, and each took more than a byte. */
     next_index = length + 1;
     if (!length) {
-        jsym_put_jitdump_header(&records, stamp_now());
+        jsym_put_jitdump_header(&records, stamp_at(monotonic_time()));
         append_records();
         jsym_buffer_clear(&records);
     }
@@ -101,15 +103,28 @@ static void append_with_copy_of_code(const jitsym_function *function, size_t cod
     append_records();
 }
 
-static void log_function(void *context, const jitsym_function *function)
+static void log_at(uint64_t time, const jitsym_function *function)
 {
-    if (!jsym_log_is_open(context) || jitsym_function_size(function) > LARGEST_CODE)
+    if (!jsym_log_is_open(&jitdump_file) || jitsym_function_size(function) > LARGEST_CODE)
         return;
-    size_t code_at = jsym_put_jitdump_function(&records, function, stamp_now());
+    size_t code_at = jsym_put_jitdump_function(&records, function, stamp_at(time));
     next_index++;
     if (!append_with_code_in_place(function, code_at))
         append_with_copy_of_code(function, code_at);
     jsym_buffer_clear(&records);
+}
+
+static void log_function(void *context, const jitsym_function *function)
+{
+    (void)context;
+    log_at(monotonic_time(), function);
+}
+
+/* The child may have been running it ever since the fork. */
+static void log_inherited(void *context, const jitsym_function *function)
+{
+    (void)context;
+    log_at(fork_time, function);
 }
 
 /* A new load, because the copy may have been relocated and the tables name the old address. */
@@ -148,11 +163,13 @@ static jitsym_status open_jitdump(jitsym_listener *listener)
 
 static void jitdump_after_fork(void)
 {
+    fork_time = monotonic_time();
     remove_marker();
     jsym_log_after_fork(&jitdump_file);
 }
 
 const struct jsym_output jsym_jitdump_output = {.word = "jitdump",
                                                 .open = open_jitdump,
+                                                .save = jsym_log_save,
                                                 .close = close_jitdump,
                                                 .after_fork = jitdump_after_fork};

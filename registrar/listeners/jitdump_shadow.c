@@ -1,5 +1,7 @@
 #include "registrar/listeners/jitdump_shadow.h"
 
+#include "registrar/core/lock.h"
+#include "registrar/core/module.h"
 #include "registrar/support/buffer.h"
 #include "registrar/support/word_map.h"
 
@@ -165,4 +167,12 @@ void jsym_release_all_shadows(void)
     jsym_word_map_free(&shadow_by_code);
     regions.failed = false;
     latest_hopeless_code = 0;
+}
+
+__attribute__((destructor(101))) static void forget_regions_when_unloaded(void)
+{
+    if (jsym_module_is_unloading() && jsym_lock()) {
+        jsym_buffer_free(&regions);
+        jsym_unlock();
+    }
 }

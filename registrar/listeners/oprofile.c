@@ -106,6 +106,12 @@ static jitsym_status open_oprofile(jitsym_listener *listener)
     return status;
 }
 
+static bool save_oprofile(void *context)
+{
+    oprofile_reserve(context, NULL);
+    return true;
+}
+
 static void close_oprofile(void *context)
 {
     (void)context;
@@ -121,6 +127,7 @@ static void oprofile_after_fork(void)
 const struct jsym_output jsym_oprofile_output = {.word = "oprofile",
                                                  .load_libraries = jsym_load_oprofile_agent,
                                                  .open = open_oprofile,
+                                                 .save = save_oprofile,
                                                  .close = close_oprofile,
                                                  .after_fork = oprofile_after_fork,
                                                  .at_exit = turn_oprofile_off};

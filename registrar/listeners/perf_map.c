@@ -61,5 +61,6 @@ static void perf_map_after_fork(void)
 
 const struct jsym_output jsym_perf_map_output = {.word = "perf-map",
                                                  .open = open_perf_map,
+                                                 .save = jsym_log_save,
                                                  .close = close_perf_map,
                                                  .after_fork = perf_map_after_fork};

@@ -7,13 +7,13 @@
 #include "registrar/support/text.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 static void write_symbol_line(void *context, const jitsym_function *function);
-static bool write_pprof(const struct jsym_profile *profile, const char *folder);
+static bool write_pprof(const struct jsym_profile *profile, const char *folder, const char *id);
 
 static struct jsym_reporter pprof_reporter = {.word = "pprof"};
-static struct jsym_recorder recorder = {.reporter = &pprof_reporter, .write = write_pprof};
+static struct jsym_recorder recorder = {
+    .reporter = &pprof_reporter, .prefix = "pprof-", .suffix = ".pb", .write = write_pprof};
 static struct jsym_log listing = {.reporter = &pprof_reporter,
                                   .prefix = "pprof-",
                                   .suffix = ".txt",
@@ -36,12 +36,12 @@ static void write_symbol_line(void *context, const jitsym_function *function)
     jsym_buffer_clear(&symbol_line);
 }
 
-static bool write_pprof(const struct jsym_profile *profile, const char *folder)
+static bool write_pprof(const struct jsym_profile *profile, const char *folder, const char *id)
 {
     struct jsym_file_path path = {.folder = folder};
     struct jsym_buffer proto = {0};
 
-    snprintf(path.name, sizeof path.name, "pprof-%d.pb", (int)getpid());
+    snprintf(path.name, sizeof path.name, "pprof-%s.pb", id);
     jsym_put_pprof_proto(&proto, profile);
     if (proto.failed)
         jsym_report_no_memory(&pprof_reporter);
@@ -79,6 +79,7 @@ static jitsym_status open_pprof(jitsym_listener *listener)
 
 static bool save_pprof(void *context)
 {
+    jsym_log_save(&listing);
     return listing.state != JSYM_LOG_OFF && jsym_recorder_save(context);
 }
 

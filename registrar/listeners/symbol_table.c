@@ -3,6 +3,8 @@
  * An entry is three words, so no change to one in place can be safe at every instruction. There are
  * therefore two copies of the table. A change is made to the hidden one, one store publishes that,
  * and the change is repeated in the other. A reader must start from the pointer at each stop. */
+#include "registrar/core/module.h"
+#include "registrar/core/peers.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/word_map.h"
 
@@ -17,7 +19,7 @@ struct entry {
 };
 
 struct symbol_table {
-    struct symbol_table *next; /* always NULL */
+    struct symbol_table *next; /* that of another copy of the library */
     struct entry *entries;
     uint32_t count;
     uint32_t capacity;
@@ -34,13 +36,42 @@ static struct symbol_table *hidden = &copies[1];
 static struct jsym_word_map number_by_code; /* an entry's index, plus 1 */
 static char *reserved_name;
 
+/* Puts `table` in the place of the one that is shown. Either may be missing from the chain. */
+static void publish_table(struct symbol_table *table)
+{
+    bool has_threads = jsym_lock_peers_if_threaded();
+    struct symbol_table *before = NULL;
+    struct symbol_table *old = __jitSymbolTable;
+
+    for (; old && old != shown; old = old->next)
+        before = old;
+    struct symbol_table *rest = old ? old->next : NULL;
+    if (table)
+        table->next = rest;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (before)
+        before->next = table ? table : rest;
+    else
+        atomic_store_explicit(&__jitSymbolTable, table ? table : rest, memory_order_release);
+    if (has_threads)
+        jsym_unlock_peers();
+}
+
+__attribute__((destructor(101))) static void leave_chain_of_tables(void)
+{
+    if (jsym_module_can_be_unloaded() && jsym_lock()) {
+        publish_table(NULL);
+        jsym_unlock();
+    }
+}
+
 static void swap_copies(void)
 {
     struct symbol_table *changed = hidden;
 
+    publish_table(changed->count ? changed : NULL);
     hidden = shown;
     shown = changed;
-    atomic_store_explicit(&__jitSymbolTable, shown->count ? shown : NULL, memory_order_release);
     /* The other copy must not change before it is hidden. */
     atomic_signal_fence(memory_order_seq_cst);
 }
@@ -127,7 +158,7 @@ static void symbol_table_freed(void *context, const jitsym_function *function)
 static void free_all(void *context)
 {
     (void)context;
-    atomic_store(&__jitSymbolTable, NULL);
+    publish_table(NULL);
     for (uint32_t i = 0; i < shown->count; i++)
         free((char *)shown->entries[i].name);
     free(shown->entries);

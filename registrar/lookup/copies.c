@@ -2,6 +2,8 @@
 
 #include "format/arch.h"
 #include "registrar/core/listeners.h"
+#include "registrar/core/lock.h"
+#include "registrar/core/module.h"
 #include "registrar/entry.h"
 #include "registrar/lookup/checkpoints.h"
 #include "registrar/lookup/index.h"
@@ -127,4 +129,14 @@ jitsym_status jitsym_enable_lookup(void)
     pthread_once(&once, watch_forks);
     jitsym_status status = jsym_enter();
     return status ? status : jsym_leave(enabled ? JITSYM_OK : enable());
+}
+
+__attribute__((destructor(101))) static void clear_index_when_unloaded(void)
+{
+    if (!jsym_module_is_unloading() || !jsym_lock())
+        return;
+    enabled = false;
+    jsym_index_clear();
+    jsym_index_settle();
+    jsym_unlock();
 }

@@ -28,6 +28,19 @@ bool jsym_counts_start(struct jsym_counts *counts, uint32_t capacity)
     return true;
 }
 
+void jsym_counts_stop(struct jsym_counts *counts, bool has_other_threads)
+{
+    char *memory = (char *)counts->banks[0].index;
+
+    if (!atomic_exchange(&counts->bank, NULL))
+        return;
+    size_t size = 2 * (size_t)((char *)counts->banks[1].index - memory);
+    if (has_other_threads)
+        madvise(memory, size, MADV_DONTNEED);
+    else
+        munmap(memory, size);
+}
+
 static uint32_t length_of(const struct jsym_bank *bank)
 {
     uint32_t handed_out = bank->handed_out;

@@ -43,6 +43,9 @@ struct jsym_counts {
 /* Returns false if memory has run out. */
 bool jsym_counts_start(struct jsym_counts *counts, uint32_t capacity);
 
+/* Gives the memory back. If other threads may be adding, its addresses stay valid. */
+void jsym_counts_stop(struct jsym_counts *counts, bool has_other_threads);
+
 /* Async-signal-safe. */
 void jsym_counts_reset(struct jsym_counts *counts);
 

@@ -2,11 +2,14 @@
 
 #include "registrar/core/errands.h"
 #include "registrar/core/lock.h"
+#include "registrar/core/peers.h"
 #include "registrar/sampling/sampler.h"
 #include "registrar/sampling/tables.h"
 #include "registrar/support/files.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct writing {
     struct jsym_errand errand;
@@ -62,6 +65,36 @@ jitsym_status jsym_recorder_open(struct jsym_recorder *recorder, jitsym_listener
     return JITSYM_OK;
 }
 
+/* The process id, with a number added if this process has such a profile already. */
+static void choose_profile_id(struct jsym_recorder *recorder, const char *folder)
+{
+    struct jsym_file_path path = {.folder = folder};
+    unsigned number = 1;
+
+    snprintf(recorder->id, sizeof recorder->id, "%d", (int)getpid());
+    for (;;) {
+        snprintf(path.name, sizeof path.name, "%s%s%s", recorder->prefix, recorder->id,
+                 recorder->suffix);
+        if (!jsym_is_taken(&path))
+            break;
+        snprintf(recorder->id, sizeof recorder->id, "%d-%u", (int)getpid(), ++number);
+    }
+    recorder->id_owner = getpid();
+}
+
+static bool write_under_own_id(const struct writing *writing)
+{
+    struct jsym_recorder *recorder = writing->recorder;
+
+    /* An id is free for other copies to choose until its file is there. */
+    jsym_lock_peers();
+    if (recorder->id_owner != getpid())
+        choose_profile_id(recorder, writing->folder);
+    bool written = recorder->write(&writing->profile, writing->folder, recorder->id);
+    jsym_unlock_peers();
+    return written;
+}
+
 static bool run_profile_writer(struct jsym_errand *errand)
 {
     struct writing *writing = (struct writing *)errand;
@@ -77,7 +110,7 @@ static bool run_profile_writer(struct jsym_errand *errand)
     else if (jsym_profile_has_failed(&writing->profile))
         jsym_report_no_memory(recorder->reporter);
     else
-        written = recorder->write(&writing->profile, writing->folder);
+        written = write_under_own_id(writing);
     if (written && is_latest) {
         recorder->latest_written = writing->number;
         jsym_calls_skipped = writing->profile.calls_skipped;

@@ -6,15 +6,22 @@
 #include "registrar/sampling/ledger.h"
 #include "registrar/support/report.h"
 
+#include <sys/types.h>
+
 struct jsym_recorder {
-    /* The output sets these two. `write` reports its own failure. */
+    /* The output sets these four. `write` reports its own failure. One of its files has `id`
+     * between `prefix` and `suffix` for a name. */
     struct jsym_reporter *reporter;
-    bool (*write)(const struct jsym_profile *profile, const char *folder);
+    const char *prefix;
+    const char *suffix;
+    bool (*write)(const struct jsym_profile *profile, const char *folder, const char *id);
 
     char *folder; /* NULL: off */
     bool has_failed;
     uint64_t profiles_taken, latest_written; /* profiles are numbered from 1 */
     struct jsym_ledger ledger;
+    pid_t id_owner; /* the process that chose `id` */
+    char id[32];
 };
 
 /* Makes the recorder the listener's context, and sets `reserve`, `moved` and `freed` to these. */

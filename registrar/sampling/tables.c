@@ -3,6 +3,7 @@
 
 #include "registrar/config.h"
 #include "registrar/core/lock.h"
+#include "registrar/core/module.h"
 #include "registrar/entry.h"
 #include "registrar/sampling/sampler.h"
 #include "registrar/support/sized_result.h"
@@ -38,6 +39,15 @@ static void restart_in_child(void)
 __attribute__((constructor(101))) static void reset_tables_at_fork(void)
 {
     pthread_atfork(NULL, NULL, restart_in_child);
+}
+
+__attribute__((destructor(101))) static void free_tables_when_unloaded(void)
+{
+    if (!jsym_module_is_unloading() || !jsym_lock())
+        return;
+    jsym_counts_stop(&jsym_arcs, !JSYM_IS_ONLY_THREAD);
+    jsym_counts_stop(&jsym_samples, !JSYM_IS_ONLY_THREAD);
+    jsym_unlock();
 }
 
 static jitsym_status enter(void)

@@ -276,6 +276,9 @@ __attribute__((destructor(101))) static void leave_folder(void)
         else
             remove_folder(AT_FDCWD, folder.path);
     }
+    if (is_our_folder(folder.fd))
+        close(folder.fd);
+    folder.fd = -1;
     folder.process_has_exited = true;
     jsym_unlock();
 }

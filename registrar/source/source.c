@@ -1,5 +1,6 @@
 /* A source is one more user of the shared item for its path, and its file goes with that item. */
 #include "registrar/core/lock.h"
+#include "registrar/core/module.h"
 #include "registrar/core/shared.h"
 #include "registrar/entry.h"
 #include "registrar/source/folder.h"
@@ -31,6 +32,17 @@ static void on_unused(struct jsym_shared_owner *owner)
         jsym_remove_text(source->text, strrchr(source->path, '/') + 1);
         free(source);
     }
+}
+
+__attribute__((destructor(101))) static void free_sources_when_unloaded(void)
+{
+    if (!jsym_module_is_unloading() || !jsym_lock())
+        return;
+    for (jitsym_source *next; unused_sources; unused_sources = next) {
+        next = unused_sources->next_unused;
+        free(unused_sources);
+    }
+    jsym_unlock();
 }
 
 static void make_file_name(const char *name, size_t length, char file_name[NAME_MAX + 1])

@@ -29,6 +29,17 @@ static size_t copy_through_pipe(char *into, const char *code, size_t size)
     return done;
 }
 
+size_t jsym_read_protected(void *into, uintptr_t address, size_t size)
+{
+    int fd = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return 0;
+    ssize_t copied = pread(fd, into, size, (off_t)address);
+    close(fd);
+    return copied < 0 ? 0 : (size_t)copied;
+}
+
 bool jsym_copy_code(void *into, const jitsym_function *function)
 {
     size_t size = jitsym_function_size(function);
@@ -39,6 +50,9 @@ bool jsym_copy_code(void *into, const jitsym_function *function)
     /* qemu-user 7.2 lacks the call, and some container profiles forbid it. */
     if (copied < 0 && errno != EFAULT)
         done = copy_through_pipe(into, code.iov_base, size);
+    if (done == size)
+        return true;
+    done += jsym_read_protected((char *)into + done, (uintptr_t)code.iov_base + done, size - done);
     memset((char *)into + done, 0, size - done);
-    return done == size;
+    return false;
 }

@@ -5,7 +5,11 @@
 #include <jitsym/listener.h>
 #include <stdbool.h>
 
-/* Never faults. What cannot be read comes out as zeros, and the result is then false. */
+/* Reads as a debugger does, whatever the pages' protection. Returns how many bytes it got. */
+size_t jsym_read_protected(void *into, uintptr_t address, size_t size);
+
+/* Never faults. What cannot be read even so comes out as zeros. Returns whether the program could
+ * read all of the code itself. */
 bool jsym_copy_code(void *into, const jitsym_function *function);
 
 #endif

@@ -16,7 +16,7 @@ enum { FILE_MODE = 0600, SUBFOLDER_MODE = 0777 };
 
 /* The folder ----------------------------------------------------------------------------------- */
 
-static char *starting_directory;
+static char starting_directory[PATH_MAX];
 
 /* A relative JITSYM_DIR counts from where the user was, even if the host moves before its first
  * call. */
@@ -25,8 +25,8 @@ __attribute__((constructor(101))) static void note_starting_directory(void)
     const char *setting = secure_getenv("JITSYM_DIR");
     int saved_errno = errno;
 
-    if (setting && *setting && *setting != '/')
-        starting_directory = getcwd(NULL, 0);
+    if (setting && *setting && *setting != '/' && !getcwd(starting_directory, PATH_MAX))
+        *starting_directory = '\0';
     errno = saved_errno;
 }
 
@@ -35,7 +35,7 @@ static char *make_absolute(const char *path)
     char current[PATH_MAX];
     const char *base = *path == '/' ? "" : starting_directory;
 
-    if (!base && !(base = getcwd(current, sizeof current)))
+    if (*path != '/' && !*base && !(base = getcwd(current, sizeof current)))
         return NULL;
     char *joined = malloc(strlen(base) + 1 + strlen(path) + 1);
     if (joined)
@@ -310,4 +310,17 @@ bool jsym_predates_process(const struct stat *status)
     clock_gettime(CLOCK_BOOTTIME, &since_boot);
     double file_age = seconds_of(now) - seconds_of(status->st_mtim);
     return start < 0 || file_age > seconds_of(since_boot) - start + file_clock_lag;
+}
+
+bool jsym_is_taken(const struct jsym_file_path *path)
+{
+    const char *objection = NULL;
+    int folder = open_folder(path, &objection);
+    struct stat status;
+
+    if (folder < 0)
+        return false;
+    bool exists = fstatat(folder, path->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    close(folder);
+    return exists && !objection_to(&status) && !jsym_predates_process(&status);
 }

@@ -57,4 +57,8 @@ bool jsym_write_fully(int fd, const char *bytes, size_t length);
 /* Whether the file was last written before this process began, so by another with its id. */
 bool jsym_predates_process(const struct stat *status);
 
+/* Whether this process has written the file: perhaps before an exec, or through another copy of the
+ * library. */
+bool jsym_is_taken(const struct jsym_file_path *path);
+
 #endif

@@ -1,10 +1,12 @@
 #include "registrar/support/log.h"
 
+#include "registrar/core/peers.h"
 #include "registrar/support/signal_shield.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -22,7 +24,12 @@ void jsym_log_fail(struct jsym_log *log, const char *cause)
     turn_log_off(log);
 }
 
-static void open_log_file(struct jsym_log *log)
+static bool has_another_writer(const struct jsym_log *log)
+{
+    return log->is_exclusive && flock(log->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+static void open_and_begin(struct jsym_log *log)
 {
     struct stat status;
 
@@ -32,6 +39,14 @@ static void open_log_file(struct jsym_log *log)
     snprintf(log->path.name, sizeof log->path.name, "%s%d%s", log->prefix, (int)log->pid,
              log->suffix);
     log->fd = jsym_open_to_append(log->reporter, &log->path, &status);
+    for (unsigned number = 2; log->fd >= 0 && has_another_writer(log); number++) {
+        close(log->fd);
+        snprintf(log->numbered_folder, sizeof log->numbered_folder, "%s%d-%u", log->prefix,
+                 (int)log->pid, number);
+        log->numbered_path[0] = log->numbered_folder;
+        log->path.subfolders = log->numbered_path;
+        log->fd = jsym_open_to_append(log->reporter, &log->path, &status);
+    }
     log->state = log->fd < 0 ? JSYM_LOG_OFF : JSYM_LOG_OPEN;
     if (log->fd < 0)
         return;
@@ -41,6 +56,14 @@ static void open_log_file(struct jsym_log *log)
         jsym_log_fail(log, NULL);
     else if (log->begin)
         log->begin(is_leftover ? 0 : (size_t)status.st_size);
+}
+
+/* Of two copies that share a file, only one may find it empty. */
+static void open_log_file(struct jsym_log *log)
+{
+    jsym_lock_peers();
+    open_and_begin(log);
+    jsym_unlock_peers();
 }
 
 jitsym_status jsym_log_open(struct jsym_log *log)
@@ -83,6 +106,16 @@ jitsym_status jsym_log_follow_fork(void *context, const jitsym_function *functio
         jitsym_for_each(NULL, SIZE_MAX, log->describe, log);
     }
     return JITSYM_OK;
+}
+
+bool jsym_log_save(void *context)
+{
+    const struct jsym_log *log = context;
+
+    if (log->state != JSYM_LOG_FORKED)
+        return true;
+    jsym_log_follow_fork(context, NULL);
+    return jsym_log_is_open(log);
 }
 
 /* Appending ------------------------------------------------------------------------------------ */

@@ -19,6 +19,8 @@ struct jsym_log {
     const char *const *subfolders;
     /* Other JITs write to the file too, so never empty it, even if it looks like a leftover. */
     bool has_other_writers;
+    /* One writer only. While another has the file, the log goes to a numbered folder beside it. */
+    bool is_exclusive;
     /* Optional. Prepares a file that holds `length` bytes; on failure it turns the log off. */
     void (*begin)(size_t length);
     /* Writes one function, and gets the log as its context. */
@@ -28,6 +30,8 @@ struct jsym_log {
     int fd;
     pid_t pid;
     struct jsym_file_path path;
+    char numbered_folder[JSYM_LONGEST_FILE_NAME];
+    const char *numbered_path[2];
     bool has_size_limit;
     struct timespec size_limit_checked;
 };
@@ -41,6 +45,9 @@ void jsym_log_after_fork(struct jsym_log *log);
 /* A `reserve` callback whose context is the log. A forked child's first function starts its own
  * file, with all that it inherited. So a child that only calls exec leaves no file. */
 jitsym_status jsym_log_follow_fork(void *log, const jitsym_function *function);
+
+/* An output's `save`, for a child that has had no function of its own. */
+bool jsym_log_save(void *log);
 
 static inline bool jsym_log_is_open(const struct jsym_log *log)
 {

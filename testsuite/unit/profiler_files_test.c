@@ -230,7 +230,7 @@ static void a_child_writes_its_own_file(const void *format)
     assert_int_equal(count_whole(format, getpid()), 3);
 }
 
-static void an_idle_child_leaves_no_file(const void *argument)
+static void an_idle_child_writes_only_at_exit(const void *argument)
 {
     const struct format *format = argument;
 
@@ -238,9 +238,14 @@ static void an_idle_child_leaves_no_file(const void *argument)
     add(0);
     pid_t child = fork();
     if (child == 0)
-        exit(EXIT_SUCCESS);
+        _exit(EXIT_SUCCESS);
     assert_int_equal(wait_for(child), 0);
     assert_int_not_equal(access(scratch_path(format->path, child), F_OK), 0);
+    child = fork();
+    if (child == 0)
+        exit(EXIT_SUCCESS);
+    assert_int_equal(wait_for(child), 0);
+    assert_int_equal(count_whole(format, child), 1);
 }
 
 static void turning_on_again_keeps_the_past(const void *argument)
@@ -332,8 +337,8 @@ static void unreadable_code_becomes_zeros(void)
     size_t size;
 
     memset(pages, 7, 2 * PAGE);
-    mprotect(pages + PAGE, PAGE, PROT_NONE);
     start(&jitdump);
+    munmap(pages + PAGE, PAGE);
     assert_ok(jitsym_add("half", pages + PAGE - 2, 4));
     char *bytes = read_scratch_file(jitdump.path, getpid(), &size);
     assert_int_equal(size, jitdump.header_size + 56 + sizeof "half" + 4);
@@ -368,10 +373,9 @@ static void another_copys_jitdump_is_left_alone(void)
     use_scratch_folder();
     int other = open(scratch_path(jitdump.path, getpid()), O_WRONLY | O_CREAT, 0600);
     assert_int_equal(flock(other, LOCK_EX), 0);
-    capture_stderr();
-    assert_int_equal(jitsym_configure("jitdump"), JITSYM_ERROR_OUTPUT_FAILED);
-    assert_int_equal(jitsym_configure("jitdump"), JITSYM_ERROR_OUTPUT_FAILED);
-    assert_says_once(captured_stderr(), "another copy");
+    assert_ok(jitsym_configure("jitdump"));
+    add(0);
+    assert_int_equal(access(scratch_path("jit-%d-2", getpid()), F_OK), 0);
     assert_int_equal(lseek(other, 0, SEEK_END), 0);
 }
 
@@ -408,7 +412,7 @@ int main(void)
         FOR_EACH_FORMAT(records_stay_whole_under_threads),
         FOR_EACH_FORMAT(a_kill_loses_no_finished_call),
         FOR_EACH_FORMAT(a_child_writes_its_own_file),
-        FOR_EACH_FORMAT(an_idle_child_leaves_no_file),
+        FOR_EACH_FORMAT(an_idle_child_writes_only_at_exit),
         FOR_EACH_FORMAT(turning_on_again_keeps_the_past),
         FOR_EACH_FORMAT(a_record_that_does_not_fit_is_taken_back),
         FOR_EACH_FORMAT(a_reused_descriptor_is_left_alone),

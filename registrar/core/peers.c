@@ -1,0 +1,117 @@
+/* Copies find each other by an ELF note. A symbol would not do: whether two copies bind to one
+ * depends on how each was linked and loaded. */
+#include "registrar/core/peers.h"
+
+#include "registrar/core/module.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Other releases use this too. A change to it needs a new type of note. */
+struct meeting {
+    pthread_mutex_t mutex;
+    atomic_uint copies;
+};
+
+struct peer_note {
+    Elf64_Nhdr header;
+    char name[8];
+    int32_t distance; /* from here to that copy's jsym_meeting */
+};
+
+static const struct peer_note peer_note_start = {
+    {sizeof "jitsym", sizeof(int32_t), 1}, "jitsym", 0};
+
+/* It counts one copy too many, so that it is never freed. */
+static struct meeting own_meeting = {PTHREAD_MUTEX_INITIALIZER, 1};
+
+/* NULL: this copy has a lock to itself. */
+__attribute__((used, visibility("hidden"))) struct meeting *jsym_meeting;
+
+static pthread_mutex_t *peers_mutex(void)
+{
+    return &(jsym_meeting ? jsym_meeting : &own_meeting)->mutex;
+}
+
+void jsym_lock_peers(void)
+{
+    pthread_mutex_lock(peers_mutex());
+}
+
+void jsym_unlock_peers(void)
+{
+    pthread_mutex_unlock(peers_mutex());
+}
+
+/* A copy that is being unloaded has lost its fork handlers, and so may have held the lock. */
+static void reset_peers_lock(void)
+{
+    pthread_mutex_init(peers_mutex(), NULL);
+}
+
+static struct meeting *meeting_in_notes(const char *notes, size_t size)
+{
+    const size_t prefix = offsetof(struct peer_note, distance);
+    const struct peer_note *note = memmem(notes, size, &peer_note_start, prefix);
+
+    if (!note || (const char *)(note + 1) > notes + size)
+        return NULL;
+    return *(struct meeting **)((uintptr_t)&note->distance + (uintptr_t)(intptr_t)note->distance);
+}
+
+static bool is_loaded(const struct dl_phdr_info *object, const Elf64_Phdr *part)
+{
+    for (const Elf64_Phdr *s = object->dlpi_phdr; s < object->dlpi_phdr + object->dlpi_phnum; s++)
+        if (s->p_type == PT_LOAD && s->p_flags & PF_R && s->p_vaddr <= part->p_vaddr &&
+            part->p_vaddr + part->p_memsz <= s->p_vaddr + s->p_memsz)
+            return true;
+    return false;
+}
+
+static int find_meeting(struct dl_phdr_info *object, size_t size, void *context)
+{
+    struct meeting **found = context;
+
+    (void)size;
+    for (const Elf64_Phdr *s = object->dlpi_phdr; s < object->dlpi_phdr + object->dlpi_phnum; s++)
+        if (!*found && s->p_type == PT_NOTE && is_loaded(object, s))
+            *found = meeting_in_notes((const char *)(object->dlpi_addr + s->p_vaddr), s->p_memsz);
+    return *found != NULL;
+}
+
+/* The loader runs one constructor at a time. */
+__attribute__((constructor(101))) static void join_peers(void)
+{
+    struct meeting *meeting = NULL;
+
+    __asm__(".pushsection .note.jitsym, \"a\", %note\n"
+            ".balign 4\n"
+            ".4byte 7, 4, 1\n"
+            ".asciz \"jitsym\"\n"
+            ".balign 4\n"
+            ".4byte jsym_meeting - .\n"
+            ".popsection");
+
+    dl_iterate_phdr(find_meeting, &meeting);
+    if (!meeting && !jsym_module_can_be_unloaded())
+        meeting = &own_meeting;
+    if (!meeting && (meeting = malloc(sizeof *meeting)))
+        *meeting = (struct meeting){PTHREAD_MUTEX_INITIALIZER, 0};
+    if (meeting)
+        meeting->copies++;
+    jsym_meeting = meeting;
+    pthread_atfork(NULL, NULL, reset_peers_lock);
+}
+
+void jsym_leave_peers(void)
+{
+    struct meeting *meeting = jsym_meeting;
+
+    jsym_meeting = NULL;
+    if (meeting && !--meeting->copies)
+        free(meeting);
+}
