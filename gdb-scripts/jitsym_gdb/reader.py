@@ -52,10 +52,22 @@ def load() -> str | None:
     return None
 
 
-def reread_symfiles(run: Runner) -> None:
+def reload(run: Runner) -> None:
     """Unloading a reader drops every JIT's symfiles, and loading one walks their lists again."""
     path = active_path()
     if not path:
+        return
+    gdb.set_convenience_variable(_RELOADING_MARK, 1)
+    try:
+        run("jit-reader-unload")
+        run("jit-reader-load " + path)
+    finally:
+        gdb.set_convenience_variable(_RELOADING_MARK, None)
+
+
+def reread_symfiles(run: Runner) -> None:
+    """Reloads, and leaves the breakpoints as they were."""
+    if not active_path():
         return
     # GDB re-sets breakpoints after each symfile, and disables for good an enabled one whose
     # function has not come back yet. It also forgets which locations were disabled.
@@ -68,12 +80,9 @@ def reread_symfiles(run: Runner) -> None:
     }
     for point in enabled:
         point.enabled = False
-    gdb.set_convenience_variable(_RELOADING_MARK, 1)
     try:
-        run("jit-reader-unload")
-        run("jit-reader-load " + path)
+        reload(run)
     finally:
-        gdb.set_convenience_variable(_RELOADING_MARK, None)
         for point in enabled:
             point.enabled = True
         for point in gdb.breakpoints():

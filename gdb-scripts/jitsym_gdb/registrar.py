@@ -8,7 +8,7 @@ from typing import Callable
 
 import gdb
 
-from . import policy
+from . import policy, text
 from .symfile import read
 
 _PROTOCOL = 1
@@ -35,6 +35,7 @@ class Registrar:
         self.control = control
         self.inferior = gdb.selected_inferior()
         self.pid = self.inferior.pid
+        self.library = text.or_unreadable(lambda: gdb.solib_name(control))
         self.traps: list[_Trap] = []
 
     def _address(self, field: str) -> int:

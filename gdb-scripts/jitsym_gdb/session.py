@@ -6,7 +6,8 @@ from typing import Any
 
 import gdb
 
-from . import commands, policy, reader, running, sliding, stackmaps, symfile, text, watches
+from . import commands, policy, reader, running, shared_code, sliding
+from . import stackmaps, symfile, text, watches
 from .registrar import Registrar
 
 
@@ -45,12 +46,18 @@ class _Session:
         header = symfile.header_of(objfile)
         if not header or header.version > symfile.VERSION:
             return
+        shared_code.note_code(header.start, header.end)
+        self.mark_shared_code()
         if header.control in self.registrars or not _can_be_armed():
             return
         registrar = Registrar(header.control)
         if registrar.is_present():
             self.registrars[header.control] = registrar
             registrar.arm(self.on_consult)
+
+    def mark_shared_code(self, _: Any = None) -> None:
+        if not self.is_rereading:  # a command would run those of the breakpoint too early
+            shared_code.update_regions()
 
     def catch_up(self, run: running.Runner, always: bool = False) -> bool:
         """Returns whether GDB had anything to read."""
@@ -94,15 +101,32 @@ class _Session:
         if not all(registrar.is_present() for registrar in self.registrars.values()):
             self.drop_registrars()
 
+    def on_free_objfile(self, event: gdb.FreeObjFileEvent) -> None:
+        """After a dlclose, GDB 18 would try to put our breakpoints back, and stop the program."""
+        name = text.or_unreadable(lambda: event.objfile.username)
+        for registrar in list(self.registrars.values()):
+            if registrar.library and registrar.library == name:
+                self.registrars.pop(registrar.control).disarm()
+
+    def on_clear_objfiles(self, _: Any) -> None:
+        had_registrars = bool(self.registrars)
+        shared_code.forget()
+        self.check_registrars()
+        # At an exec, GDB 13 to 18 drop ELF symfiles but keep those that came through a reader.
+        if had_registrars and not self.registrars and _can_be_armed():
+            reader.reload(running.quietly)
+
     def on_exited(self, _: Any) -> None:
         self.drop_registrars()
         self.must_reread = self.in_background = False
         policy.note_stop()
         sliding.forget()
+        shared_code.forget()
 
     def on_stop(self, _: Any) -> None:
         self.in_background = False
         policy.note_stop()
+        shared_code.note_stop()
         self.check_registrars()
         if gdb.parameter("non-stop"):  # nothing is ever hidden there
             return
@@ -140,14 +164,17 @@ def start() -> None:
 
     events = gdb.events
     events.new_objfile.connect(session.on_new_objfile)
-    events.clear_objfiles.connect(session.check_registrars)
+    events.clear_objfiles.connect(session.on_clear_objfiles)
     events.new_inferior.connect(lambda _: session.drop_registrars())
+    events.before_prompt.connect(session.mark_shared_code)
+    events.breakpoint_created.connect(session.mark_shared_code)
     events.exited.connect(session.on_exited)
     events.stop.connect(session.on_stop)
     events.before_prompt.connect(session.on_prompt)
     events.breakpoint_created.connect(session.on_breakpoint)
     events.breakpoint_modified.connect(session.on_breakpoint)
     events.breakpoint_created.connect(watches.on_created)
+    events.free_objfile.connect(session.on_free_objfile)
     events.free_objfile.connect(watches.on_free_objfile)
     for objfile in gdb.objfiles():
         session.adopt(objfile)
