@@ -6,7 +6,7 @@
  *
  *     chain        nothing
  *     race=N       each guest churns N times, on a thread of its own
- *     interleave   the first churns in the middle of each change that the second makes
+ *     interleave   the first registers in the middle of each change that the second makes
  *     reload=N     the last is used and unloaded N times
  *     late         nothing, but an exit handler unloads the last, and the first goes on */
 #include "testsuite/jitsym.neighbours/guest.h"
@@ -118,18 +118,17 @@ static void race(void)
         pthread_join(threads[i], NULL);
 }
 
-static void replace_first_function(void)
+static void add_a_function(void)
 {
-    guests[0]->remove_all();
-    compile(0);
+    guests[0]->compile("added", leaf);
 }
 
 static void interleave(void)
 {
-    race();
-    guests[1]->churn_slowly(replace_first_function);
-    list_length();
-    functions[1] = guests[0]->compile("jit_2", functions[0]);
+    int length = list_length();
+
+    guests[1]->churn_slowly(add_a_function);
+    insist(list_length() >= length + 2, "neither addition is lost");
 }
 
 /* Unloading ------------------------------------------------------------------------------------ */
