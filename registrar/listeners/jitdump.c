@@ -43,13 +43,6 @@ static struct jsym_jitdump_stamp stamp_at(uint64_t time)
     return (struct jsym_jitdump_stamp){time, next_index, (uint32_t)jitdump_file.pid};
 }
 
-static void append_records(void)
-{
-    if (records.failed)
-        jsym_log_fail(&jitdump_file, "out of memory");
-    jsym_log_append(&jitdump_file, records.bytes, records.length);
-}
-
 /* The file has contents if this process wrote it before an exec, or while the output was on. */
 static void begin_jitdump(size_t length)
 {
@@ -59,8 +52,7 @@ static void begin_jitdump(size_t length)
     next_index = length + 1;
     if (!length) {
         jsym_put_jitdump_header(&records, stamp_at(monotonic_time()));
-        append_records();
-        jsym_buffer_clear(&records);
+        jsym_log_flush(&jitdump_file, &records);
     }
     if (!jsym_log_is_open(&jitdump_file))
         return;
@@ -100,7 +92,7 @@ static void append_with_copy_of_code(const jitsym_function *function, size_t cod
         memmove(records.bytes + code_at + size, records.bytes + code_at, rest);
         jsym_copy_code(records.bytes + code_at, function);
     }
-    append_records();
+    jsym_log_flush(&jitdump_file, &records);
 }
 
 static void log_at(uint64_t time, const jitsym_function *function)
@@ -109,9 +101,10 @@ static void log_at(uint64_t time, const jitsym_function *function)
         return;
     size_t code_at = jsym_put_jitdump_function(&records, function, stamp_at(time));
     next_index++;
-    if (!append_with_code_in_place(function, code_at))
+    if (append_with_code_in_place(function, code_at))
+        jsym_buffer_clear(&records);
+    else
         append_with_copy_of_code(function, code_at);
-    jsym_buffer_clear(&records);
 }
 
 static void log_function(void *context, const jitsym_function *function)

@@ -32,7 +32,7 @@ struct op_load {
 };
 
 /* Then for each row, unaligned: a 64-bit address, a 32-bit line, the file and a NUL. */
-struct lines {
+struct op_lines {
     uint64_t code;
     uint32_t count, padding;
 };
@@ -73,14 +73,11 @@ static void lock_file(void)
 static void write_records(void)
 {
     jsym_buffer_put_zeros(&op_records, padded(op_records.length) - op_records.length);
-    if (op_records.failed)
-        jsym_log_fail(&dump_file, "out of memory");
-    if (jsym_log_is_open(&dump_file))
+    if (jsym_log_is_open(&dump_file) && !op_records.failed)
         lock_file();
-    jsym_log_append(&dump_file, op_records.bytes, op_records.length);
+    jsym_log_flush(&dump_file, &op_records);
     if (jsym_log_is_open(&dump_file))
         flock(dump_file.fd, LOCK_UN);
-    jsym_buffer_clear(&op_records);
 }
 
 /* libbfd renumbers its architectures now and then, so the user may have to give "arch,mach". */
@@ -135,7 +132,7 @@ static void put_load(const jitsym_function *function)
 
 static void put_lines(const void *code, const struct jsym_oprofile_row *rows, size_t count)
 {
-    struct lines lines = {(uintptr_t)code, (uint32_t)count, 0};
+    struct op_lines lines = {(uintptr_t)code, (uint32_t)count, 0};
     size_t size = sizeof lines;
 
     for (size_t i = 0; i < count; i++)

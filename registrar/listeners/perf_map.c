@@ -21,10 +21,7 @@ static void write_map_line(void *context, const jitsym_function *function)
     for (size_t length = strnlen(name, SHORTEST_NAME); length < SHORTEST_NAME; length++)
         jsym_buffer_put(&map_line, " ", 1);
     jsym_buffer_put(&map_line, "\n", 1);
-    if (map_line.failed)
-        jsym_log_fail(log, "out of memory");
-    jsym_log_append(log, map_line.bytes, map_line.length);
-    jsym_buffer_clear(&map_line);
+    jsym_log_flush(log, &map_line);
 }
 
 static struct jsym_log map_file = {.reporter = &perf_map_reporter,

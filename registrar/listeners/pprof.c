@@ -30,10 +30,7 @@ static void write_symbol_line(void *context, const jitsym_function *function)
     jsym_put_listing_entry(&symbol_line, start, start + jitsym_function_size(function),
                            jitsym_function_name(function));
     jsym_buffer_put(&symbol_line, "\n", 1);
-    if (symbol_line.failed)
-        jsym_log_fail(&listing, "out of memory");
-    jsym_log_append(&listing, symbol_line.bytes, symbol_line.length);
-    jsym_buffer_clear(&symbol_line);
+    jsym_log_flush(&listing, &symbol_line);
 }
 
 static bool write_pprof(const struct jsym_profile *profile, const char *folder, const char *id)

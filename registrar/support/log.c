@@ -183,9 +183,12 @@ bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int co
     return written == (ssize_t)length;
 }
 
-void jsym_log_append(struct jsym_log *log, const void *bytes, size_t length)
+void jsym_log_flush(struct jsym_log *log, struct jsym_buffer *records)
 {
+    if (records->failed)
+        jsym_log_fail(log, "out of memory");
     if (jsym_log_is_open(log) &&
-        !jsym_log_try_append(log, &(struct iovec){(void *)bytes, length}, 1))
+        !jsym_log_try_append(log, &(struct iovec){records->bytes, records->length}, 1))
         jsym_log_fail(log, NULL);
+    jsym_buffer_clear(records);
 }

@@ -3,6 +3,7 @@
 #ifndef JSYM_LOG_H
 #define JSYM_LOG_H
 
+#include "registrar/support/buffer.h"
 #include "registrar/support/files.h"
 
 #include <jitsym/listener.h>
@@ -58,7 +59,8 @@ static inline bool jsym_log_is_open(const struct jsym_log *log)
  * a partial record could not be taken back. */
 bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int count);
 
-void jsym_log_append(struct jsym_log *log, const void *bytes, size_t length);
+/* Appends the buffer, if the log is open, and empties it. One that has failed turns the log off. */
+void jsym_log_flush(struct jsym_log *log, struct jsym_buffer *records);
 
 /* Turns the log off. `cause` may be NULL, for errno. */
 void jsym_log_fail(struct jsym_log *log, const char *cause);
