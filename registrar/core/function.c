@@ -1,6 +1,5 @@
 #include "registrar/core/function.h"
 
-#include "format/rules.h"
 #include "registrar/core/shared.h"
 
 _Static_assert((int)JITSYM_RULE_CFA == JSYM_RULE_CFA && (int)JITSYM_RULE_SAVED == JSYM_RULE_SAVED &&
@@ -84,15 +83,18 @@ void jitsym_function_lines(const jitsym_function *function, jitsym_line_visitor 
     }
 }
 
+struct jsym_rule_reader jsym_function_read_rules(const jitsym_function *function)
+{
+    return jsym_read_rules(jsym_host_arch, jsym_shared_bytes(function->shape_id),
+                           jsym_function_record(function).gaps);
+}
+
 void jitsym_function_rules(const jitsym_function *function, jitsym_rule_visitor *visit,
                            void *context)
 {
-    struct jsym_record record = jsym_function_record(function);
-
-    if (!record.shape_id)
+    if (!function->shape_id)
         return;
-    struct jsym_rule_reader rules =
-        jsym_read_rules(jsym_host_arch, jsym_shared_bytes(record.shape_id), record.gaps);
+    struct jsym_rule_reader rules = jsym_function_read_rules(function);
     while (jsym_next_rule(&rules))
         visit(context, &(jitsym_rule_row){rules.rule.offset, (jitsym_rule_kind)rules.rule.kind,
                                           rules.rule.reg, rules.rule.value, rules.rule.addend});

@@ -3,6 +3,7 @@
 #define JSYM_FUNCTION_H
 
 #include "format/record.h"
+#include "format/rules.h"
 
 #include <jitsym/listener.h>
 
@@ -54,6 +55,9 @@ static inline uint32_t jsym_function_file_id(const jitsym_function *function, ui
 /* `record` must be one that the builder made. */
 void jsym_function_init(jitsym_function *function, uintptr_t start, uint32_t size,
                         const uint8_t *record, uint32_t record_length);
+
+/* The function must have rules. Needs the library's lock. */
+struct jsym_rule_reader jsym_function_read_rules(const jitsym_function *function);
 
 static inline struct jsym_cursor jsym_function_sections(const jitsym_function *function)
 {

@@ -43,6 +43,14 @@ static bool withdraw_objects(uintptr_t start, uintptr_t end, bool is_dying)
            jsym_withdraw_objects(start, end, is_dying);
 }
 
+void jsym_take_references(const jitsym_function *function)
+{
+    for (struct jsym_cursor ids = jsym_function_record(function).file_ids; jsym_left(&ids);)
+        jsym_shared_item((uint32_t)jsym_get_uleb(&ids))->references++;
+    if (function->shape_id)
+        jsym_shared_item(function->shape_id)->references++;
+}
+
 void jsym_release_references(const jitsym_function *function)
 {
     struct jsym_record record = jsym_function_record(function);

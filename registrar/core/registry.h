@@ -14,7 +14,8 @@ jitsym_status jsym_registry_add_pieces(const jitsym_function *pieces, size_t cou
 /* Finds a registered function's pieces by number, from the entry. Most have one: themselves. */
 bool jsym_registry_piece(const jitsym_function *function, size_t number, jitsym_function *piece);
 
-/* Drops the references of a record that is not in the registry. */
+/* For a record that is not in the registry: its references to files and shape. */
+void jsym_take_references(const jitsym_function *function);
 void jsym_release_references(const jitsym_function *function);
 
 jitsym_status jsym_registry_remove(uintptr_t start);

@@ -1,7 +1,6 @@
 #include "registrar/core/undo.h"
 
 #include "registrar/core/registry.h"
-#include "registrar/core/shared.h"
 #include "registrar/core/store.h"
 #include "registrar/scopes/section.h"
 #include "registrar/scopes/types.h"
@@ -17,14 +16,6 @@ struct jsym_victim {
 };
 
 struct jsym_victim *jsym_waiting_victims;
-
-static void take_references(const jitsym_function *function)
-{
-    for (struct jsym_cursor ids = jsym_function_record(function).file_ids; jsym_left(&ids);)
-        jsym_shared_item((uint32_t)jsym_get_uleb(&ids))->references++;
-    if (function->shape_id)
-        jsym_shared_item(function->shape_id)->references++;
-}
 
 static jitsym_types *types_of_record(const jitsym_function *function)
 {
@@ -50,7 +41,7 @@ static struct jsym_victim *copy_victim(const jitsym_function *function)
     for (size_t i = 0; i < count; i++, record += piece.record_length) {
         jsym_registry_piece(function, i, &piece);
         piece.record = memcpy(record, piece.record, piece.record_length);
-        take_references(&piece);
+        jsym_take_references(&piece);
         jsym_types_retain(types_of_record(&piece));
         victim->pieces[i] = piece;
     }
@@ -119,7 +110,7 @@ void jsym_end_victims(struct jsym_victim *list, jitsym_status status)
 static jitsym_status register_again(const struct jsym_victim *victim)
 {
     for (size_t i = 0; i < victim->count; i++)
-        take_references(&victim->pieces[i]);
+        jsym_take_references(&victim->pieces[i]);
     if (victim->count > 1)
         return jsym_registry_add_pieces(victim->pieces, victim->count);
 

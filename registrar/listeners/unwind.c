@@ -6,7 +6,6 @@
  * search a registration without a lock, so one that holds a live function can never be replaced.
  * For older ones see unwind_tables.c, and for libunwind unwind_pages.c. */
 #include "format/rules.h"
-#include "registrar/core/shared.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/listeners/unwind_pages.h"
 #include "registrar/listeners/unwind_tables.h"
@@ -115,8 +114,7 @@ static struct jsym_libgcc_object *objects_of(const struct unwinding *unwinding,
 static void erase_xmm_rules(uint8_t *fde, const jitsym_function *function)
 {
     enum { FIRST_RULE = 25 };
-    struct jsym_rule_reader reader = jsym_read_rules(
-        jsym_host_arch, jsym_shared_bytes(function->shape_id), jsym_function_record(function).gaps);
+    struct jsym_rule_reader reader = jsym_function_read_rules(function);
     uint8_t *at = fde + FIRST_RULE;
 
     /* The FDE has the bytes of each phrase, but an advance, if any, in the place of its length. */

@@ -12,7 +12,6 @@
 #include "registrar/listeners/unwind_pages.h"
 
 #include "format/rules.h"
-#include "registrar/core/shared.h"
 #include "registrar/support/hash.h"
 #include "registrar/support/word_map.h"
 
@@ -180,8 +179,7 @@ static uint16_t number_of_row(const struct jsym_frame_rules *rules)
 
 static bool number_bytes(uint16_t *numbers, const jitsym_function *function)
 {
-    struct jsym_rule_reader reader = jsym_read_rules(
-        &jsym_x86_64, jsym_shared_bytes(function->shape_id), jsym_function_record(function).gaps);
+    struct jsym_rule_reader reader = jsym_function_read_rules(function);
     struct jsym_frame_rules rules;
 
     jsym_entry_rules(&jsym_x86_64, &rules);

@@ -43,7 +43,7 @@ struct unwind_table {
 
 struct jsym_unwind_tables {
     struct jsym_libgcc libgcc;
-    struct jsym_buffer list;          /* of struct table *, by rising address */
+    struct jsym_buffer list;          /* of struct unwind_table *, by rising address */
     struct unwind_table *target;      /* has room for the reserved entry, and may be empty */
     struct jsym_fde_vector *stand_in; /* what libgcc searches while a vector is edited */
     struct jsym_libgcc_object empty_object;

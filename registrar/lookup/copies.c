@@ -4,6 +4,7 @@
 #include "registrar/core/listeners.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
+#include "registrar/core/registry.h"
 #include "registrar/entry.h"
 #include "registrar/lookup/checkpoints.h"
 #include "registrar/lookup/index.h"
@@ -28,17 +29,9 @@ jitsym_status jsym_find_copy(uintptr_t pc, const struct jsym_copy **copy)
     return pc < jsym_function_end(&below->function) ? JITSYM_OK : JITSYM_ERROR_NOT_GENERATED_CODE;
 }
 
-static const struct jsym_shared *hold(uint32_t id)
-{
-    jsym_shared_item(id)->references++;
-    return jsym_shared_item(id);
-}
-
 static void dispose_of_copy(struct jsym_garbage *garbage)
 {
-    struct jsym_record record = jsym_function_record(&((struct jsym_copy *)garbage)->function);
-
-    jsym_shared_release(record.file_ids, record.shape_id);
+    jsym_release_references(&((struct jsym_copy *)garbage)->function);
     free(garbage);
 }
 
@@ -59,9 +52,10 @@ static jitsym_status lookup_reserve(void *context, const jitsym_function *functi
     copy->function = *function;
     copy->function.record =
         memcpy(copy->files + function->file_count, function->record, function->record_length);
-    copy->shape = function->shape_id ? hold(function->shape_id) : NULL;
+    jsym_take_references(function);
+    copy->shape = function->shape_id ? jsym_shared_item(function->shape_id) : NULL;
     for (unsigned i = 0; i < function->file_count; i++)
-        copy->files[i] = hold(jsym_get_uleb(&ids));
+        copy->files[i] = jsym_shared_item(jsym_get_uleb(&ids));
     if (checkpoints)
         jsym_set_checkpoints(copy);
     reserved = copy;

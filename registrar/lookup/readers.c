@@ -4,6 +4,7 @@
 #include "registrar/lookup/readers.h"
 
 #include "format/arch.h"
+#include "registrar/support/hash.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -23,7 +24,7 @@ struct jsym_reading jsym_begin_reading(void)
 {
     /* The stack tells threads apart. Thread-local storage could call malloc. */
     uint64_t thread = (uintptr_t)__builtin_frame_address(0) >> 16;
-    unsigned stripe = (unsigned)(thread * UINT64_C(0x9e3779b97f4a7c15) >> (64 - STRIPE_BITS));
+    unsigned stripe = (unsigned)(jsym_hash_step(0, thread) >> (64 - STRIPE_BITS));
     _Atomic uint64_t *count =
         &stripes[stripe].sides[atomic_load_explicit(&current_side, memory_order_relaxed)];
 
