@@ -4,9 +4,10 @@
  *     jitsym_start_arcs(0);                               once
  *     jitsym_count_arc(return_address - 1, callee);       from each generated prologue
  *
- * Both are kept by address. The outputs credit what has been counted to a function before that
- * moves or is freed, so a profile stays right when addresses are reused. A forked child starts from
- * zero. Calls other than jitsym_count_arc return JITSYM_ERROR_IN_CALLBACK from a callback.
+ * Both are kept by address. While an output is on, it credits what has been counted to a function
+ * before that moves or is freed, so a profile stays right when addresses are reused. Reset both if
+ * you turn one on late, or again. A forked child starts from zero. Calls other than
+ * jitsym_count_arc return JITSYM_ERROR_IN_CALLBACK from a callback.
  */
 #ifndef JITSYM_PROFILE_H
 #define JITSYM_PROFILE_H
@@ -75,7 +76,8 @@ JITSYM_API jitsym_status jitsym_reset_samples(void);
 /* Results -------------------------------------------------------------------------------------- */
 
 /* Has the gprof and pprof outputs, if they are on, write all that has been counted so far. They
- * also do so at exit and when they are turned off, each time in place of their earlier files. */
+ * also do so at exit and when they are turned off, each time in place of their earlier files.
+ * In a forked child, this also starts the files of the perf-map, jitdump and oprofile outputs. */
 JITSYM_API jitsym_status jitsym_write_profiles(void);
 
 /* Since the latest reset. Later releases may add fields at the end. */
