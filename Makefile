@@ -40,7 +40,7 @@ FORMAT_OBJECTS := $(call objects_of,$(wildcard format/*.c))
 # A folder of registrar/ with a .mk file is an optional library, which needs more than libc.
 OPTIONAL_MAKEFILES := $(wildcard registrar/*/*.mk)
 LIBRARY_SOURCES := $(filter-out $(addsuffix %,$(dir $(OPTIONAL_MAKEFILES))), \
-    $(sort $(wildcard format/*.c registrar/*.c registrar/*/*.c)))
+    $(sort $(wildcard format/*.c registrar/*/*.c)))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES))
 READER_OBJECTS := $(FORMAT_OBJECTS) $(call objects_of,$(wildcard reader/*.c))
 LIBRARIES := $(BUILD)/libjitsym.a $(BUILD)/libjitsym.so
@@ -116,7 +116,8 @@ lint:
 	    clang-tidy --quiet {} -- $(PROJECT_CFLAGS) $(LINT_CFLAGS)
 	flake8 $(call sources_named,*.py)
 	mypy --cache-dir=$(BUILD)/mypy gdb-scripts bench
-	shellcheck -x bootstrap .ci/run $(call sources_named,*.sh)
+	.ci/layers.sh
+	shellcheck -x bootstrap .ci/run .ci/layers.sh $(call sources_named,*.sh)
 
 clean:
 	rm -rf $(BUILD)

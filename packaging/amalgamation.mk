@@ -13,7 +13,7 @@ $(AMALGAMATION)/jitsym.h: $(CORE_HEADERS) packaging/amalgamate.awk LICENSE
 	@mkdir -p $(@D)
 	$(call amalgamate,header,$(CORE_HEADERS))
 
-$(AMALGAMATION)/jitsym.c: $(LIBRARY_SOURCES) $(wildcard format/*.h registrar/*.h registrar/*/*.h) \
+$(AMALGAMATION)/jitsym.c: $(LIBRARY_SOURCES) $(wildcard format/*.h registrar/*/*.h) \
     include/jitsym.h packaging/amalgamate.awk LICENSE
 	@mkdir -p $(@D)
 	$(call amalgamate,source,$(LIBRARY_SOURCES))

@@ -2,10 +2,10 @@
 
 #include "registrar/core/groups.h"
 #include "registrar/core/listeners.h"
+#include "registrar/core/scopes.h"
 #include "registrar/core/shared.h"
 #include "registrar/core/store.h"
 #include "registrar/core/undo.h"
-#include "registrar/scopes/section.h"
 #include "registrar/support/word_map.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "registrar/core/undo.h"
 
 #include "registrar/core/registry.h"
+#include "registrar/core/scopes.h"
 #include "registrar/core/store.h"
-#include "registrar/scopes/section.h"
-#include "registrar/scopes/types.h"
+#include "registrar/core/types.h"
 
 #include <stdlib.h>
 

@@ -4,9 +4,9 @@
  * record either, since perf would stop reading there and the output may be turned on again. */
 #include "registrar/listeners/jitdump_records.h"
 #include "registrar/listeners/jitdump_shadow.h"
+#include "registrar/listeners/log.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/code_bytes.h"
-#include "registrar/support/log.h"
 
 #include <errno.h>
 #include <sys/file.h>

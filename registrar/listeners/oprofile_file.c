@@ -1,10 +1,10 @@
 /* OProfile's dump format, for machines that have no libopagent. It resembles perf's jitdump, but
  * shares no number with it. */
 #include "format/arch.h"
+#include "registrar/listeners/log.h"
 #include "registrar/listeners/oprofile_sink.h"
 #include "registrar/support/buffer.h"
 #include "registrar/support/code_bytes.h"
-#include "registrar/support/log.h"
 
 #include <errno.h>
 #include <stdlib.h>

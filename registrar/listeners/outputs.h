@@ -1,4 +1,4 @@
-/* The outputs for profilers (docs/profiling.md) and unwinders (docs/in-process.md). */
+/* The outputs for profilers (docs/profiling.md). */
 #ifndef JSYM_LISTENER_OUTPUTS_H
 #define JSYM_LISTENER_OUTPUTS_H
 
@@ -13,6 +13,5 @@ extern const struct jsym_output jsym_gprof_output;
 extern const struct jsym_output jsym_symbol_table_output;
 extern const struct jsym_output jsym_dump_output;
 extern const struct jsym_output jsym_stats_output;
-extern const struct jsym_output jsym_unwind_output;
 
 #endif

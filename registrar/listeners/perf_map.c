@@ -1,6 +1,6 @@
 /* perf-map: "start size name" lines in perf-PID.map. The format cannot take a line back. */
+#include "registrar/listeners/log.h"
 #include "registrar/listeners/outputs.h"
-#include "registrar/support/log.h"
 #include "registrar/support/text.h"
 
 /* perf 6.1 passes over a line with a shorter name. */

@@ -1,9 +1,9 @@
 /* pprof: "start end name" lines in pprof-PID.txt as functions come, and the profile itself in
  * pprof-PID.pb. */
+#include "registrar/listeners/log.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/listeners/pprof_proto.h"
 #include "registrar/sampling/recorder.h"
-#include "registrar/support/log.h"
 #include "registrar/support/text.h"
 
 #include <stdio.h>

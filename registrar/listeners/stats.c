@@ -1,42 +1,12 @@
-/* stats: jitsym_get_stats, and its figures on standard error at exit. */
-#include "registrar/core/groups.h"
-#include "registrar/core/lock.h"
-#include "registrar/core/registry.h"
-#include "registrar/entry.h"
+/* stats: the figures of jitsym_get_stats, on standard error at exit. */
+#include "registrar/core/stats.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/sampling/tables.h"
 #include "registrar/support/report.h"
-#include "registrar/support/sized_result.h"
 
 #include <inttypes.h>
-#include <jitsym/stats.h>
 
 static bool is_on;
-
-static jitsym_stats current_stats(void)
-{
-    struct jsym_amounts added = jsym_registry_added;
-    struct jsym_amounts freed = jsym_registry_freed;
-
-    return (jitsym_stats){.live_functions = added.functions - freed.functions,
-                          .live_code_bytes = added.code_bytes - freed.code_bytes,
-                          .live_metadata_bytes = added.record_bytes - freed.record_bytes,
-                          .total_functions = added.functions,
-                          .total_code_bytes = added.code_bytes,
-                          .total_metadata_bytes = added.record_bytes,
-                          .live_object_bytes = jsym_object_bytes_added - jsym_object_bytes_freed,
-                          .total_object_bytes = jsym_object_bytes_added};
-}
-
-jitsym_status jitsym_get_stats(jitsym_stats *stats)
-{
-    bool outermost = jsym_lock();
-    jitsym_stats result = current_stats();
-    jitsym_status status = jsym_hand_over(stats, &result, sizeof result,
-                                          JSYM_SIZE_THROUGH(jitsym_stats, total_metadata_bytes));
-
-    return outermost ? jsym_leave(status) : status;
-}
 
 static void print_amounts(const char *label, uint64_t functions, uint64_t code, uint64_t metadata)
 {
@@ -48,7 +18,7 @@ static void print_stats(void)
 {
     if (!is_on)
         return;
-    jitsym_stats stats = current_stats();
+    jitsym_stats stats = jsym_current_stats();
     jitsym_profile_totals totals = jsym_profile_totals();
 
     print_amounts("live", stats.live_functions, stats.live_code_bytes, stats.live_metadata_bytes);

@@ -1,11 +1,11 @@
 #include "registrar/lookup/copies.h"
 
 #include "format/arch.h"
+#include "registrar/api/entry.h"
 #include "registrar/core/listeners.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
 #include "registrar/core/registry.h"
-#include "registrar/entry.h"
 #include "registrar/lookup/checkpoints.h"
 #include "registrar/lookup/index.h"
 

@@ -15,7 +15,9 @@ extern struct jsym_counts jsym_samples;
 /* Set by whoever writes a profile. */
 extern _Atomic uint64_t jsym_calls_skipped;
 
-/* Needs the library's lock. */
+/* These need the library's lock. */
+void jsym_reset_arcs(void);
+void jsym_reset_samples(void);
 jitsym_profile_totals jsym_profile_totals(void);
 
 #endif

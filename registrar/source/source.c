@@ -1,8 +1,8 @@
 /* A source is one more user of the shared item for its path, and its file goes with that item. */
+#include "registrar/api/entry.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
 #include "registrar/core/shared.h"
-#include "registrar/entry.h"
 #include "registrar/source/folder.h"
 
 #include <jitsym/source.h>

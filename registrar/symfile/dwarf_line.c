@@ -1,7 +1,7 @@
 #include "registrar/symfile/dwarf_line.h"
 
+#include "registrar/core/scopes.h"
 #include "registrar/core/shared.h"
-#include "registrar/scopes/section.h"
 #include "registrar/symfile/image.h"
 
 enum {

@@ -2,7 +2,7 @@
 #ifndef JSYM_DWARF_TYPES_H
 #define JSYM_DWARF_TYPES_H
 
-#include "registrar/scopes/section.h"
+#include "registrar/core/scopes.h"
 #include "registrar/symfile/sink.h"
 
 enum { JSYM_FIRST_TYPE_ABBREV = 48, JSYM_TYPE_ABBREVIATIONS_BOUND = 144 };

@@ -1,6 +1,6 @@
 /* A libFuzzer target for the parser of JITSYM and its message, against a second parser. It calls
  * the parser itself, since jitsym_configure would go on to start outputs that write files. */
-#include "registrar/config.c" // NOLINT(bugprone-suspicious-include)
+#include "registrar/api/config.c" // NOLINT(bugprone-suspicious-include)
 #include "testsuite/unit/support/require.h"
 
 #include <ctype.h>

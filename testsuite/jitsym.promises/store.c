@@ -1,6 +1,6 @@
 /* Writes to standard output a compact symfile that uses every feature of the current format. Run it
  * once for each new version: see docs/compatibility.md. Never replace a stored file. */
-#include "registrar/builder.h"
+#include "registrar/builder/builder.h"
 #include "testsuite/unit/support/jit_interface.h"
 #include "testsuite/unit/support/require.h"
 

@@ -1,12 +1,13 @@
 /* The public calls other than the builder's: argument checks and locking around the core. */
-#include "registrar/entry.h"
+#include "registrar/api/entry.h"
 
-#include "registrar/config.h"
+#include "registrar/api/config.h"
 #include "registrar/core/listeners.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
 #include "registrar/core/peers.h"
 #include "registrar/core/registry.h"
+#include "registrar/core/stats.h"
 #include "registrar/core/store.h"
 #include "registrar/core/undo.h"
 #include "registrar/debugger/descriptor.h"
@@ -149,5 +150,15 @@ jitsym_status jitsym_remove_listener(jitsym_listener_id id)
 {
     bool outermost = jsym_lock();
     jitsym_status status = jsym_listeners_remove(id, 0);
+    return outermost ? jsym_leave(status) : status;
+}
+
+jitsym_status jitsym_get_stats(jitsym_stats *stats)
+{
+    bool outermost = jsym_lock();
+    jitsym_stats result = jsym_current_stats();
+    jitsym_status status = jsym_hand_over(stats, &result, sizeof result,
+                                          JSYM_SIZE_THROUGH(jitsym_stats, total_metadata_bytes));
+
     return outermost ? jsym_leave(status) : status;
 }

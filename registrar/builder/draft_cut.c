@@ -1,5 +1,5 @@
 /* The scopes and variables of one piece of a function. */
-#include "registrar/scopes/draft.h"
+#include "registrar/builder/draft.h"
 
 static bool sort_cut_rows(const struct jsym_buffer *rows, size_t row_size)
 {

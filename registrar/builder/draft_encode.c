@@ -1,6 +1,6 @@
 /* From a draft to the record's sections of inlined calls and of variables. */
-#include "registrar/scopes/draft.h"
-#include "registrar/scopes/section.h"
+#include "registrar/builder/draft.h"
+#include "registrar/core/scopes.h"
 
 struct range {
     uint32_t offset, end;

@@ -6,7 +6,7 @@
  * dropped the mutex, and nothing tells when that is over. Instead a table stays registered, and
  * we give its object a vector of our own, which libgcc reads only under the mutex. This relies on
  * the layout of versions that no longer change, and `has_known_list` checks it first. */
-#include "registrar/listeners/unwind_tables.h"
+#include "registrar/unwind/tables.h"
 
 #include "registrar/support/buffer.h"
 #include "registrar/symfile/dwarf_frame.h"

@@ -1,4 +1,4 @@
-#include "registrar/scopes/section.h"
+#include "registrar/core/scopes.h"
 
 struct jsym_scopes jsym_read_scopes(const jitsym_function *function)
 {

@@ -2,7 +2,7 @@
 #ifndef JSYM_COMMIT_H
 #define JSYM_COMMIT_H
 
-#include "registrar/builder.h"
+#include "registrar/builder/builder.h"
 #include "registrar/core/function.h"
 
 jitsym_status jsym_check_code(const void *code, size_t size);

@@ -1,7 +1,7 @@
-#include "registrar/builder.h"
+#include "registrar/builder/builder.h"
 
-#include "registrar/entry.h"
-#include "registrar/scopes/draft.h"
+#include "registrar/api/entry.h"
+#include "registrar/builder/draft.h"
 #include "registrar/support/hash.h"
 
 #include <stdlib.h>

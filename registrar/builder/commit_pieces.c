@@ -1,11 +1,11 @@
 /* Cuts a description into one for each piece. Each becomes a record that stands alone, so pieces
  * can lie in different symfiles and tables, and only the registry knows that they belong together.
  */
-#include "registrar/commit.h"
+#include "registrar/api/entry.h"
+#include "registrar/builder/commit.h"
+#include "registrar/builder/draft.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/registry.h"
-#include "registrar/entry.h"
-#include "registrar/scopes/draft.h"
 
 #include <jitsym/pieces.h>
 #include <stdlib.h>

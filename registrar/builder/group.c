@@ -1,11 +1,11 @@
 /* The public calls on groups. */
-#include "registrar/builder.h"
+#include "registrar/api/entry.h"
+#include "registrar/builder/builder.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/registry.h"
 #include "registrar/core/store.h"
 #include "registrar/core/undo.h"
 #include "registrar/debugger/originals.h"
-#include "registrar/entry.h"
 #include "registrar/support/sized_result.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "registrar/config.h"
+#include "registrar/api/config.h"
 
 #include "registrar/core/errands.h"
 #include "registrar/core/listeners.h"
@@ -7,6 +7,7 @@
 #include "registrar/debugger/outputs.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/report.h"
+#include "registrar/unwind/output.h"
 
 #include <errno.h>
 #include <pthread.h>

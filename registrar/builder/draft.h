@@ -1,11 +1,11 @@
-/* Scopes and variables while a builder holds them: draft.c takes the calls, and encode.c turns them
- * into sections of the record. */
+/* Scopes and variables while a builder holds them: draft.c takes the calls, and draft_encode.c
+ * turns them into sections of the record. */
 #ifndef JSYM_DRAFT_H
 #define JSYM_DRAFT_H
 
 #include "format/inlines.h"
-#include "registrar/builder.h"
-#include "registrar/scopes/types.h"
+#include "registrar/builder/builder.h"
+#include "registrar/core/types.h"
 
 enum { JSYM_MAX_EXPRESSION = 11 };
 
@@ -20,7 +20,7 @@ struct jsym_draft_scope {
     bool is_call;
     struct jsym_inlined_call call; /* its name is in the draft's names */
 
-    /* Filled in by encode.c. */
+    /* Filled in by draft_encode.c. */
     uint32_t next;
     uint32_t call_number; /* its own, or that of the call around it */
     struct jsym_list children, variables, ranges;
@@ -32,7 +32,7 @@ struct jsym_draft_variable {
     bool is_parameter;
     const jitsym_type *type;
 
-    /* Filled in by encode.c. */
+    /* Filled in by draft_encode.c. */
     uint32_t next;
     struct jsym_list locations;
 };

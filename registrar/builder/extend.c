@@ -1,4 +1,4 @@
-#include "registrar/builder.h"
+#include "registrar/builder/builder.h"
 
 #include <jitsym/extend.h>
 

@@ -67,6 +67,11 @@ static inline void jsym_types_retain(jitsym_types *types)
         atomic_fetch_add(&types->references, 1);
 }
 
+static inline uint32_t jsym_type_count(const jitsym_types *types)
+{
+    return (uint32_t)JSYM_ITEM_COUNT(types->by_number, jitsym_type *);
+}
+
 static inline jitsym_type *jsym_type_by_number(const jitsym_types *types, uint32_t number)
 {
     return number ? ((jitsym_type **)types->by_number.bytes)[number - 1] : NULL;

@@ -4,15 +4,16 @@
  * There can be three at once: the libgcc that the program was linked with, the libgcc_s that glibc
  * loads, and LLVM's libunwind. libgcc 13 and later get one registration for each function: they
  * search a registration without a lock, so one that holds a live function can never be replaced.
- * For older ones see unwind_tables.c, and for libunwind unwind_pages.c. */
+ * For older ones see tables.c, and for libunwind pages.c. */
+#include "registrar/unwind/output.h"
+
 #include "format/rules.h"
-#include "registrar/listeners/outputs.h"
-#include "registrar/listeners/unwind_pages.h"
-#include "registrar/listeners/unwind_tables.h"
 #include "registrar/support/libraries.h"
 #include "registrar/support/report.h"
 #include "registrar/support/word_map.h"
 #include "registrar/symfile/dwarf_frame.h"
+#include "registrar/unwind/pages.h"
+#include "registrar/unwind/tables.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -34,7 +35,7 @@ void jsym_llvm_add_section(uintptr_t section) IF_LINKED("__unw_add_dynamic_eh_fr
 enum {
     MAX_LIBGCCS = 2,
     /* libunwind gets this many functions one by one. So short a list costs a throw less than the
-     * expressions of unwind_pages.c do. */
+     * expressions of pages.c do. */
     FEW_LISTED = 256
 };
 

@@ -9,7 +9,7 @@
  *
  * The expressions are plain DWARF, since libgcc_s runs them too: it gets its FDEs for backtrace()
  * and pthread_cancel from libunwind, which has the same _Unwind_Find_FDE. */
-#include "registrar/listeners/unwind_pages.h"
+#include "registrar/unwind/pages.h"
 
 #include "format/rules.h"
 #include "registrar/support/hash.h"

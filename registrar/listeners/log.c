@@ -1,4 +1,4 @@
-#include "registrar/support/log.h"
+#include "registrar/listeners/log.h"
 
 #include "registrar/core/peers.h"
 #include "registrar/support/signal_shield.h"

@@ -1,4 +1,4 @@
-#include "registrar/scopes/draft.h"
+#include "registrar/builder/draft.h"
 
 #include <stdlib.h>
 

@@ -9,11 +9,11 @@
  * but an end have a count of spans, their length in bytes, and the spans: each an offset, a size,
  * and a DWARF expression behind its one-byte length. A scope's expressions are empty, and its own
  * items follow it. Inlined calls come in the order of their numbers. Numbers are ULEB128. */
-#ifndef JSYM_SCOPES_SECTION_H
-#define JSYM_SCOPES_SECTION_H
+#ifndef JSYM_SCOPES_H
+#define JSYM_SCOPES_H
 
 #include "registrar/core/function.h"
-#include "registrar/scopes/types.h"
+#include "registrar/core/types.h"
 
 enum jsym_item_kind {
     JSYM_ITEM_END,

@@ -1,5 +1,5 @@
 /* The builder's rarer unwind rules, and the shorthand for a standard frame. */
-#include "registrar/builder.h"
+#include "registrar/builder/builder.h"
 
 static jitsym_status known_if(bool known)
 {

@@ -1,10 +1,10 @@
 /* From a builder to a record in the registry. Only the last step needs the lock. */
-#include "registrar/commit.h"
+#include "registrar/builder/commit.h"
 
+#include "registrar/api/entry.h"
+#include "registrar/builder/draft.h"
 #include "registrar/core/registry.h"
 #include "registrar/core/shared.h"
-#include "registrar/entry.h"
-#include "registrar/scopes/draft.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
-#include "registrar/scopes/types.h"
-
+/* The calls that make types. */
+#include "registrar/core/types.h"
 #include "format/dwarf.h"
-#include "registrar/entry.h"
+#include "registrar/api/entry.h"
 
 #include <stdlib.h>
 
@@ -25,68 +25,6 @@ jitsym_status jitsym_type_status(const jitsym_type *type)
     return type ? type->status : JITSYM_ERROR_INVALID_ARGUMENT;
 }
 
-/* Sets ----------------------------------------------------------------------------------------- */
-
-jitsym_types *jitsym_types_create(void)
-{
-    static _Atomic uint64_t sets_made;
-    jitsym_types *types = calloc(1, sizeof *types);
-
-    if (types)
-        types->serial = ++sets_made;
-    jsym_types_retain(types);
-    return types;
-}
-
-static uint32_t type_count(const jitsym_types *types)
-{
-    return (uint32_t)JSYM_ITEM_COUNT(types->by_number, jitsym_type *);
-}
-
-void jitsym_types_release(jitsym_types *types)
-{
-    if (!types || atomic_fetch_sub(&types->references, 1) > 1)
-        return;
-    for (uint32_t number = type_count(types); number; number--) {
-        jitsym_type *type = jsym_type_by_number(types, number);
-        for (struct jsym_type_member *member = type->members, *next; member; member = next) {
-            next = member->next;
-            free(member);
-        }
-        free(type);
-    }
-    jsym_buffer_free(&types->by_number);
-    free(types);
-}
-
-/* A record's pointer to its set is unaligned. Without this list, a leak checker in the host would
- * report a set that only live functions use. */
-static jitsym_types *sets_in_use;
-
-void jsym_types_add_record(jitsym_types *types)
-{
-    if (!types || types->record_count++)
-        return;
-    jsym_types_retain(types);
-    types->next_in_use = sets_in_use;
-    types->link_to_this = &sets_in_use;
-    if (sets_in_use)
-        sets_in_use->link_to_this = &types->next_in_use;
-    sets_in_use = types;
-}
-
-void jsym_types_drop_record(jitsym_types *types)
-{
-    if (!types || --types->record_count)
-        return;
-    *types->link_to_this = types->next_in_use;
-    if (types->next_in_use)
-        types->next_in_use->link_to_this = types->link_to_this;
-    jitsym_types_release(types);
-}
-
-/* Making types --------------------------------------------------------------------------------- */
-
 static jitsym_type *without_names(jitsym_type *type)
 {
     while (type->kind == JSYM_TYPE_NAMED)
@@ -108,7 +46,7 @@ static jitsym_type *add_type(jitsym_types *types, const jitsym_type *model)
 
     if (depth > JITSYM_MAX_NESTING)
         return stand_in(JITSYM_ERROR_NESTED_TOO_DEEPLY);
-    if (type_count(types) == JITSYM_MAX_ROWS)
+    if (jsym_type_count(types) == JITSYM_MAX_ROWS)
         return stand_in(JITSYM_ERROR_TOO_MANY_ROWS);
     if (types->name_bytes + name_size > JITSYM_MAX_TOTAL_NAMES)
         return stand_in(JITSYM_ERROR_TOO_MUCH_TEXT);
@@ -122,7 +60,7 @@ static jitsym_type *add_type(jitsym_types *types, const jitsym_type *model)
     types->name_bytes += name_size;
     *type = *model;
     type->set = types;
-    type->number = type_count(types);
+    type->number = jsym_type_count(types);
     type->depth = depth;
     type->name = memcpy(type + 1, model->name, name_size);
     if (type->kind == JSYM_TYPE_ARRAY)

@@ -2,7 +2,7 @@
 #ifndef JSYM_UNWIND_TABLES_H
 #define JSYM_UNWIND_TABLES_H
 
-#include "registrar/listeners/unwind_entry.h"
+#include "registrar/unwind/entry.h"
 
 /* What libgcc keeps for each registration, in its caller's memory. Old startup files allocate it,
  * so it cannot grow. */

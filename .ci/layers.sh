@@ -1,0 +1,32 @@
+#!/bin/sh
+# Fails if a folder includes a header of one that is not below it. docs/architecture.md has the order.
+set -eu
+cd "$(dirname "$0")/.."
+
+status=0
+
+# Usage: may_use FOLDER OTHER...
+may_use() {
+    folder=$1
+    allowed=$(echo "$@" | tr ' ' '|')
+    ! grep -rn '^#include "' "$folder" | grep -Ev "#include \"($allowed)/" || status=1
+}
+
+may_use format
+may_use reader format
+for library in object infer; do
+    may_use registrar/$library format registrar/support
+done
+
+below=format
+for layer in support core 'symfile sampling' 'debugger listeners unwind' api 'builder lookup source'; do
+    for name in $layer; do
+        may_use "registrar/$name" "$below"
+    done
+    for name in $layer; do
+        below="$below registrar/$name"
+    done
+done
+
+[ $status = 0 ] || echo "$0: those includes point the wrong way" >&2
+exit $status

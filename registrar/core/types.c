@@ -1,0 +1,56 @@
+#include "registrar/core/types.h"
+
+#include <stdlib.h>
+
+jitsym_types *jitsym_types_create(void)
+{
+    static _Atomic uint64_t sets_made;
+    jitsym_types *types = calloc(1, sizeof *types);
+
+    if (types)
+        types->serial = ++sets_made;
+    jsym_types_retain(types);
+    return types;
+}
+
+void jitsym_types_release(jitsym_types *types)
+{
+    if (!types || atomic_fetch_sub(&types->references, 1) > 1)
+        return;
+    for (uint32_t number = jsym_type_count(types); number; number--) {
+        jitsym_type *type = jsym_type_by_number(types, number);
+        for (struct jsym_type_member *member = type->members, *next; member; member = next) {
+            next = member->next;
+            free(member);
+        }
+        free(type);
+    }
+    jsym_buffer_free(&types->by_number);
+    free(types);
+}
+
+/* A record's pointer to its set is unaligned. Without this list, a leak checker in the host would
+ * report a set that only live functions use. */
+static jitsym_types *sets_in_use;
+
+void jsym_types_add_record(jitsym_types *types)
+{
+    if (!types || types->record_count++)
+        return;
+    jsym_types_retain(types);
+    types->next_in_use = sets_in_use;
+    types->link_to_this = &sets_in_use;
+    if (sets_in_use)
+        sets_in_use->link_to_this = &types->next_in_use;
+    sets_in_use = types;
+}
+
+void jsym_types_drop_record(jitsym_types *types)
+{
+    if (!types || --types->record_count)
+        return;
+    *types->link_to_this = types->next_in_use;
+    if (types->next_in_use)
+        types->next_in_use->link_to_this = types->link_to_this;
+    jitsym_types_release(types);
+}
