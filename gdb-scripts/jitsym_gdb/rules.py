@@ -172,6 +172,9 @@ class _State:
             self._set_cfa(self.cfa_register, program.leb())
         elif opcode == 0x0F:  # DW_CFA_def_cfa_expression
             self._load_cfa(_Cursor(program.take(program.leb())))
+        elif opcode == 0x10:  # DW_CFA_expression: only ever the entry's rule, respelt for LLDB
+            self._restore(program.leb())
+            program.take(program.leb())
         elif opcode == 0x12:  # DW_CFA_def_cfa_sf
             self._set_cfa(program.leb(), -program.leb(signed=True))
         elif opcode not in (0, 0x0A):  # DW_CFA_nop, DW_CFA_remember_state

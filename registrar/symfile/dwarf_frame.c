@@ -81,12 +81,53 @@ static uint8_t *put_advance(uint8_t *out, uint32_t distance)
                                   : jsym_put_u32(out, distance);
 }
 
+__attribute__((noinline)) static bool first_cfa_is_moved(const jitsym_function *function)
+{
+    const struct jsym_arch *arch = jsym_host_arch;
+    const struct jsym_shared *shape = jsym_shared_item(function->shape_id);
+    const uint8_t *gap = function->record + function->gaps;
+    bool is_moved = false;
+
+    for (size_t i = 0; i < shape->key_length / sizeof(uint64_t); i++) {
+        struct jsym_rule rule = jsym_rule_of_step(shape->bytes, i);
+        if (rule.offset == JSYM_STARTS_PHRASE ? jsym_take_uleb(&gap) : rule.offset)
+            break;
+        if (rule.kind == JSYM_RULE_CFA)
+            is_moved = rule.reg != arch->stack_pointer || rule.value != arch->entry_cfa_distance;
+    }
+    return is_moved;
+}
+
+/* On x86-64, LLDB 14 takes code that starts inside a usual frame, as a cold piece does, for a
+ * function just called, and unwinds it by its instructions. It trusts an FDE whose first row looks
+ * unusual, so there the return address is found by an expression. */
+static inline bool needs_unusual_start(const jitsym_function *function)
+{
+    return jsym_host_arch->entry_return_slot && !function->record[function->gaps] &&
+           first_cfa_is_moved(function);
+}
+
+enum { UNUSUAL_START_BYTES = 5 };
+
+static uint8_t *put_unusual_start(uint8_t *out)
+{
+    *out++ = DW_CFA_expression;
+    *out++ = jsym_host_arch->return_column;
+    *out++ = 2; /* the length of what follows, which starts with the CFA on the stack */
+    *out++ = (uint8_t)(DW_OP_lit0 - jsym_host_arch->entry_return_slot);
+    *out++ = DW_OP_minus;
+    return out;
+}
+
 size_t jsym_fde_bound(const jitsym_function *function)
 {
     /* An advance takes the place of a phrase's length byte and its gap. Only that of a three-byte
      * gap can be longer than those, by one. */
     size_t gaps = function->lines - function->gaps;
     size_t bytes = FDE_HEADER + jsym_shared_item(function->shape_id)->length + gaps + gaps / 3;
+
+    if (needs_unusual_start(function))
+        bytes += UNUSUAL_START_BYTES;
     return (bytes + ENTRY_ALIGNMENT - 1) / ENTRY_ALIGNMENT * ENTRY_ALIGNMENT;
 }
 
@@ -108,6 +149,8 @@ uint8_t *jsym_put_fde(uint8_t *out, const jitsym_function *function)
     out = jsym_put_u32(out + LENGTH_FIELD, 0); /* the CIE's offset */
     out = jsym_put_u64(out, function->start);
     out = jsym_put_u64(out, function->size);
+    if (needs_unusual_start(function))
+        out = put_unusual_start(out);
     return finish_entry(entry, put_rules(out, function));
 }
 

@@ -172,6 +172,16 @@ static void read_unit(struct reading *r)
     read_lines(r, unit);
 }
 
+/* CFA - 8, as the library spells it for LLDB. */
+static bool is_return_slot_expression(unsigned reg, const Dwarf_Regtable_Entry3 *rule)
+{
+    static const uint8_t expression[] = {DW_OP_lit8, DW_OP_minus};
+
+    return reg == JITSYM_X86_64_RETURN_ADDRESS && rule->dw_value_type == DW_EXPR_EXPRESSION &&
+           rule->dw_offset_or_block_len == sizeof expression &&
+           memcmp(rule->dw_block_ptr, expression, sizeof expression) == 0;
+}
+
 static struct frame evaluate(const struct decoded *function, uint32_t offset, uint32_t *since)
 {
     Dwarf_Regtable_Entry3 rules[REGISTER_COUNT];
@@ -184,6 +194,11 @@ static struct frame evaluate(const struct decoded *function, uint32_t offset, ui
     struct frame frame = {.cfa_reg = table.rt3_cfa_rule.dw_regnum,
                           .cfa_distance = (int64_t)table.rt3_cfa_rule.dw_offset_or_block_len};
     for (unsigned reg = 0; reg < REGISTER_COUNT; reg++) {
+        if (is_return_slot_expression(reg, &rules[reg])) {
+            frame.saved[reg] = true;
+            frame.from_cfa[reg] = -8;
+            continue;
+        }
         frame.saved[reg] = rules[reg].dw_regnum == DW_FRAME_CFA_COL3;
         frame.from_cfa[reg] = (int64_t)rules[reg].dw_offset_or_block_len;
         REQUIRE(rules[reg].dw_value_type == DW_EXPR_OFFSET &&
