@@ -13,6 +13,7 @@
 
 #include "registrar/debugger/regroup.h"
 #include "registrar/debugger/tiers.h"
+#include "registrar/debugger/tracer.h"
 
 #include <stdlib.h>
 
@@ -51,6 +52,9 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
     }
 
     struct jsym_symfile *host = find_host(partition, overlaps, function);
+    /* Under LLDB, a function's successor must not inherit its span, for others to join it in. */
+    if (host && !host->image.lookup && host->usage.count == 1 && jsym_is_debugged_by_lldb())
+        host = NULL;
     if (host && !jsym_image_has_room(&host->image, function)) {
         struct jsym_regrouping job = {
             .warm = true, .make_room_for = function, .touched_at = partition->clock};

@@ -1,6 +1,7 @@
 #include "registrar/debugger/regroup.h"
 
 #include "registrar/core/groups.h"
+#include "registrar/debugger/tracer.h"
 
 #include <stdlib.h>
 
@@ -116,6 +117,8 @@ struct jsym_run jsym_with_small_neighbours(struct jsym_partition *partition, str
 {
     size_t total = 0;
 
+    if (jsym_is_debugged_by_lldb()) /* see jsym_merge_tiers */
+        return run;
     for (size_t slot = run.first; slot < run.end; slot++)
         total += jsym_weight_at(partition, slot);
     while (run.first && is_scrap(partition, run.first - 1, total))

@@ -1,5 +1,5 @@
 /* outer calls C, which registers so many neighbours that outer's symfile is merged into another.
- * The argument is their number. */
+ * The argument is their number. After it, "over" has them registered over a live neighbour. */
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"
 
@@ -8,12 +8,13 @@
 
 static jit_function *outer_code;
 static int neighbour_count;
+static void *overwritten;
 static size_t group_size; /* how many functions share a symfile with outer */
 
 static void add_neighbours(void)
 {
-    jit_fillers(neighbour_count);
-    neighbour_count = 0;
+    for (; neighbour_count; neighbour_count--)
+        jit_filler(overwritten);
     group_size = list_group_size(outer_code);
 }
 
@@ -26,11 +27,13 @@ static long callee(long x)
 
 int main(int argc, char **argv)
 {
-    require(argc == 2, "a number");
+    require(argc >= 2, "a number");
     neighbour_count = (int)strtol(argv[1], NULL, 10);
     jit_fillers(WARM_UP_FILLERS);
     outer_code = jit_sample("outer", OUTER_LINE, callee, NULL);
     group_size = list_group_size(outer_code);
+    if (argc > 2)
+        overwritten = (void *)jit_filler(NULL);
 
     long total = 0;
     for (long x = 1; x <= 3; x++)
