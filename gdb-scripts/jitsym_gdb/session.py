@@ -174,6 +174,7 @@ def start() -> None:
     events.breakpoint_created.connect(session.on_breakpoint)
     events.breakpoint_modified.connect(session.on_breakpoint)
     events.breakpoint_created.connect(watches.on_created)
+    events.breakpoint_modified.connect(watches.on_modified)
     events.free_objfile.connect(session.on_free_objfile)
     events.free_objfile.connect(watches.on_free_objfile)
     for objfile in gdb.objfiles():

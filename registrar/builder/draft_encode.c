@@ -158,6 +158,13 @@ static void put_spans(struct encoder *encoder)
     encoder->span_count = 0;
 }
 
+/* A constant always gets a range. Without one it needs no frame, so GDB 13 to 18 take a watchpoint
+ * that names it for a global one, and lose that at the next symfile. */
+static bool is_constant(const struct jsym_location *location)
+{
+    return location->expression[0] == DW_OP_const8u;
+}
+
 static void encode_variable(struct encoder *encoder, const struct jsym_draft_variable *variable)
 {
     struct jsym_list ranges = encoder->scopes[variable->scope].ranges;
@@ -174,9 +181,9 @@ static void encode_variable(struct encoder *encoder, const struct jsym_draft_var
         uint32_t end = link ? encoder->locations[link - 1].offset : scope_end;
         if (end > scope_end)
             end = scope_end;
+        bool is_throughout = start == scope_start && end == scope_end && !is_constant(location);
         if (location->length && start < end)
-            add_span(encoder, start, start == scope_start && end == scope_end ? 0 : end - start,
-                     location);
+            add_span(encoder, start, is_throughout ? 0 : end - start, location);
     }
     put_spans(encoder);
 }

@@ -38,7 +38,7 @@ struct jsym_item {
     struct jsym_cursor spans;
 };
 
-/* A variable's only span has size 0 if it holds throughout the scope. */
+/* A span of size 0 is its variable's only one, and holds throughout the scope. */
 struct jsym_span {
     uint32_t offset;
     uint32_t size;

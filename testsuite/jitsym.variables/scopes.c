@@ -35,6 +35,7 @@ static struct {
 static char source[4096];
 static const char *mode = "";
 static jit_function *neighbours[2];
+static struct node *latest; /* which each call of leaf changes */
 
 static bool mode_is(const char *name)
 {
@@ -115,6 +116,8 @@ static jit_function *jit_work(void *place)
     jitsym_variable tagged = jitsym_local(b, top, "tagged", types.value);
     jitsym_variable real = jitsym_local(b, top, "ratio", types.real);
     jitsym_local(b, top, "unused", types.int64);
+    if (mode_is("evict") || mode_is("merge"))
+        jitsym_constant(b, 0, jitsym_local(b, top, "known", types.node_pointer), (uintptr_t)latest);
     jitsym_returns(b, types.int64);
 
     code_line(code, source, 1);
@@ -214,6 +217,7 @@ static long leaf(long x)
                 "a thread");
     if (mode_is("evict"))
         require_ok(jitsym_remove((void *)neighbours[calls++]));
+    latest->key--;
     return x;
 }
 
@@ -246,6 +250,7 @@ int main(int argc, char **argv)
 
     mode = argc > 1 ? argv[1] : "";
     snprintf(source, sizeof source, "%s/../jitsym.variables/program.src", getenv("TEST_LIB_DIR"));
+    latest = &last;
     make_types();
     jit_others(WARM_UP_FILLERS);
     void *work = (void *)jit_work(mode_is("append") ? hole_among_others() : NULL);
