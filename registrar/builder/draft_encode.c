@@ -17,7 +17,6 @@ struct encoder {
     size_t row_count;
     struct jsym_buffer ranges;
     struct jsym_buffer items, spans;
-    uint32_t span_count;
     struct jsym_buffer calls, call_names;
 };
 
@@ -146,16 +145,13 @@ static void add_span(struct encoder *encoder, uint32_t offset, uint32_t size,
     encode_byte(&encoder->spans, location ? location->length : 0);
     if (location)
         jsym_buffer_put(&encoder->spans, location->expression, location->length);
-    encoder->span_count++;
 }
 
 static void put_spans(struct encoder *encoder)
 {
-    put_number(&encoder->items, encoder->span_count);
     put_number(&encoder->items, encoder->spans.length);
     put_buffer(&encoder->items, &encoder->spans);
     encoder->spans.length = 0;
-    encoder->span_count = 0;
 }
 
 /* A constant always gets a range. Without one it needs no frame, so GDB 13 to 18 take a watchpoint

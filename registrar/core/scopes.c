@@ -19,10 +19,8 @@ bool jsym_next_item(struct jsym_cursor *items, struct jsym_item *item)
         item->name = jsym_get_string(items);
         item->type = jsym_get_uleb(items);
     }
-    if (item->kind != JSYM_ITEM_END) {
-        item->span_count = jsym_get_uleb(items);
+    if (item->kind != JSYM_ITEM_END)
         item->spans = jsym_get_span(items, jsym_get_uleb(items));
-    }
     return true;
 }
 

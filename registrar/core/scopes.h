@@ -6,7 +6,7 @@
  *     items, as the function's scope holds them, up to its JSYM_ITEM_END
  *
  * An item is its kind in one byte. A variable goes on with its name and its type's number. Then all
- * but an end have a count of spans, their length in bytes, and the spans: each an offset, a size,
+ * but an end have the length of their spans in bytes, and then the spans: each an offset, a size,
  * and a DWARF expression behind its one-byte length. A scope's expressions are empty, and its own
  * items follow it. Inlined calls come in the order of their numbers. Numbers are ULEB128. */
 #ifndef JSYM_SCOPES_H
@@ -34,7 +34,6 @@ struct jsym_item {
     enum jsym_item_kind kind;
     const char *name;
     uint32_t type;
-    uint32_t span_count;
     struct jsym_cursor spans;
 };
 

@@ -4,8 +4,8 @@
  *    and GDB disables a breakpoint whose function it cannot find, so no function may be missing.
  * 2. Unregister what that replaces.
  * 3. Register an ELF file. Only that makes GDB re-set its breakpoints, which takes them out of
- * freed code and rids them of pointers into the symfiles of step 2. A newcomer serves, and failing
- *    that an empty file. */
+ *    freed code and rids them of pointers into the symfiles of step 2. A newcomer serves, and
+ *    failing that an empty file. */
 #include "registrar/debugger/announcer.h"
 
 #include "registrar/debugger/deferral.h"
