@@ -81,7 +81,7 @@ static uint8_t *put_advance(uint8_t *out, uint32_t distance)
                                   : jsym_put_u32(out, distance);
 }
 
-__attribute__((noinline)) static bool first_cfa_is_moved(const jitsym_function *function)
+__attribute__((noinline, cold)) static bool first_cfa_is_moved(const jitsym_function *function)
 {
     const struct jsym_arch *arch = jsym_host_arch;
     const struct jsym_shared *shape = jsym_shared_item(function->shape_id);
@@ -101,13 +101,12 @@ __attribute__((noinline)) static bool first_cfa_is_moved(const jitsym_function *
 /* On x86-64, LLDB 14 takes code that starts inside a usual frame, as a cold piece does, for a
  * function just called, and unwinds it by its instructions. It trusts an FDE whose first row looks
  * unusual, so there the return address is found by an expression. */
-static inline bool needs_unusual_start(const jitsym_function *function)
-{
-    return jsym_host_arch->entry_return_slot && !function->record[function->gaps] &&
-           first_cfa_is_moved(function);
-}
-
 enum { UNUSUAL_START_BYTES = 5 };
+
+static inline bool may_need_unusual_start(const jitsym_function *function)
+{
+    return jsym_host_arch->entry_return_slot && !function->record[function->gaps];
+}
 
 static uint8_t *put_unusual_start(uint8_t *out)
 {
@@ -126,7 +125,7 @@ size_t jsym_fde_bound(const jitsym_function *function)
     size_t gaps = function->lines - function->gaps;
     size_t bytes = FDE_HEADER + jsym_shared_item(function->shape_id)->length + gaps + gaps / 3;
 
-    if (needs_unusual_start(function))
+    if (__builtin_expect(may_need_unusual_start(function), 0))
         bytes += UNUSUAL_START_BYTES;
     return (bytes + ENTRY_ALIGNMENT - 1) / ENTRY_ALIGNMENT * ENTRY_ALIGNMENT;
 }
@@ -149,7 +148,7 @@ uint8_t *jsym_put_fde(uint8_t *out, const jitsym_function *function)
     out = jsym_put_u32(out + LENGTH_FIELD, 0); /* the CIE's offset */
     out = jsym_put_u64(out, function->start);
     out = jsym_put_u64(out, function->size);
-    if (needs_unusual_start(function))
+    if (__builtin_expect(may_need_unusual_start(function), 0) && first_cfa_is_moved(function))
         out = put_unusual_start(out);
     return finish_entry(entry, put_rules(out, function));
 }
