@@ -102,20 +102,26 @@ def on_modified(point: gdb.Breakpoint) -> None:
         _conditions[point.number] = _Condition(point, text, objfiles)
 
 
-def _substitute(watch: _Watch) -> None:
+def _create(expression: str, kind: int) -> gdb.Breakpoint | None:
     global _is_substituting
+    _is_substituting = True
+    try:
+        return gdb.Breakpoint(expression, gdb.BP_WATCHPOINT, kind)
+    except gdb.error:  # GDB 13 makes none while the process is being killed
+        return None
+    finally:
+        _is_substituting = False
+
+
+def _substitute(watch: _Watch) -> None:
     old = watch.point
     number, kind, enabled, commands = old.number, _CLASSES[old.type], old.enabled, old.commands
     loss = " with no condition" if old.condition else ""
     old.delete()
-    if not watch.by_address:
+    new = _create(watch.by_address, kind) if watch.by_address else None
+    if not new:
         gdb.write(f"jitsym: watchpoint {number} is deleted, as its symbols are being replaced.\n")
         return
-    _is_substituting = True
-    try:
-        new = gdb.Breakpoint(watch.by_address, gdb.BP_WATCHPOINT, kind)
-    finally:
-        _is_substituting = False
     new.enabled = enabled
     if commands:
         new.commands = commands
