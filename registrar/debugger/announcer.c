@@ -21,6 +21,7 @@ struct round {
     enum jsym_policy policy;
     bool arrival_is_awaited;
     bool needs_reset;
+    bool has_twins;
 };
 
 void jsym_announcer_queue(struct jsym_announcer *announcer, struct jsym_symfile *symfile)
@@ -194,10 +195,13 @@ static struct jsym_entry *link_twin(struct jsym_symfile *symfile, struct jsym_en
     return &symfile->twin;
 }
 
-static void unlink_twin(struct round *round, struct jsym_symfile *symfile)
+static void unlink_twins(struct round *round)
 {
-    symfile->listing.has_twin = false;
-    jsym_descriptor_unlink(&symfile->twin, true);
+    FOR_EACH_QUEUED (symfile, round->announcer) {
+        if (symfile->listing.has_twin)
+            jsym_descriptor_unlink(&symfile->twin, true);
+        symfile->listing.has_twin = false;
+    }
     round->needs_reset = true;
 }
 
@@ -228,7 +232,7 @@ static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsi
 }
 
 /* Returns whether the debugger was told. */
-static bool list_current_image(const struct round *round, struct jsym_symfile *symfile)
+static bool list_current_image(struct round *round, struct jsym_symfile *symfile)
 {
     struct jsym_listing *listing = &symfile->listing;
     bool was_known = is_known(symfile);
@@ -246,8 +250,10 @@ static bool list_current_image(const struct round *round, struct jsym_symfile *s
     listing->side ^= 1;
     listing->listed = true;
     listing->hidden_in_epoch = tell ? 0 : jsym_deferral_hide();
-    if (tell && symfile != round->announcer->newcomer && symfile->image.format->view_count > 1)
+    if (tell && symfile != round->announcer->newcomer && symfile->image.format->view_count > 1) {
         after = link_twin(symfile, after);
+        round->has_twins = true;
+    }
     link_views(symfile, after, tell);
     return tell;
 }
@@ -265,7 +271,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_func
 {
     if (!announcer->queue)
         return;
-    struct round round = {announcer, jsym_deferral_begin(live_functions), false, false};
+    struct round round = {.announcer = announcer, .policy = jsym_deferral_begin(live_functions)};
     if (announcer->arrival_count > 1)
         round.policy = JSYM_POLICY_TELL_ALL;
     if (announcer->arrival_count && round.policy != JSYM_POLICY_TELL_ALL)
@@ -276,10 +282,8 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_func
         if (!symfile->listing.retired && symfile != announcer->newcomer)
             list_current_image(&round, symfile);
     }
-    FOR_EACH_QUEUED (symfile, announcer) {
-        if (symfile->listing.has_twin)
-            unlink_twin(&round, symfile);
-    }
+    if (round.has_twins)
+        unlink_twins(&round);
     while (announcer->queue) {
         struct jsym_symfile *symfile = announcer->queue;
         struct jsym_listing *listing = &symfile->listing;
