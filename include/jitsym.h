@@ -122,7 +122,7 @@ JITSYM_API jitsym_status jitsym_remove_range(const void *start, size_t size);
 JITSYM_API jitsym_status jitsym_move(const void *from, const void *to);
 
 /* Chooses the outputs: a list such as "gdb-reader", separated by commas, in any letter case, with
- * any white space. NULL or an empty list means the default. docs/api.md lists the words.
+ * any white space. NULL or an empty list means the default. docs/outputs.md lists the words.
  *
  * An output that is turned on learns of the functions that are already registered. If the JITSYM
  * environment variable holds a list, that list wins and this call only checks its argument.
