@@ -4,6 +4,8 @@
 #include "testsuite/unit/support/dwarf_object.h"
 #include "testsuite/unit/support/require.h"
 
+#include <string.h>
+
 #define MUST(call) REQUIRE((call) == DW_DLV_OK, "libdwarf found nothing")
 
 struct reading {
