@@ -41,8 +41,8 @@ struct jitsym_type {
     uint32_t depth;
     bool is_sealed; /* another type holds it by value; this rules out one that holds itself */
     /* Free for a symfile writer. */
-    size_t entry_size; /* a new member makes it 0 again */
     uint32_t visit_offset;
+    size_t entry_size; /* a new member makes it 0 again */
     uint64_t visit;
     jitsym_type *next_to_visit;
 };
