@@ -29,20 +29,20 @@ struct jitsym_type {
     jitsym_status status;
     enum jsym_type_kind kind;
     jitsym_types *set;
+    jitsym_type *target;
+    const char *name;
     uint32_t number; /* in the set, from 1 */
     uint32_t size;
     uint32_t count;   /* an array's */
     uint8_t encoding; /* DW_ATE_*, of a base type or an enumeration */
-    jitsym_type *target;
-    const char *name;
 
     /* The rest needs the library's lock. */
-    struct jsym_type_member *members, *last_member;
-    uint32_t depth;
     bool is_sealed; /* another type holds it by value; this rules out one that holds itself */
+    uint32_t depth;
+    struct jsym_type_member *members, *last_member;
     /* Free for a symfile writer. */
     uint32_t visit_offset;
-    size_t entry_size; /* a new member makes it 0 again */
+    uint32_t entry_size; /* a new member makes it 0 again */
     uint64_t visit;
     jitsym_type *next_to_visit;
 };

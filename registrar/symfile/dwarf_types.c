@@ -120,7 +120,7 @@ static void need_type(struct queue *queue, jitsym_type *type)
     if (!type->entry_size) {
         struct jsym_sink entry = {0};
         put_type(&entry, type);
-        type->entry_size = entry.at;
+        type->entry_size = (uint32_t)entry.at; /* the limits on a set keep it small */
     }
     queue->end += type->entry_size;
     *(queue->last ? &queue->last->next_to_visit : &queue->first) = type;
