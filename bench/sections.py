@@ -133,7 +133,7 @@ class Sections:
             self.report.figure(what, duration(two), times(two / each(one)))
 
     def variables(self) -> None:
-        self.report.heading("No debugger, 100,000 functions with three variables: for each function")
+        self.report.heading("No debugger, 100,000 functions with three variables: for each")
         workload = self.harness.workload("gdb", "register", 100_000)
         plain = each(run(workload))
         for structures in (1, 100):
