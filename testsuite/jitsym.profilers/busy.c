@@ -14,7 +14,12 @@
 
 #define SOURCE "/sources/busy.src"
 
-enum { QUARTER_MILLISECONDS = 120, SPINS = 100000, SLOT = JIT_MAX_CODE };
+enum {
+    QUARTER_MILLISECONDS = 120,
+    SPINS = 100000,
+    CALLS_BETWEEN_READINGS = 32,
+    SLOT = JIT_MAX_CODE
+};
 
 /* The argument that picks each of a spinner's two loops. */
 enum { FIRST_LOOP = 1, SECOND_LOOP = 0 };
@@ -81,12 +86,15 @@ static long milliseconds_used(void)
     return time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
+/* Reading that clock lets Linux switch tasks between two ticks. Done more often than it ticks, it
+ * can keep a busy machine's ticks, and so the samples, away from this process for a whole phase. */
 static void spend(int quarters, jit_function *function, long loop)
 {
     long end = milliseconds_used() + quarters * QUARTER_MILLISECONDS;
 
     while (milliseconds_used() < end)
-        function(loop);
+        for (int i = 0; i < CALLS_BETWEEN_READINGS; i++)
+            function(loop);
 }
 
 /* Scenarios ------------------------------------------------------------------------------------ */
