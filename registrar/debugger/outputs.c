@@ -22,8 +22,7 @@ static void run_round(struct jsym_partition *partition)
  * the function. GDB disables a breakpoint whose function is missing at a re-set, so meanwhile a
  * decoy stands for it, in memory where traps do no harm. Returns false if memory has run out. */
 static bool place_after_repair(struct jsym_partition *partition, const jitsym_function *function,
-                               const jitsym_function *departed,
-                               const struct jsym_code_snapshot *snapshot)
+                               const jitsym_function *departed, struct jsym_code_snapshot *snapshot)
 {
     void *harmless = calloc(1, function->size);
     jitsym_function stand_in = *function;
@@ -38,6 +37,7 @@ static bool place_after_repair(struct jsym_partition *partition, const jitsym_fu
         partition->announcer.newcomer = decoy;
         if (departed)
             jsym_partition_erase(partition, departed);
+        jsym_replant_traps(snapshot);
         run_round(partition);
         jsym_repair_code(snapshot);
 

@@ -46,7 +46,7 @@ bool jsym_snapshot_code(struct jsym_code_snapshot *snapshot, uintptr_t code, uin
 {
     enum { LARGEST_CODE = 1 << 24 }; /* bounds the memory that a move takes */
 
-    *snapshot = (struct jsym_code_snapshot){code, original, size, NULL};
+    *snapshot = (struct jsym_code_snapshot){code, original, size, NULL, -1};
     snapshot->bytes = size <= LARGEST_CODE ? malloc(4 * size) : NULL;
     if (snapshot->bytes && read_both(snapshot, snapshot->bytes))
         return true;
@@ -74,23 +74,45 @@ bool jsym_snapshot_has_trap(const struct jsym_code_snapshot *snapshot)
 
 void jsym_snapshot_free(struct jsym_code_snapshot *snapshot)
 {
+    if (snapshot->memory >= 0)
+        close(snapshot->memory);
     free(snapshot->bytes);
     snapshot->bytes = NULL;
 }
 
-/* /proc/self/mem writes through page protections and flushes the instruction cache, as the
- * debugger did. */
-static void write_right_bytes(const struct jsym_code_snapshot *snapshot)
+/* It writes through page protections and flushes the instruction cache, as the debugger did. */
+static int open_own_memory(void)
+{
+    jsym_hold_off_cancellation();
+    return open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
+}
+
+void jsym_replant_traps(struct jsym_code_snapshot *snapshot)
+{
+    uint8_t *original = snapshot->bytes + snapshot->size;
+
+    if (!jsym_is_debugged())
+        return;
+    for (size_t i = 0; i < snapshot->size; i++) {
+        size_t size = trap_at(snapshot, i);
+        uintptr_t place = snapshot->original + i;
+        if (!size || place < snapshot->code || place + size > snapshot->code + snapshot->size ||
+            memcmp(original + i, snapshot->bytes + i, size) == 0)
+            continue;
+        if (snapshot->memory < 0 && (snapshot->memory = open_own_memory()) < 0)
+            return;
+        if (pwrite(snapshot->memory, snapshot->bytes + i, size, (off_t)place) == (ssize_t)size)
+            memcpy(original + i, snapshot->bytes + i, size);
+    }
+}
+
+static void write_right_bytes(const struct jsym_code_snapshot *snapshot, int fd)
 {
     const uint8_t *code_before = snapshot->bytes;
     const uint8_t *original_before = code_before + snapshot->size;
     const uint8_t *code_after = original_before + snapshot->size;
     const uint8_t *original_after = code_after + snapshot->size;
 
-    jsym_hold_off_cancellation();
-    int fd = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
     for (size_t i = 0, trap_end = 0; i < snapshot->size; i++) {
         uint8_t right = code_before[i];
         if (i >= trap_end)
@@ -100,17 +122,26 @@ static void write_right_bytes(const struct jsym_code_snapshot *snapshot)
         if (right != code_after[i] && pwrite(fd, &right, 1, (off_t)(snapshot->code + i)) != 1)
             break;
     }
-    close(fd);
 }
 
 void jsym_repair_code(const struct jsym_code_snapshot *snapshot)
 {
     uint8_t *after = snapshot->bytes + 2 * snapshot->size;
+    bool was_read = read_both(snapshot, after);
 
-    if (!read_both(snapshot, after) || memcmp(snapshot->bytes, after, 2 * snapshot->size) == 0)
+    if (snapshot->memory >= 0) {
+        if (was_read)
+            write_right_bytes(snapshot, snapshot->memory);
+        else /* our own traps must go, at least */
+            (void)!pwrite(snapshot->memory, snapshot->bytes, snapshot->size, (off_t)snapshot->code);
         return;
-    /* With no debugger, a difference can only be the JIT patching its own code, which must stand.
-     */
-    if (jsym_is_traced())
-        write_right_bytes(snapshot);
+    }
+    /* With no debugger, a difference is the JIT patching its own code, which must stand. */
+    if (!was_read || memcmp(snapshot->bytes, after, 2 * snapshot->size) == 0 || !jsym_is_traced())
+        return;
+    int fd = open_own_memory();
+    if (fd < 0)
+        return;
+    write_right_bytes(snapshot, fd);
+    close(fd);
 }

@@ -18,6 +18,7 @@ struct jsym_code_snapshot {
     uintptr_t original; /* what the code is a copy of; the same as `code` if it is no copy */
     size_t size;
     uint8_t *bytes;
+    int memory; /* /proc/self/mem while the code holds traps of ours, and else -1 */
 };
 
 /* Returns false, and needs no repair call, if the memory cannot be read. */
@@ -25,6 +26,10 @@ bool jsym_snapshot_code(struct jsym_code_snapshot *snapshot, uintptr_t code, uin
                         size_t size);
 
 bool jsym_snapshot_has_trap(const struct jsym_code_snapshot *snapshot);
+
+/* gdbserver 13 and LLDB 14 put nothing back under a trap that has been overwritten, as by a
+ * move onto part of its own place. This plants such traps again, until jsym_repair_code. */
+void jsym_replant_traps(struct jsym_code_snapshot *snapshot);
 
 /* Call it once the debugger has taken its breakpoints out of both places. */
 void jsym_repair_code(const struct jsym_code_snapshot *snapshot);
