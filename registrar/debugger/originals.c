@@ -109,9 +109,7 @@ static bool reveal(struct jsym_member *member, const jitsym_function *function)
     bool reserved = true;
 
     for (size_t i = 0; i < partition_count && reserved; i++)
-        reserved = partitions[i]->never_merges
-                       ? jsym_partition_reserve_alone(partitions[i], function)
-                       : jsym_partition_reserve(partitions[i], function);
+        reserved = jsym_partition_reserve(partitions[i], function);
     member->is_hidden = !reserved;
     for (size_t i = 0; i < partition_count && reserved; i++)
         jsym_partition_place(partitions[i], function);

@@ -163,13 +163,6 @@ static jitsym_status open_gdb_reader(jitsym_listener *listener)
     return open_with_format(listener, &jsym_compact_format);
 }
 
-static jitsym_status on_reserve_alone(void *context, const jitsym_function *function)
-{
-    struct debugger_output *output = context;
-    return jsym_partition_reserve_alone(&output->partition, function) ? JITSYM_OK
-                                                                      : JITSYM_ERROR_NO_MEMORY;
-}
-
 /* LLDB 14 loses a `next` or `finish` whose function's symfile is replaced meanwhile, and may then
  * crash. So here, none ever is. */
 static jitsym_status open_lldb(jitsym_listener *listener)
@@ -178,7 +171,6 @@ static jitsym_status open_lldb(jitsym_listener *listener)
 
     if (!status)
         ((struct debugger_output *)listener->context)->partition.never_merges = true;
-    listener->reserve = on_reserve_alone;
     return status;
 }
 

@@ -37,9 +37,20 @@ static bool is_just_beside(const struct jsym_partition *partition, struct jsym_r
              jsym_symfile_at(partition, place.end)->span.start == address));
 }
 
+static bool reserve_alone(struct jsym_partition *partition, const jitsym_function *function)
+{
+    if (jsym_reserve_slots(partition, 1))
+        partition->own = jsym_symfile_create(
+            partition->format, (struct jsym_image_contents){.functions = function, .count = 1});
+    return partition->own != NULL;
+}
+
 bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_function *function)
 {
     struct jsym_range range = jsym_function_range(function);
+
+    if (partition->never_merges)
+        return reserve_alone(partition, function);
 
     /* Merging now, and not when the last symfile came, lets this one double as the re-set. While
      * the JIT goes on in one place, there is no need to look before a tier's worth has gathered. */
@@ -76,14 +87,6 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
     if (jsym_reserve_slots(partition, 1))
         partition->own =
             jsym_symfile_for_one(&partition->announcer.spares, partition->format, function);
-    return partition->own != NULL;
-}
-
-bool jsym_partition_reserve_alone(struct jsym_partition *partition, const jitsym_function *function)
-{
-    if (jsym_reserve_slots(partition, 1))
-        partition->own = jsym_symfile_create(
-            partition->format, (struct jsym_image_contents){.functions = function, .count = 1});
     return partition->own != NULL;
 }
 

@@ -28,7 +28,7 @@ struct jsym_partition {
     unsigned cut_count;
 
     bool watches_gdb_commands;
-    bool never_merges; /* only jsym_partition_reserve_alone may reserve */
+    bool never_merges; /* each function keeps a symfile of its own */
 
     /* Between reserving and placing: the symfile that the function is to join, or its own. */
     struct jsym_symfile *host;
@@ -38,10 +38,6 @@ struct jsym_partition {
 /* Rearranges and allocates so that jsym_partition_place cannot fail, provided that the functions
  * which `function` overlaps are erased first. Returns false if memory has run out. */
 bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_function *function);
-
-/* The same, for a partition in which each function keeps a symfile of its own. */
-bool jsym_partition_reserve_alone(struct jsym_partition *partition,
-                                  const jitsym_function *function);
 
 void jsym_partition_place(struct jsym_partition *partition, const jitsym_function *function);
 

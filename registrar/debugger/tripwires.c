@@ -10,7 +10,7 @@
 /* A million functions in churn have some 200 symfiles. */
 enum { TRIPWIRE_COUNT = 511 };
 
-/* One mapping, which stays: a page for this, and then the tripwires. Being written to gets it into
+/* One mapping: a page for this, and then the tripwires. Being written to gets it into
  * core files, where LLDB 14 could otherwise read no variable. */
 static struct tripwire_pool {
     size_t page_size;
