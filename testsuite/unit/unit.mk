@@ -12,10 +12,10 @@ $(UNIT_SUPPORT): $(patsubst %.c,$(BUILD)/%.o,$(wildcard testsuite/unit/support/*
 	rm -f $@
 	$(AR) rcs $@ $^
 
-# A test may add objects as prerequisites, and set UNIT_LDFLAGS for itself.
+# A test may add objects as prerequisites, and set UNIT_LDFLAGS and UNIT_LDLIBS for itself.
 $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libjitsym.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $(UNIT_LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) \
-	    -pthread -lcmocka -ldwarf -ldl -o $@
+	    -pthread -lcmocka -ldwarf -ldl $(UNIT_LDLIBS) -o $@
 
 # The library as one object whose allocations go to support/allocator.c.
 UNIT_WRAPPED_LIBRARY := $(UNIT_BUILD)/wrapped-library.o
@@ -25,3 +25,4 @@ $(UNIT_WRAPPED_LIBRARY): $(BUILD)/libjitsym.a
 	    -Wl,--whole-archive $< -o $@
 
 $(UNIT_BUILD)/memory_test: $(UNIT_WRAPPED_LIBRARY)
+$(UNIT_BUILD)/instructions_test: UNIT_LDLIBS := -lZydis
