@@ -1,0 +1,40 @@
+"""The kinds of fault, and the only two excuses."""
+
+import re
+
+CRASH = "crash"
+HANG = "hang"
+FALSE_STOP = "false stop"
+MISSED_STOP = "missed stop"
+WRONG_FRAME = "wrong frame"
+DAMAGE = "damaged program"
+EXCEPTION = "script exception"
+KINDS = [CRASH, HANG, FALSE_STOP, MISSED_STOP, WRONG_FRAME, DAMAGE, EXCEPTION]
+
+GDB_ITSELF = "as in the baseline"
+CORNER = "the corner"
+
+# Faults that the baseline has too: the kind, and a pattern for the end of the transcript.
+FAULTS_OF_GDB = [
+]
+
+
+class Fault(Exception):
+    def __init__(self, kind, detail, address=None):
+        super().__init__(f"{kind}: {detail}")
+        self.kind = kind
+        self.address = address  # the code that GDB is wrong about
+
+
+def excuse(fault, plan, world, transcript):
+    """GDB_ITSELF, CORNER or None."""
+    for kind, pattern in FAULTS_OF_GDB:
+        if fault.kind == kind and re.search(pattern, transcript[-6000:]):
+            return GDB_ITSELF
+    # Without the script, nothing tells the library what GDB holds of a merged symfile.
+    if plan.large and not plan.way.script and world and world.hole_count:
+        if fault.kind == CRASH:
+            return CORNER
+        if fault.kind == WRONG_FRAME and fault.address and world.in_shared_hole(fault.address):
+            return CORNER
+    return None
