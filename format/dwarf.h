@@ -8,6 +8,7 @@ enum {
     DW_LNS_advance_line = 3,
     DW_LNS_set_file = 4,
     DW_LNS_set_column = 5,
+    DW_LNS_negate_stmt = 6,
     DW_LNS_set_basic_block = 7,
     DW_LNS_set_prologue_end = 10,
 

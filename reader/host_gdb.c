@@ -142,10 +142,11 @@ static bool is_copy_of(const struct line_table_in_gdb *table, const struct gdb_l
 }
 
 /* GDB 13.1 to 18.1 leave each row's prologue-end flag as malloc left it, which moves breakpoints at
- * random, and the interface cannot set it. So find GDB's copy, as the pointer that this call stores
- * in the symtab, and clear the flags there, but only if every other field is where we expect it. */
+ * random, and the interface cannot set it, nor the statement flag. So find GDB's copy, as the
+ * pointer that this call stores in the symtab, and set the flags there, but only if every other
+ * field is where we expect it. */
 void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *symtab,
-                         struct gdb_line_mapping *rows, int count)
+                         struct gdb_line_mapping *rows, const bool *is_statement, int count)
 {
     enum { WORDS = 4, IS_STATEMENT = 1 };
     struct line_table_in_gdb *before[WORDS];
@@ -160,7 +161,7 @@ void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *sy
     if (!table || memcmp(before, after, sizeof before) != 0 || !is_copy_of(table, rows, count))
         return;
     for (int i = 0; i < count; i++)
-        table->rows[i].flags = IS_STATEMENT;
+        table->rows[i].flags = is_statement[i] ? IS_STATEMENT : 0;
 }
 
 /* Only GDB's Python, if it has one, lets us run a command. */

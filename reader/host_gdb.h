@@ -29,9 +29,10 @@ const char *jsym_name_for_no_lines(void);
 /* Whether `break NAME` finds a reader's blocks, and not just the names view's symbols. */
 bool jsym_gdb_finds_blocks_by_name(void);
 
-/* Gives GDB a line table of two rows or more. */
+/* Gives GDB a line table of two rows or more. Only a statement takes a breakpoint or ends a step.
+ */
 void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *symtab,
-                         struct gdb_line_mapping *rows, int count);
+                         struct gdb_line_mapping *rows, const bool *is_statement, int count);
 
 /* Puts the folder of stand_ins.h in the source path of a GDB that needs it. */
 void jsym_show_gdb_the_stand_ins(void);

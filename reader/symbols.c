@@ -4,6 +4,7 @@
  * own inside that. */
 #include "reader/symbols.h"
 
+#include "format/statements.h"
 #include "reader/contents.h"
 #include "reader/host_gdb.h"
 
@@ -19,6 +20,7 @@ struct table {
     uint16_t text_section;
     bool takes_lines;
     struct gdb_line_mapping *rows;
+    bool *is_statement; /* for each row */
     size_t row_count;
     size_t row_capacity;
 };
@@ -29,7 +31,12 @@ struct translation {
     struct jsym_contents contents;
     struct table home;
     struct table guest;
-    uint32_t file_ids[JITSYM_MAX_FILES]; /* of the current function */
+    /* Of the current function: */
+    const char *name;
+    uint64_t start;
+    uint32_t stretch_file_id;
+    uint64_t stretch_start;
+    uint32_t file_ids[JITSYM_MAX_FILES];
 };
 
 static void close_table(struct translation *job, struct table *table)
@@ -37,7 +44,8 @@ static void close_table(struct translation *job, struct table *table)
     if (!table->symtab)
         return;
     if (table->row_count > 1)
-        jsym_add_line_table(job->gdb, table->symtab, table->rows, (int)table->row_count);
+        jsym_add_line_table(job->gdb, table->symtab, table->rows, table->is_statement,
+                            (int)table->row_count);
     job->gdb->symtab_close(job->gdb, table->symtab);
     table->symtab = NULL;
     table->row_count = 0;
@@ -68,28 +76,49 @@ static void open_table(struct translation *job, struct table *table, uint32_t fi
     table->takes_lines = name != NULL;
 }
 
-static void add_row(struct translation *job, struct table *table, uint64_t pc, uint32_t line)
+static bool grow_table(struct table *table)
 {
-    if (!table->takes_lines)
+    size_t capacity = 2 * table->row_capacity + 64;
+    void *rows =
+        capacity < INT_MAX / 32 ? realloc(table->rows, capacity * sizeof *table->rows) : NULL;
+
+    if (!rows)
+        return false;
+    table->rows = rows;
+    void *flags = realloc(table->is_statement, capacity * sizeof *table->is_statement);
+    if (!flags)
+        return false;
+    table->is_statement = flags;
+    table->row_capacity = capacity;
+    return true;
+}
+
+static bool is_in_line(const struct table *table)
+{
+    return table->row_count && table->rows[table->row_count - 1].line;
+}
+
+/* Line 0 ends the line before. */
+static void add_row(struct translation *job, struct table *table, uint64_t pc, uint32_t line,
+                    bool is_statement)
+{
+    if (!table->takes_lines || (!line && !is_in_line(table)))
         return;
-    if (table->row_count && table->rows[table->row_count - 1].pc == pc)
+    if (table->row_count && !is_in_line(table) && table->rows[table->row_count - 1].pc == pc)
         table->row_count--;
-    if (!line && (!table->row_count || !table->rows[table->row_count - 1].line))
+    if (table->row_count == table->row_capacity && !grow_table(table)) {
+        job->contents.out_of_memory = true;
+        table->takes_lines = false;
+        table->row_count = 0;
         return;
-    if (table->row_count == table->row_capacity) {
-        size_t capacity = 2 * table->row_capacity + 64;
-        void *rows =
-            capacity < INT_MAX / 32 ? realloc(table->rows, capacity * sizeof *table->rows) : NULL;
-        if (!rows) {
-            job->contents.out_of_memory = true;
-            table->takes_lines = false;
-            table->row_count = 0;
-            return;
-        }
-        table->rows = rows;
-        table->row_capacity = capacity;
     }
+    table->is_statement[table->row_count] = is_statement;
     table->rows[table->row_count++] = (struct gdb_line_mapping){(int)line, pc};
+}
+
+static void end_line(struct translation *job, struct table *table, uint64_t pc)
+{
+    add_row(job, table, pc, 0, true);
 }
 
 /* Checks the rows, and finds the file of the first that has a line. */
@@ -112,41 +141,56 @@ static bool check_lines(const struct translation *job, const struct jsym_record 
     return !lines.program.failed;
 }
 
-static void close_guest(struct translation *job, const char *function_name, uint64_t start,
-                        uint64_t end)
+static void close_guest(struct translation *job, uint64_t end)
 {
     if (!job->guest.symtab)
         return;
-    add_row(job, &job->guest, end, 0);
-    job->gdb->block_open(job->gdb, job->guest.symtab, NULL, start, end, function_name);
+    end_line(job, &job->guest, end);
+    /* One that has only the line of an inlined call has no code, and `break NAME` must pass it. */
+    job->gdb->block_open(job->gdb, job->guest.symtab, NULL, job->stretch_start, end,
+                         job->stretch_start < end ? job->name : "<call>");
     close_table(job, &job->guest);
+}
+
+/* GDB ends a step wherever there is no line, and runs out of the function at the next. So code with
+ * no source keeps the line before it. A file of its own, as in DWARF, would take a table and a
+ * block for each such stretch, and GDB would see the function in pieces. */
+static void add_statement(void *context, enum jsym_statement_kind kind, struct jsym_line place)
+{
+    struct translation *job = context;
+    uint64_t pc = job->start + place.offset;
+    uint32_t id = job->file_ids[place.file];
+    bool is_at_home = id == job->home.file_id;
+    char buffer[PATH_MAX];
+
+    if (!place.line)
+        return;
+    if (id != job->stretch_file_id) {
+        close_guest(job, pc);
+        const char *name = is_at_home ? NULL : file_name(job, id, buffer);
+        if (name)
+            open_table(job, &job->guest, id, name);
+        job->stretch_start = pc;
+        job->stretch_file_id = id;
+    }
+    if (!is_at_home)
+        end_line(job, &job->home, pc);
+    if (is_at_home || job->guest.symtab)
+        add_row(job, is_at_home ? &job->home : &job->guest, pc, place.line,
+                kind == JSYM_STATEMENT || kind == JSYM_CALLING_LINE);
 }
 
 static void add_lines(struct translation *job, const struct jsym_compact_function *function,
                       const struct jsym_record *record)
 {
     uint64_t end = function->start + function->size;
-    uint64_t guest_start = 0;
-    uint32_t current_id = job->home.file_id;
-    char buffer[PATH_MAX];
 
-    for (struct jsym_line_reader lines = jsym_read_lines(record); jsym_next_line(&lines);) {
-        uint64_t pc = function->start + lines.row.offset;
-        uint32_t id = lines.row.line ? job->file_ids[lines.row.file] : job->home.file_id;
-        if (id != current_id) {
-            close_guest(job, record->name, guest_start, pc);
-            const char *name = id == job->home.file_id ? NULL : file_name(job, id, buffer);
-            if (name)
-                open_table(job, &job->guest, id, name);
-            guest_start = pc;
-            current_id = id;
-        }
-        add_row(job, &job->home, pc, id == job->home.file_id ? lines.row.line : 0);
-        if (job->guest.symtab)
-            add_row(job, &job->guest, pc, lines.row.line);
-    }
-    close_guest(job, record->name, guest_start, end);
-    add_row(job, &job->home, end, 0);
+    job->name = record->name;
+    job->start = function->start;
+    job->stretch_file_id = job->home.file_id;
+    jsym_visit_statements(record, function->size, add_statement, job);
+    close_guest(job, end);
+    end_line(job, &job->home, end);
 }
 
 static bool add_function(struct translation *job, const struct jsym_compact_function *function)
@@ -204,7 +248,9 @@ static void add_functions(struct translation *job, struct jsym_code_map *map)
     }
     close_table(job, &job->home);
     free(job->home.rows);
+    free(job->home.is_statement);
     free(job->guest.rows);
+    free(job->guest.is_statement);
 }
 
 bool jsym_read_symbols(struct jsym_code_map *map, struct gdb_symbol_callbacks *gdb,

@@ -1,7 +1,12 @@
 /* The ELF + DWARF 4 format: how functions are grouped into compilation units, and .debug_info.
  *
  * A unit lists each function's exact range. GDB shows "??" for code that lies in a hole of another
- * unit's range, and holes get filled, by this JIT or by another. */
+ * unit's range, and holes get filled, by this JIT or by another.
+ *
+ * A unit that has lines which begin with an inlined call is followed by a unit of those lines
+ * alone. It claims no code, so it serves only to find a line's address. In the first unit, such a
+ * row would share its address with the callee's: GDB 13 to 18 then drop it if the files differ, and
+ * LLDB 14 takes the pair for the end of the prologue. */
 #include "registrar/core/shared.h"
 #include "registrar/symfile/dwarf_frame.h"
 #include "registrar/symfile/dwarf_line.h"
@@ -26,7 +31,8 @@ enum {
     /* GDB searches a unit's files one by one. A single function may bring more. */
     MAX_UNIT_FILES = 64,
 
-    UNIT_BYTES = 11 + 18 + 1, /* the header, the unit's entry without its strings, its end */
+    UNIT_BYTES = 11 + 18 + 1,   /* the header, the unit's entry without its strings, its end */
+    CALLS_UNIT_BYTES = 11 + 15, /* likewise; it has no end */
     FUNCTION_ENTRY_BYTES = 17,
     DECLARATION_BOUND = 2 + JSYM_MAX_LEB,
     RANGE_BYTES = 16
@@ -41,7 +47,13 @@ struct places {
     uint32_t sequences_length;
 };
 
-enum { ABBREV_UNIT = 1, ABBREV_FUNCTION, ABBREV_DECLARED_FUNCTION, ABBREV_ERASED };
+enum {
+    ABBREV_UNIT = 1,
+    ABBREV_FUNCTION,
+    ABBREV_DECLARED_FUNCTION,
+    ABBREV_ERASED,
+    ABBREV_CALLS_UNIT
+};
 
 _Static_assert((int)ABBREV_ERASED == JSYM_ABBREV_ERASED, "dwarf_scopes.c uses it too");
 
@@ -66,6 +78,13 @@ static const uint8_t abbreviations[] = {
     ABBREV_ERASED, DW_TAG_constant, DW_CHILDREN_no, DW_AT_const_value, DW_FORM_block1, 0, 0,
     0
 };
+
+static const uint8_t calls_unit_abbreviation[] = {
+    ABBREV_CALLS_UNIT, DW_TAG_compile_unit, DW_CHILDREN_no,
+    DW_AT_language, DW_FORM_data1, DW_AT_low_pc, DW_FORM_addr,
+    DW_AT_high_pc, DW_FORM_data1, DW_AT_stmt_list, DW_FORM_sec_offset,
+    DW_AT_name, DW_FORM_string, DW_AT_comp_dir, DW_FORM_string, 0, 0
+};
 /* clang-format on */
 #undef FUNCTION_ATTRIBUTES
 
@@ -75,6 +94,7 @@ static const uint8_t abbreviations[] = {
 struct unit {
     uint64_t visit;
     uint32_t file_count;
+    uint32_t no_source; /* the number of JSYM_NO_SOURCE_PATH; 0: it has none */
     const char *name;
     const char *directory;
     size_t file_bytes;
@@ -83,7 +103,7 @@ struct unit {
 
 static struct unit open_unit(uint8_t *file_table)
 {
-    return (struct unit){jsym_shared_new_visit(), 0, "<jit>", "", 0, file_table};
+    return (struct unit){jsym_shared_new_visit(), 0, 0, "<jit>", "", 0, file_table};
 }
 
 /* GDB complains of an empty one. */
@@ -117,15 +137,25 @@ static inline void add_file_once(struct unit *unit, uint32_t id)
         add_unit_file(unit, id);
 }
 
+static void add_no_source_file(struct unit *unit)
+{
+    unit->no_source = ++unit->file_count;
+    unit->file_bytes += sizeof JSYM_NO_SOURCE_PATH + JSYM_LINE_FILE_OVERHEAD;
+    if (unit->file_table)
+        unit->file_table = jsym_put_line_file(unit->file_table, "", JSYM_NO_SOURCE_PATH);
+}
+
 static inline void add_files(struct unit *unit, const jitsym_function *function)
 {
     if (function->file_count == 1) {
         add_file_once(unit, function->first_file_id);
-        return;
+    } else {
+        const uint8_t *id = function->record + function->file_ids;
+        for (unsigned i = 0; i < function->file_count; i++)
+            add_file_once(unit, jsym_take_uleb(&id));
     }
-    const uint8_t *id = function->record + function->file_ids;
-    for (unsigned i = 0; i < function->file_count; i++)
-        add_file_once(unit, jsym_take_uleb(&id));
+    if (function->has_line_zero && function->file_count && !unit->no_source)
+        add_no_source_file(unit);
 }
 
 static bool is_full(const struct unit *unit, size_t function_count)
@@ -172,21 +202,29 @@ static size_t measure_unit(const struct jsym_image *image, uint64_t *visit,
 {
     struct unit unit = open_unit(NULL);
     size_t count = 0;
+    size_t calling_lines = 0;
 
     for (; count < available && !is_full(&unit, count); count++) {
         const jitsym_function *function = &functions[count];
         add_files(&unit, function);
-        if (jsym_has_scopes(function))
+        if (jsym_has_scopes(function)) {
             measure_scopes(types_visit(visit, image, function), function, extent);
+            calling_lines += jsym_put_calling_lines(NULL, function);
+        }
         extent->bytes[JSYM_PART_STRINGS] += function->name_length + 1;
         extent->bytes[PART_INFO] +=
             FUNCTION_ENTRY_BYTES + (function->declared_line ? DECLARATION_BOUND : 0);
-        extent->bytes[PART_LINE] += jsym_sequences_bound(function);
+        extent->bytes[PART_LINE] += jsym_sequences_bound(function, unit.no_source);
         extent->bytes[PART_FRAME] += function->shape_id ? jsym_fde_bound(function) : 0;
     }
-    extent->bytes[PART_INFO] +=
-        UNIT_BYTES + strlen(unit.name) + 1 + strlen(unit_directory(&unit)) + 1;
-    extent->bytes[PART_LINE] += JSYM_LINE_HEADER_BYTES + unit.file_bytes;
+    size_t strings = strlen(unit.name) + 1 + strlen(unit_directory(&unit)) + 1;
+    size_t line_header = JSYM_LINE_HEADER_BYTES + unit.file_bytes;
+    extent->bytes[PART_INFO] += UNIT_BYTES + strings;
+    extent->bytes[PART_LINE] += line_header;
+    if (calling_lines) {
+        extent->bytes[PART_INFO] += CALLS_UNIT_BYTES + strings;
+        extent->bytes[PART_LINE] += line_header + calling_lines;
+    }
     extent->bytes[PART_RANGES] += (count + 1) * RANGE_BYTES;
     extent->bytes[PART_PLACES] += count * sizeof(struct places);
     return count;
@@ -212,25 +250,34 @@ static void write_preamble(struct jsym_image *image)
 static void write_fuller_preamble(struct jsym_image *image)
 {
     write_preamble(image);
-    /* Over the zero that ends the table. */
-    image->parts[PART_ABBREV].at = jsym_put_scopes_abbreviations(image->parts[PART_ABBREV].at - 1);
+    image->parts[PART_ABBREV].at--; /* over the zero that ends the table */
+    jsym_part_put(image, PART_ABBREV, calls_unit_abbreviation, sizeof calls_unit_abbreviation);
+    image->parts[PART_ABBREV].at = jsym_put_scopes_abbreviations(image->parts[PART_ABBREV].at);
 }
 
-static uint8_t *put_unit_entry(uint8_t *out, const struct unit *unit, uint32_t ranges,
-                               uint32_t line_table)
+static uint8_t *put_unit_start(uint8_t *out, uint8_t abbreviation)
 {
     out += sizeof(uint32_t);    /* the length, filled in later */
     out = jsym_put_u16(out, 4); /* version */
     out = jsym_put_u32(out, 0); /* the abbreviations' offset */
     *out++ = sizeof(uintptr_t);
 
-    *out++ = ABBREV_UNIT;
+    *out++ = abbreviation;
     *out++ = DW_LANG_C99;
-    out = jsym_put_u64(out, 0); /* what the ranges count from */
-    out = jsym_put_u32(out, ranges);
+    return out;
+}
+
+static uint8_t *put_unit_source(uint8_t *out, const struct unit *unit, uint32_t line_table)
+{
     out = jsym_put_u32(out, line_table);
     out = jsym_put_bytes(out, unit->name, strlen(unit->name) + 1);
     return jsym_put_bytes(out, unit_directory(unit), strlen(unit_directory(unit)) + 1);
+}
+
+static void finish_unit(struct jsym_image *image, uint8_t *info, uint8_t *line_table)
+{
+    jsym_finish_line_table(line_table, image->parts[PART_LINE].at);
+    jsym_put_u32(info, (uint32_t)(image->parts[PART_INFO].at - info - sizeof(uint32_t)));
 }
 
 static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function, uint32_t name)
@@ -258,6 +305,7 @@ struct unit_scopes {
     uint64_t *types_visit;
     uint8_t *info;
     uint8_t *ranges;
+    bool is_used;
 };
 
 /* The symbol of a later piece gets a name of its own, right after the function's. */
@@ -294,11 +342,12 @@ __attribute__((noinline)) static uint32_t write_scopes(struct jsym_image *image,
     image->parts[PART_TYPES].at = types.section + types.at;
     image->parts[PART_LOCATIONS].at = writer.locations.section + writer.locations.at;
     unit->ranges = ranges + writer.ranges.at;
+    unit->is_used = true;
     return entries;
 }
 
-static void write_function(struct jsym_image *image, struct unit_scopes *scopes,
-                           const jitsym_function *function)
+static void write_function(struct jsym_image *image, const struct unit *unit,
+                           struct unit_scopes *scopes, const jitsym_function *function)
 {
     uint32_t name = jsym_part_used(image, JSYM_PART_STRINGS);
     struct places places = {.entry = jsym_part_used(image, PART_INFO),
@@ -316,9 +365,42 @@ static void write_function(struct jsym_image *image, struct unit_scopes *scopes,
     put_range(image, function->start, jsym_function_end(function));
     if (function->shape_id)
         image->parts[PART_FRAME].at = jsym_put_fde(image->parts[PART_FRAME].at, function);
-    image->parts[PART_LINE].at = jsym_put_sequences(image->parts[PART_LINE].at, function);
+    image->parts[PART_LINE].at =
+        jsym_put_sequences(image->parts[PART_LINE].at, function, unit->no_source);
     places.sequences_length = jsym_part_used(image, PART_LINE) - places.sequences;
     jsym_part_put(image, PART_PLACES, &places, sizeof places);
+}
+
+/* For the functions that were written last, if they need it. */
+__attribute__((noinline)) static void
+write_calls_unit(struct jsym_image *image, const struct unit *unit, struct jsym_cursor line_header,
+                 const jitsym_function *functions, size_t count)
+{
+    uint8_t *line_table = image->parts[PART_LINE].at;
+    uint8_t *info = image->parts[PART_INFO].at;
+    uint8_t *sequences = line_table + jsym_left(&line_header);
+    size_t length = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        struct places places;
+        if (!jsym_has_scopes(&functions[i]))
+            continue;
+        memcpy(&places, image->parts[PART_PLACES].at - (count - i) * sizeof places, sizeof places);
+        struct jsym_calling_lines lines = {
+            (uint32_t)(sequences + length - image->parts[PART_LINE].start),
+            (uint32_t)jsym_put_calling_lines(sequences + length, &functions[i])};
+        jsym_note_calling_lines(image->parts[PART_INFO].start + places.entry, lines);
+        length += lines.length;
+    }
+    if (!length)
+        return;
+    uint8_t *out = put_unit_start(info, ABBREV_CALLS_UNIT);
+    /* GDB reads no lines of a unit that has no range, or one at 0. So it gets the byte at 1. */
+    out = jsym_put_u64(out, 1);
+    *out++ = 1;
+    image->parts[PART_INFO].at = put_unit_source(out, unit, jsym_part_used(image, PART_LINE));
+    image->parts[PART_LINE].at = jsym_put_span(line_table, line_header) + length;
+    finish_unit(image, info, line_table);
 }
 
 /* Writes the unit that starts at `functions`, and returns how many it took. */
@@ -332,20 +414,26 @@ static size_t write_unit(struct jsym_image *image, uint64_t *visit,
 
     for (; count < available && !is_full(&unit, count); count++)
         add_files(&unit, &functions[count]);
-    image->parts[PART_INFO].at = put_unit_entry(info, &unit, jsym_part_used(image, PART_RANGES),
-                                                jsym_part_used(image, PART_LINE));
+    uint8_t *out = put_unit_start(info, ABBREV_UNIT);
+    out = jsym_put_u64(out, 0); /* what the ranges count from */
+    out = jsym_put_u32(out, jsym_part_used(image, PART_RANGES));
+    image->parts[PART_INFO].at = put_unit_source(out, &unit, jsym_part_used(image, PART_LINE));
     image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit.file_table);
 
-    struct unit_scopes scopes = {visit, info,
-                                 image->parts[PART_RANGES].at + (count + 1) * RANGE_BYTES};
+    struct jsym_cursor line_header = {line_table, image->parts[PART_LINE].at, false};
+    struct unit_scopes scopes = {.types_visit = visit,
+                                 .info = info,
+                                 .ranges =
+                                     image->parts[PART_RANGES].at + (count + 1) * RANGE_BYTES};
     for (size_t i = 0; i < count; i++)
-        write_function(image, &scopes, &functions[i]);
+        write_function(image, &unit, &scopes, &functions[i]);
 
     put_range(image, 0, 0);
     image->parts[PART_RANGES].at = scopes.ranges;
-    jsym_finish_line_table(line_table, image->parts[PART_LINE].at);
     *image->parts[PART_INFO].at++ = 0; /* no more children */
-    jsym_put_u32(info, (uint32_t)(image->parts[PART_INFO].at - info - sizeof(uint32_t)));
+    finish_unit(image, info, line_table);
+    if (scopes.is_used)
+        write_calls_unit(image, &unit, line_header, functions, count);
     return count;
 }
 
@@ -386,7 +474,7 @@ static void erase_function(struct jsym_image *image, uint32_t index)
                              places.sequences_length);
     uint8_t *entry = image->parts[PART_INFO].start + places.entry;
     if (*entry >= JSYM_FIRST_SCOPES_ABBREV)
-        jsym_erase_scopes(entry, image->parts[PART_LOCATIONS].start);
+        jsym_erase_scopes(entry, image->parts[PART_LOCATIONS].start, image->parts[PART_LINE].start);
     else
         erase_entry(entry);
     if (places.fde)
@@ -435,7 +523,8 @@ static const struct jsym_format fuller_format = {
     .sections = fuller_sections,
     .section_count = sizeof fuller_sections / sizeof *fuller_sections,
     .part_count = PART_TYPES + 1,
-    .preamble = {{[PART_ABBREV] = sizeof abbreviations + JSYM_SCOPES_ABBREVIATIONS_BOUND,
+    .preamble = {{[PART_ABBREV] = sizeof abbreviations + sizeof calls_unit_abbreviation +
+                                  JSYM_SCOPES_ABBREVIATIONS_BOUND,
                   [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
     .append_overhead = {{[PART_INFO] = UNIT_BYTES + USUAL_PATH_BYTES,
                          [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,

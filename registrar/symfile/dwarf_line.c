@@ -1,5 +1,6 @@
 #include "registrar/symfile/dwarf_line.h"
 
+#include "format/statements.h"
 #include "registrar/core/scopes.h"
 #include "registrar/core/shared.h"
 #include "registrar/symfile/image.h"
@@ -9,8 +10,7 @@ enum {
     HEADER_FIELDS = 10,
     SET_ADDRESS_BYTES = 11,
     END_SEQUENCE_BYTES = 3,
-    MAX_ROW_BYTES =
-        SET_ADDRESS_BYTES + JSYM_MAX_LINE_ROW_BYTES + JSYM_MAX_LINE_END_BYTES + END_SEQUENCE_BYTES
+    MAX_STATEMENT_BYTES = SET_ADDRESS_BYTES + 2 + 2 * JSYM_MAX_LINE_ROW_BYTES
 };
 
 uint8_t *jsym_put_line_header_start(uint8_t *out)
@@ -67,55 +67,143 @@ static uint8_t *complete_end_sequence(uint8_t *out)
     return out;
 }
 
-/* Encodes one row in the unit's terms. GDB ignores a row of line 0 and lets the line before it run
- * on, so such a row ends the sequence instead. A state of line 0 means that none is open. */
-static uint8_t *put_row(uint8_t *out, uintptr_t start, struct jsym_line *state,
-                        const struct jsym_line *row)
+/* Writes a function's statements in the unit's terms. */
+struct recoder {
+    uint8_t *out; /* NULL when only measuring */
+    size_t length;
+    uintptr_t start;
+    const uint32_t *file_ids;
+    uint32_t no_source;
+    bool keeps_opening_line;
+    uint32_t prologue_end; /* 0: not marked */
+    struct jsym_line state;
+    bool is_statement;
+    uint8_t scratch[MAX_STATEMENT_BYTES];
+};
+
+static uint8_t *recoder_place(struct recoder *job)
 {
-    if (!row->line) {
-        if (state->line)
-            out = complete_end_sequence(jsym_put_line_end(out, state, row->offset));
-        state->line = 0;
-        return out;
-    }
-    if (!state->line) {
-        out = put_set_address(out, start + row->offset);
-        *state = (struct jsym_line){.offset = row->offset, .line = 1, .file = 1};
-    }
-    return jsym_put_line(out, state, row);
+    return job->out ? job->out + job->length : job->scratch;
+}
+
+static void recoder_advance(struct recoder *job, const uint8_t *end)
+{
+    job->length += (size_t)(end - recoder_place(job));
+}
+
+static uint8_t *open_sequence(uint8_t *out, struct recoder *job, uint32_t offset)
+{
+    job->state = (struct jsym_line){.offset = offset, .line = 1, .file = 1};
+    job->is_statement = true;
+    return put_set_address(out, job->start + offset);
+}
+
+static void close_sequence(struct recoder *job, uint32_t end)
+{
+    recoder_advance(job,
+                    complete_end_sequence(jsym_put_line_end(recoder_place(job), &job->state, end)));
+}
+
+static uint32_t file_in_unit(const struct recoder *job, uint32_t file)
+{
+    return jsym_shared_item(job->file_ids[file])->visit_number;
+}
+
+/* GDB 13 to 18 end a step wherever there is no line, and run out of the function at the next. But
+ * they step through a row that is no statement. So they get one of those, in a file whose name says
+ * that there is no source. At a function's entry they stop in any case, and get its opening line.
+ *
+ * GDB ignores the row of line 0 that follows. For LLDB and binutils it replaces the first. */
+static uint8_t *put_no_source(uint8_t *out, struct recoder *job, struct jsym_line place)
+{
+    struct jsym_line for_gdb = {.offset = place.offset, .line = 1, .file = job->no_source};
+    struct jsym_line for_others = {.offset = place.offset, .file = place.file};
+
+    out = jsym_put_line(out, &job->state,
+                        !place.offset && job->keeps_opening_line ? &place : &for_gdb);
+    return jsym_put_line(out, &job->state, &for_others);
+}
+
+static void recode_statement(void *context, enum jsym_statement_kind kind, struct jsym_line place)
+{
+    struct recoder *job = context;
+    uint8_t *out = recoder_place(job);
+
+    if (kind == JSYM_CALLING_LINE)
+        return;
+    if (!place.offset)
+        out = open_sequence(out, job, 0);
+    else if (place.offset == job->prologue_end)
+        *out++ = DW_LNS_set_prologue_end;
+    if (job->is_statement != (kind == JSYM_STATEMENT))
+        *out++ = DW_LNS_negate_stmt;
+    job->is_statement = kind == JSYM_STATEMENT;
+    place.file = file_in_unit(job, place.file);
+    recoder_advance(job, kind == JSYM_NO_SOURCE ? put_no_source(out, job, place)
+                                                : jsym_put_line(out, &job->state, &place));
+}
+
+/* `break f` should stop where the parameters can be read. A later row than the second might lie
+ * past a branch. */
+static uint32_t find_prologue_end(const jitsym_function *function, struct jsym_line_reader lines)
+{
+    if (!jsym_has_scopes(function) || function->flags & JSYM_IS_LATER_PIECE)
+        return 0;
+    for (int i = 0; i < 2; i++)
+        if (!jsym_next_line(&lines) || !lines.row.line)
+            return 0;
+    uint32_t arrival = jsym_read_scopes(function).parameters_arrive;
+    return arrival && arrival <= lines.row.offset ? lines.row.offset : 0;
 }
 
 /* Returns the length, and writes only if `out` is given. */
-__attribute__((noinline)) static size_t recode(uint8_t *out, const jitsym_function *function)
+__attribute__((noinline)) static size_t recode(uint8_t *out, const jitsym_function *function,
+                                               uint32_t no_source)
 {
     struct jsym_record record = jsym_function_record(function);
     uint32_t file_ids[record.file_count];
-    struct jsym_line_reader lines = jsym_read_lines(&record);
-    struct jsym_line state = {0};
-    size_t length = 0;
-    uint32_t parameters_arrive =
-        jsym_has_scopes(function) && !(function->flags & JSYM_IS_LATER_PIECE)
-            ? jsym_read_scopes(function).parameters_arrive
-            : 0;
+    struct recoder job = {.out = out,
+                          .start = function->start,
+                          .file_ids = file_ids,
+                          .no_source = no_source,
+                          .keeps_opening_line =
+                              !(function->flags & JSYM_IS_LATER_PIECE && function->has_line_zero),
+                          .prologue_end = find_prologue_end(function, jsym_read_lines(&record))};
 
     jsym_record_file_ids(&record, file_ids);
-    for (uint32_t number = 1, more = true; more; number++) {
-        uint8_t scratch[MAX_ROW_BYTES];
-        uint8_t *at = out ? out + length : scratch;
-        struct jsym_line row = {.offset = function->size};
-        more = jsym_next_line(&lines);
-        if (more && lines.row.file < record.file_count) {
-            row = lines.row;
-            row.file = jsym_shared_item(file_ids[row.file])->visit_number;
-        }
-        /* `break f` should stop where the parameters can be read. A later row than the second
-         * might lie past a branch. */
-        size_t marker = number == 2 && state.line && row.line && parameters_arrive - 1 < row.offset;
-        if (marker)
-            *at = DW_LNS_set_prologue_end;
-        length += (size_t)(put_row(at + marker, function->start, &state, &row) - at);
-    }
-    return length;
+    jsym_visit_statements(&record, function->size, recode_statement, &job);
+    if (job.length)
+        close_sequence(&job, function->size);
+    return job.length;
+}
+
+/* A sequence of one byte, as GDB drops a row that has no code. */
+static void recode_calling_line(void *context, enum jsym_statement_kind kind,
+                                struct jsym_line place)
+{
+    struct recoder *job = context;
+
+    if (kind != JSYM_CALLING_LINE)
+        return;
+    uint8_t *out = open_sequence(recoder_place(job), job, place.offset);
+    place.file = file_in_unit(job, place.file);
+    recoder_advance(job, jsym_put_line(out, &job->state, &place));
+    close_sequence(job, place.offset + 1);
+}
+
+size_t jsym_put_calling_lines(uint8_t *out, const jitsym_function *function)
+{
+    struct jsym_cursor inlines = jsym_function_section(function, JSYM_SECTION_INLINES);
+
+    if (!jsym_left(&inlines))
+        return 0;
+    struct jsym_record record = jsym_function_record(function);
+    uint32_t file_ids[record.file_count];
+    struct recoder job = {.out = out, .start = function->start, .file_ids = file_ids};
+
+    jsym_record_file_ids(&record, file_ids);
+    jsym_visit_statements(&record, function->size, recode_calling_line, &job);
+    return job.length;
 }
 
 static size_t program_length(const jitsym_function *function)
@@ -128,29 +216,38 @@ static bool has_rows(const jitsym_function *function)
     return function->file_count && program_length(function) > 1;
 }
 
-static bool needs_recoding(const jitsym_function *function)
+static bool starts_without_row(const jitsym_function *function)
 {
-    return function->file_count > 1 || function->has_line_zero || jsym_has_scopes(function);
+    struct jsym_line_reader lines = {
+        .program = jsym_cursor_over(function->record + function->lines, program_length(function))};
+
+    return jsym_next_line(&lines) && lines.row.offset;
 }
 
-size_t jsym_sequences_bound(const jitsym_function *function)
+static inline bool needs_recoding(const jitsym_function *function)
+{
+    return function->file_count > 1 || function->has_line_zero || jsym_has_scopes(function) ||
+           (!function->declared_line && starts_without_row(function));
+}
+
+size_t jsym_sequences_bound(const jitsym_function *function, uint32_t no_source)
 {
     enum { SET_FILE_BYTES = 2, ADVANCE_LINE_BYTES = 1 + JSYM_MAX_LEB };
 
     if (!has_rows(function))
         return 0;
     if (needs_recoding(function))
-        return recode(NULL, function);
+        return recode(NULL, function, no_source);
     return SET_ADDRESS_BYTES + SET_FILE_BYTES + ADVANCE_LINE_BYTES + program_length(function) +
            END_SEQUENCE_BYTES - 1;
 }
 
-uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function)
+uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function, uint32_t no_source)
 {
     if (!has_rows(function))
         return out;
     if (needs_recoding(function))
-        return out + recode(out, function);
+        return out + recode(out, function, no_source);
 
     uint32_t file = jsym_shared_item(function->first_file_id)->visit_number;
     out = put_set_address(out, function->start);

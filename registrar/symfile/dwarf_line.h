@@ -1,4 +1,4 @@
-/* .debug_line: a table for each unit, and in it one or more sequences for each function. */
+/* .debug_line: a table for each unit, and in it the sequences of each function. */
 #ifndef JSYM_DWARF_LINE_H
 #define JSYM_DWARF_LINE_H
 
@@ -14,9 +14,17 @@ uint8_t *jsym_put_line_header_end(uint8_t *table, uint8_t *out);
 
 void jsym_finish_line_table(uint8_t *table, const uint8_t *end);
 
-/* A file's number in the unit is its shared item's `visit_number`. */
-size_t jsym_sequences_bound(const jitsym_function *function);
-uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function);
+/* The file that GDB is given for code with no source. */
+#define JSYM_NO_SOURCE_PATH "<no source>"
+
+/* A file's number in the unit is its shared item's `visit_number`. If the function has line 0,
+ * `no_source` is the number of JSYM_NO_SOURCE_PATH. */
+size_t jsym_sequences_bound(const jitsym_function *function, uint32_t no_source);
+uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function, uint32_t no_source);
+
+/* A sequence for each line that begins with an inlined call. Returns their length, and writes only
+ * if `out` is given. */
+size_t jsym_put_calling_lines(uint8_t *out, const jitsym_function *function);
 
 void jsym_erase_sequences(uint8_t *sequences, size_t length);
 

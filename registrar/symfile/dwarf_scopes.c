@@ -8,11 +8,13 @@
 
 #include "format/inlines.h"
 #include "registrar/core/shared.h"
+#include "registrar/symfile/dwarf_line.h"
 #include "registrar/symfile/image.h"
 
 struct extent {
     uint32_t length;
     uint32_t locations, locations_end;
+    struct jsym_calling_lines calling_lines;
 };
 
 enum { DECLARED = 1, TYPED = 2 };
@@ -273,6 +275,12 @@ void jsym_put_scopes(struct jsym_scopes_writer *writer, const jitsym_function *f
 
 /* Erasing -------------------------------------------------------------------------------------- */
 
+void jsym_note_calling_lines(uint8_t *entries, struct jsym_calling_lines lines)
+{
+    memcpy(entries + INERT_HEAD_BYTES + offsetof(struct extent, calling_lines), &lines,
+           sizeof lines);
+}
+
 static void make_inert(uint8_t *entry, uint8_t code, uint32_t value_length)
 {
     uint8_t head[INERT_HEAD_BYTES] = {code};
@@ -297,13 +305,15 @@ static void join_location_lists(uint8_t *at, const uint8_t *end)
     }
 }
 
-/* The first store hides it all. The rest is for readelf, which warns of a location list that no
+/* One store hides all the entries. The rest is for readelf, which warns of a location list that no
  * entry refers to: the lists become one, and the inert entry takes that. */
-void jsym_erase_scopes(uint8_t *entries, uint8_t *locations)
+void jsym_erase_scopes(uint8_t *entries, uint8_t *locations, uint8_t *lines)
 {
     struct extent extent;
 
     memcpy(&extent, entries + INERT_HEAD_BYTES, sizeof extent);
+    if (extent.calling_lines.length)
+        jsym_erase_sequences(lines + extent.calling_lines.offset, extent.calling_lines.length);
     uint32_t hidden = extent.length - INERT_HEAD_BYTES;
     make_inert(entries, ABBREV_INERT, hidden);
     if (extent.locations == extent.locations_end)

@@ -28,7 +28,16 @@ uint8_t *jsym_put_scopes_abbreviations(uint8_t *out);
 void jsym_put_scopes(struct jsym_scopes_writer *writer, const jitsym_function *function,
                      uint32_t name);
 
-/* Erases what jsym_put_scopes wrote at `entries`. `locations` is the start of .debug_loc. */
-void jsym_erase_scopes(uint8_t *entries, uint8_t *locations);
+/* Where jsym_put_calling_lines has written, in .debug_line. */
+struct jsym_calling_lines {
+    uint32_t offset, length;
+};
+
+/* Keeps that among what jsym_put_scopes wrote at `entries`, for erasing. */
+void jsym_note_calling_lines(uint8_t *entries, struct jsym_calling_lines lines);
+
+/* Erases what jsym_put_scopes wrote at `entries`, and the calling lines. `locations` and `lines`
+ * are the starts of .debug_loc and .debug_line. */
+void jsym_erase_scopes(uint8_t *entries, uint8_t *locations, uint8_t *lines);
 
 #endif

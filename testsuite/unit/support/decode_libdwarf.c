@@ -115,7 +115,7 @@ static void read_ranges(const struct reading *r, Dwarf_Die unit)
 static struct decoded *read_row(const struct reading *r, Dwarf_Line row, struct decoded *open)
 {
     Dwarf_Addr address;
-    Dwarf_Bool is_end;
+    Dwarf_Bool is_end, is_statement;
     Dwarf_Unsigned line, column, file;
 
     MUST(dwarf_lineaddr(row, &address, NULL));
@@ -134,7 +134,16 @@ static struct decoded *read_row(const struct reading *r, Dwarf_Line row, struct 
     MUST(dwarf_lineno(row, &line, NULL));
     MUST(dwarf_lineoff_b(row, &column, NULL));
     MUST(dwarf_line_srcfileno(row, &file, NULL));
-    REQUIRE(line, "%.20s has a row of line 0, which GDB ignores", function->name);
+    MUST(dwarf_linebeginstatement(row, &is_statement, NULL));
+    if (!line) {
+        /* GDB ignores it, and keeps the row that it replaces for other readers. */
+        struct place *for_gdb = open ? &function->places[function->place_count - 1] : NULL;
+        REQUIRE(for_gdb && for_gdb->offset == offset && !is_statement &&
+                    (!offset || strstr(for_gdb->file, "<no source>")),
+                "%.20s leaves GDB with a wrong line where there is no source", function->name);
+        free((void *)for_gdb->file);
+        function->place_count--;
+    }
     add_place(function, (struct place){offset, line, column, file_numbered(r, file)}, "");
     return function;
 }

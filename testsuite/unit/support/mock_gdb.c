@@ -48,7 +48,8 @@ static struct gdb_block *open_block(struct gdb_symbol_callbacks *gdb, struct gdb
 {
     (void)gdb;
     REQUIRE(!parent && strlen(name) > 0, "a block is no named function");
-    REQUIRE(symtab->end <= start && start < end, "a block is empty or overlaps another");
+    REQUIRE(symtab->end <= start && (start < end || (start == end && !strcmp(name, "<call>"))),
+            "a block is empty or overlaps another");
     if (!symtab->blocks++)
         symtab->start = start;
     symtab->end = end;
@@ -65,7 +66,7 @@ static void add_lines(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *symta
     REQUIRE(symtab->start <= rows[0].pc && rows[count - 1].pc <= symtab->end,
             "lines lie outside their blocks");
     for (int i = 0; i < count; i++)
-        REQUIRE(rows[i].line >= 0 && (!i || rows[i - 1].pc < rows[i].pc), "row %d is wrong", i);
+        REQUIRE(rows[i].line >= 0 && (!i || rows[i - 1].pc <= rows[i].pc), "row %d is wrong", i);
     symtab->has_lines = true;
     reading.line_rows += (size_t)count;
 }
@@ -126,8 +127,11 @@ const char *jsym_name_for_no_lines(void)
 }
 
 void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *symtab,
-                         struct gdb_line_mapping *rows, int count)
+                         struct gdb_line_mapping *rows, const bool *is_statement, int count)
 {
+    for (int i = 1; i < count; i++)
+        REQUIRE(rows[i - 1].pc < rows[i].pc || (rows[i - 1].line && is_statement[i - 1]),
+                "only the line of an inlined call may have no code");
     gdb->line_mapping_add(gdb, symtab, count, rows);
 }
 
