@@ -109,7 +109,8 @@ JITSYM_API void jitsym_enter_scope(jitsym_builder *b, uint32_t offset, jitsym_sc
 
 typedef uint32_t jitsym_variable;
 
-/* What the function returns. A debugger looks for the value where the C convention puts it. */
+/* What the function returns; NULL means nothing. A debugger looks for the value where the C
+ * convention puts it. Without this call, it takes the result for a 64-bit integer. */
 JITSYM_API void jitsym_returns(jitsym_builder *b, jitsym_type *type);
 
 /* The next parameter of the function or of an inlined call. `scope` must not be a block. */

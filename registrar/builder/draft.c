@@ -1,5 +1,7 @@
 #include "registrar/builder/draft.h"
 
+#include "registrar/core/scopes.h"
+
 #include <stdlib.h>
 
 void jsym_draft_free(struct jsym_draft *draft)
@@ -142,8 +144,8 @@ void jitsym_enter_scope(jitsym_builder *b, uint32_t offset, jitsym_scope scope)
 
 void jitsym_returns(jitsym_builder *b, jitsym_type *type)
 {
-    if (open_draft(b) && take_type(b, type))
-        b->draft->return_type = type->number;
+    if (open_draft(b) && (!type || take_type(b, type)))
+        b->draft->return_type = type ? type->number : JSYM_RETURNS_NOTHING;
 }
 
 static uint32_t variable_count(const jitsym_builder *b)

@@ -5,7 +5,9 @@ struct jsym_scopes jsym_read_scopes(const jitsym_function *function)
     struct jsym_scopes scopes = {.items = jsym_function_section(function, JSYM_SECTION_VARIABLES)};
 
     memcpy(&scopes.types, jsym_get_span(&scopes.items, sizeof(void *)).at, sizeof(void *));
-    scopes.return_type = jsym_get_uleb(&scopes.items);
+    uint32_t result = jsym_get_uleb(&scopes.items);
+    scopes.returns_nothing = result == JSYM_RETURNS_NOTHING;
+    scopes.return_type = scopes.returns_nothing ? 0 : result;
     scopes.parameters_arrive = jsym_get_uleb(&scopes.items);
     return scopes;
 }

@@ -1,7 +1,7 @@
 /* A record's section of scopes and variables. Only the library that wrote it reads it.
  *
  *     the address of the set of types, or 0, in 8 bytes
- *     the return type's number, or 0
+ *     the return type's number, JSYM_RETURNS_NOTHING, or 0 if it is not known
  *     the lowest offset, other than 0, at which a parameter gets its first location; or 0
  *     items, as the function's scope holds them, up to its JSYM_ITEM_END
  *
@@ -23,9 +23,12 @@ enum jsym_item_kind {
     JSYM_ITEM_LOCAL
 };
 
+#define JSYM_RETURNS_NOTHING UINT32_MAX
+
 struct jsym_scopes {
     jitsym_types *types;
-    uint32_t return_type;
+    uint32_t return_type; /* 0: none, or not known */
+    bool returns_nothing;
     uint32_t parameters_arrive;
     struct jsym_cursor items;
 };

@@ -25,6 +25,10 @@ enum {
     PART_TYPES /* no section: the list of dwarf_types.h */
 };
 
+/* The type of a result that is not known. With none, GDB allows no cast of a call; with
+ * DW_TAG_unspecified_type, no call without a cast. The name hides none of the program's types. */
+#define WORD_TYPE_NAME "jitsym_word"
+
 enum {
     /* GDB reads a whole unit to answer for one function, but pays for each unit at each event. */
     MAX_UNIT_FUNCTIONS = 256,
@@ -33,7 +37,8 @@ enum {
 
     UNIT_BYTES = 11 + 18 + 1,   /* the header, the unit's entry without its strings, its end */
     CALLS_UNIT_BYTES = 11 + 15, /* likewise; it has no end */
-    FUNCTION_ENTRY_BYTES = 17,
+    WORD_TYPE_BYTES = 3 + sizeof WORD_TYPE_NAME,
+    FUNCTION_ENTRY_BYTES = 19,
     DECLARATION_BOUND = 2 + JSYM_MAX_LEB,
     RANGE_BYTES = 16
 };
@@ -52,6 +57,7 @@ enum {
     ABBREV_FUNCTION,
     ABBREV_DECLARED_FUNCTION,
     ABBREV_ERASED,
+    ABBREV_WORD_TYPE,
     ABBREV_CALLS_UNIT
 };
 
@@ -61,7 +67,7 @@ _Static_assert((int)ABBREV_ERASED == JSYM_ABBREV_ERASED, "dwarf_scopes.c uses it
 #define FUNCTION_ATTRIBUTES                                                 \
     DW_TAG_subprogram, DW_CHILDREN_no,                                      \
     DW_AT_external, DW_FORM_flag_present, DW_AT_name, DW_FORM_strp,         \
-    DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4
+    DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4, DW_AT_type, DW_FORM_ref2
 
 static const uint8_t abbreviations[] = {
     ABBREV_UNIT, DW_TAG_compile_unit, DW_CHILDREN_yes,
@@ -76,6 +82,9 @@ static const uint8_t abbreviations[] = {
 
     /* A nameless constant, which debuggers pass over. Its value is the rest of the old entry. */
     ABBREV_ERASED, DW_TAG_constant, DW_CHILDREN_no, DW_AT_const_value, DW_FORM_block1, 0, 0,
+
+    ABBREV_WORD_TYPE, DW_TAG_base_type, DW_CHILDREN_no,
+    DW_AT_byte_size, DW_FORM_data1, DW_AT_encoding, DW_FORM_data1, DW_AT_name, DW_FORM_string, 0, 0,
     0
 };
 
@@ -94,6 +103,7 @@ static const uint8_t calls_unit_abbreviation[] = {
 struct unit {
     uint64_t visit;
     uint32_t file_count;
+    uint16_t word;      /* the offset of its word type, which only two paths precede */
     uint32_t no_source; /* the number of JSYM_NO_SOURCE_PATH; 0: it has none */
     const char *name;
     const char *directory;
@@ -103,7 +113,10 @@ struct unit {
 
 static struct unit open_unit(uint8_t *file_table)
 {
-    return (struct unit){jsym_shared_new_visit(), 0, 0, "<jit>", "", 0, file_table};
+    return (struct unit){.visit = jsym_shared_new_visit(),
+                         .name = "<jit>",
+                         .directory = "",
+                         .file_table = file_table};
 }
 
 /* GDB complains of an empty one. */
@@ -219,7 +232,7 @@ static size_t measure_unit(const struct jsym_image *image, uint64_t *visit,
     }
     size_t strings = strlen(unit.name) + 1 + strlen(unit_directory(&unit)) + 1;
     size_t line_header = JSYM_LINE_HEADER_BYTES + unit.file_bytes;
-    extent->bytes[PART_INFO] += UNIT_BYTES + strings;
+    extent->bytes[PART_INFO] += UNIT_BYTES + strings + WORD_TYPE_BYTES;
     extent->bytes[PART_LINE] += line_header;
     if (calling_lines) {
         extent->bytes[PART_INFO] += CALLS_UNIT_BYTES + strings;
@@ -274,13 +287,22 @@ static uint8_t *put_unit_source(uint8_t *out, const struct unit *unit, uint32_t 
     return jsym_put_bytes(out, unit_directory(unit), strlen(unit_directory(unit)) + 1);
 }
 
+static uint8_t *put_word_type(uint8_t *out)
+{
+    *out++ = ABBREV_WORD_TYPE;
+    *out++ = sizeof(int64_t);
+    *out++ = DW_ATE_signed;
+    return jsym_put_bytes(out, WORD_TYPE_NAME, sizeof WORD_TYPE_NAME);
+}
+
 static void finish_unit(struct jsym_image *image, uint8_t *info, uint8_t *line_table)
 {
     jsym_finish_line_table(line_table, image->parts[PART_LINE].at);
     jsym_put_u32(info, (uint32_t)(image->parts[PART_INFO].at - info - sizeof(uint32_t)));
 }
 
-static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function, uint32_t name)
+static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function, uint32_t name,
+                                   uint16_t word)
 {
     uint32_t line = function->declared_line;
 
@@ -288,6 +310,7 @@ static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function
     out = jsym_put_u32(out, name);
     out = jsym_put_u64(out, function->start);
     out = jsym_put_u32(out, function->size);
+    out = jsym_put_u16(out, word);
     if (!line)
         return out;
     uint32_t file_id = jsym_function_file_id(function, function->declared_file);
@@ -304,6 +327,7 @@ static void put_range(struct jsym_image *image, uintptr_t start, uintptr_t end)
 struct unit_scopes {
     uint64_t *types_visit;
     uint8_t *info;
+    uint8_t *word;
     uint8_t *ranges;
     bool is_used;
 };
@@ -328,6 +352,7 @@ __attribute__((noinline)) static uint32_t write_scopes(struct jsym_image *image,
     struct jsym_sink types = {image->parts[PART_TYPES].start, jsym_part_used(image, PART_TYPES)};
     struct jsym_scopes_writer writer = {
         .unit = (size_t)(unit->info - info),
+        .word = (size_t)(unit->word - info),
         .info = {info, jsym_part_used(image, PART_INFO)},
         .ranges = {ranges, (size_t)(unit->ranges - ranges)},
         .locations = {image->parts[PART_LOCATIONS].start, jsym_part_used(image, PART_LOCATIONS)},
@@ -361,7 +386,8 @@ static void write_function(struct jsym_image *image, const struct unit *unit,
     if (jsym_has_scopes(function))
         places.entry = write_scopes(image, scopes, function, name);
     else
-        image->parts[PART_INFO].at = put_function_entry(image->parts[PART_INFO].at, function, name);
+        image->parts[PART_INFO].at =
+            put_function_entry(image->parts[PART_INFO].at, function, name, unit->word);
     put_range(image, function->start, jsym_function_end(function));
     if (function->shape_id)
         image->parts[PART_FRAME].at = jsym_put_fde(image->parts[PART_FRAME].at, function);
@@ -417,12 +443,15 @@ static size_t write_unit(struct jsym_image *image, uint64_t *visit,
     uint8_t *out = put_unit_start(info, ABBREV_UNIT);
     out = jsym_put_u64(out, 0); /* what the ranges count from */
     out = jsym_put_u32(out, jsym_part_used(image, PART_RANGES));
-    image->parts[PART_INFO].at = put_unit_source(out, &unit, jsym_part_used(image, PART_LINE));
+    out = put_unit_source(out, &unit, jsym_part_used(image, PART_LINE));
+    unit.word = (uint16_t)(out - info);
+    image->parts[PART_INFO].at = put_word_type(out);
     image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit.file_table);
 
     struct jsym_cursor line_header = {line_table, image->parts[PART_LINE].at, false};
     struct unit_scopes scopes = {.types_visit = visit,
                                  .info = info,
+                                 .word = out,
                                  .ranges =
                                      image->parts[PART_RANGES].at + (count + 1) * RANGE_BYTES};
     for (size_t i = 0; i < count; i++)
@@ -526,7 +555,7 @@ static const struct jsym_format fuller_format = {
     .preamble = {{[PART_ABBREV] = sizeof abbreviations + sizeof calls_unit_abbreviation +
                                   JSYM_SCOPES_ABBREVIATIONS_BOUND,
                   [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
-    .append_overhead = {{[PART_INFO] = UNIT_BYTES + USUAL_PATH_BYTES,
+    .append_overhead = {{[PART_INFO] = UNIT_BYTES + WORD_TYPE_BYTES + USUAL_PATH_BYTES,
                          [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,
                          [PART_RANGES] = RANGE_BYTES}},
     .begin = write_fuller_preamble,
@@ -545,7 +574,7 @@ const struct jsym_format jsym_dwarf_format = {
     .part_count = PART_PLACES + 1,
     .fuller = &fuller_format,
     .preamble = {{[PART_ABBREV] = sizeof abbreviations, [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
-    .append_overhead = {{[PART_INFO] = UNIT_BYTES + USUAL_PATH_BYTES,
+    .append_overhead = {{[PART_INFO] = UNIT_BYTES + WORD_TYPE_BYTES + USUAL_PATH_BYTES,
                          [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,
                          [PART_RANGES] = RANGE_BYTES}},
     .begin = write_preamble,

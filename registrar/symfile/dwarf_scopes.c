@@ -208,6 +208,7 @@ static void put_subprogram(struct job *job, uint32_t name)
     const jitsym_function *function = job->function;
     struct jsym_sink *info = &job->writer->info;
     bool is_nested = function->flags & JSYM_IS_LATER_PIECE;
+    bool is_typed = !job->scopes.returns_nothing;
     bool is_empty = true;
 
     if (is_nested) {
@@ -215,15 +216,19 @@ static void put_subprogram(struct job *job, uint32_t name)
         jsym_sink_byte(info,
                        function->file_count != 0); /* GDB wants a call site, but never shows it */
         jsym_sink_byte(info, 0);
-        put_code(job, job->scopes.return_type ? ABBREV_TYPED_PIECE : ABBREV_PIECE, name);
+        put_code(job, is_typed ? ABBREV_TYPED_PIECE : ABBREV_PIECE, name);
     } else {
         put_code(job,
                  ABBREV_CONCRETE + (function->declared_line ? DECLARED : 0) +
-                     (job->scopes.return_type ? TYPED : 0),
+                     (is_typed ? TYPED : 0),
                  name);
         put_position(info, job, function->declared_file, function->declared_line);
     }
-    jsym_put_type_reference(info, jsym_type_by_number(job->scopes.types, job->scopes.return_type));
+    if (job->scopes.return_type)
+        jsym_put_type_reference(info,
+                                jsym_type_by_number(job->scopes.types, job->scopes.return_type));
+    else if (is_typed)
+        jsym_sink_fixed(info, job->writer->word, 4);
 
     for (struct jsym_item item; jsym_next_item(&job->scopes.items, &item);) {
         bool is_scope = item.kind == JSYM_ITEM_BLOCK || item.kind == JSYM_ITEM_CALL;

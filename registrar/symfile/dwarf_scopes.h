@@ -14,6 +14,7 @@ enum {
 /* A file's number in the unit is its shared item's `visit_number`. */
 struct jsym_scopes_writer {
     size_t unit; /* where it starts in `info` */
+    size_t word; /* and where its type is for a result that is not known */
     struct jsym_sink info;
     struct jsym_sink ranges;
     struct jsym_sink locations;

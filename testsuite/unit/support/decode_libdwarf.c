@@ -75,6 +75,8 @@ static void read_entry(struct reading *r, Dwarf_Die die)
     char *name = NULL;
 
     MUST(dwarf_tag(die, &tag, NULL));
+    if (tag == DW_TAG_base_type)
+        return;
     REQUIRE((dwarf_diename(die, &name, NULL) == DW_DLV_OK) == (tag == DW_TAG_subprogram),
             "functions, and only they, have names");
     if (tag != DW_TAG_subprogram)
