@@ -121,7 +121,7 @@ static void end_line(struct translation *job, struct table *table, uint64_t pc)
     add_row(job, table, pc, 0, true);
 }
 
-/* Checks the rows, and finds the file of the first that has a line. */
+/* Checks the rows, and finds the file of the first that has a line, or else of the declaration. */
 static bool check_lines(const struct translation *job, const struct jsym_record *record,
                         uint32_t size, uint32_t *first_file_id)
 {
@@ -138,6 +138,9 @@ static bool check_lines(const struct translation *job, const struct jsym_record 
         if (row->line && *first_file_id == NO_FILE)
             *first_file_id = job->file_ids[row->file];
     }
+    if (*first_file_id == NO_FILE && record->has_line_zero && record->declared_line &&
+        record->declared_file < record->file_count)
+        *first_file_id = job->file_ids[record->declared_file];
     return !lines.program.failed;
 }
 

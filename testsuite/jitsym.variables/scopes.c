@@ -170,7 +170,7 @@ static jit_function *jit_other(int number)
     code_begin(&code, name);
     code_line(&code, "other.src", 2);
     jitsym_builder *b = code.builder;
-    jitsym_scope call = jitsym_inlined_call(b, 0, number ? "helper" : "doomed", "other.src", 2, 0);
+    jitsym_scope call = jitsym_inlined_call(b, 0, number ? "helper" : "doomed", "other.src", 3, 0);
     jitsym_scope block = jitsym_block(b, call);
     jitsym_local(b, jitsym_block(b, 0), "codeless", types.int64);
     jitsym_enter_scope(b, 3, block);
