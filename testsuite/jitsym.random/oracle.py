@@ -41,13 +41,15 @@ class Breakpoint:
 class Watchpoint:
     """On an activation's `total`, which changes at the end of each statement."""
 
-    def __init__(self, activation, by_location):
+    def __init__(self, activation, by_location, threads):
         self.activation = activation
         self.by_location = by_location
+        # If another thread registers code just as it triggers, GDB takes the new value for the old.
+        self.reliable = not by_location or threads == 1
         self.reported = activation.statement
 
     def is_passed_by(self, activation):
-        return activation is self.activation
+        return self.reliable and activation is self.activation
 
     def explains(self, stack):
         if stack.here is self.activation and stack.at_statement:

@@ -61,7 +61,7 @@ class User:
             self.finish: self.finishable() and (10 if here else 25),
             self.until: here and not here.returned and here.kind != RETURN and 6,
             self.call: stack.at_statement and here.has_variables and not in_call and 10,
-            self.watch: variables and len(self.oracle.watchpoints) < 2 and 6,
+            self.watch: variables and not in_call and len(self.oracle.watchpoints) < 2 and 6,
             self.display: variables and plan.interface == "cli" and 3,
             self.create_object: variables and plan.interface != "cli" and 5,
             self.read_variables: self.readable() and 4,
@@ -80,8 +80,7 @@ class User:
 
     def expect(self, what, value, expected, activation):
         if value != str(expected):
-            raise Fault(WRONG_FRAME, f"{what} in {activation} should be {expected}: {value[-200:]}",
-                        activation.frame.pc)
+            raise Fault(WRONG_FRAME, f"{what} in {activation} should be {expected}: {value[-200:]}")
 
     # Breakpoints
 
@@ -137,8 +136,9 @@ class User:
         text = self.gdb.watch(expression, activation.frame.level)
         number = re.search(r"atchpoint (\d+): ", text)
         if not number:
-            raise Fault(WRONG_FRAME, f"no watchpoint in {activation}: {text}", activation.frame.pc)
-        self.oracle.watchpoints[int(number[1])] = Watchpoint(activation, by_location)
+            raise Fault(WRONG_FRAME, f"no watchpoint in {activation}: {text}")
+        watchpoint = Watchpoint(activation, by_location, self.plan.threads)
+        self.oracle.watchpoints[int(number[1])] = watchpoint
         if "Hardware" not in text:  # single-stepping through the compiler would take minutes
             self.delete(self.oracle.watchpoints, [int(number[1])])
 
@@ -230,6 +230,8 @@ class User:
         text = self.gdb.evaluate(f"{callee}({n})")
         if "will be abandoned" in text:
             self.oracle.judge(text)
+            # GDB can lose sight of a watchpoint's frame when such a call returns at last.
+            self.delete(self.oracle.watchpoints, self.oracle.watchpoints)
             return
         self.oracle.check_health(text)
         self.expect(f"{function.name}({n})", text, function.total(n), caller)
