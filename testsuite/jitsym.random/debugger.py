@@ -101,7 +101,9 @@ class Debugger:
         self.poll(lambda: re.search(pattern, self.unread))
         end = re.search(pattern, self.unread).end()
         text, self.unread = self.unread[:end], self.unread[end:]
-        exception = re.search(r"Python Exception.{0,200}|Traceback \(most.{0,200}", text)
+        # No event handler can keep GDB from reporting a Ctrl-C that comes just as it is entered.
+        exception = re.search(r"Python Exception (?!<class 'KeyboardInterrupt).{0,200}"
+                              r"|Traceback \(most.{0,200}", text)
         if exception:
             raise Fault(EXCEPTION, f"in `{self.last_command}`: {exception[0]}")
         return text

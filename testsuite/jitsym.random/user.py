@@ -176,8 +176,10 @@ class User:
         return Goal(command, stack, reached, passed)
 
     def next(self):
-        command = self.random.choice(["next", "next", "next", "until"])
-        self.resume(command, goal=self.line_goal(command, self.stack.here.depth, False))
+        here = self.stack.here
+        # On return to the same function, `until` takes the caller's earlier line for a loop.
+        command = "until" if self.random.random() < 0.25 and here.kind != RETURN else "next"
+        self.resume(command, goal=self.line_goal(command, here.depth, False))
 
     def step(self):
         here = self.stack.here
