@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Sets of registers, and jsym_frame_rules, reach up to JSYM_MAX_REGISTERS. Only AArch64's vector
  * registers have higher numbers. */
@@ -104,19 +105,26 @@ static const struct jsym_arch jsym_riscv64 = {
     .bfd = {"elf64-littleriscv", 63, 164},
 };
 
-/* The return column is given once more, for assembly. */
 #if defined(__x86_64__)
 #define jsym_host_arch (&jsym_x86_64)
-#define JSYM_HOST_RETURN_COLUMN "16"
 #elif defined(__aarch64__)
 #define jsym_host_arch (&jsym_aarch64)
-#define JSYM_HOST_RETURN_COLUMN "30"
 #elif defined(__riscv) && __riscv_xlen == 64
 #define jsym_host_arch (&jsym_riscv64)
-#define JSYM_HOST_RETURN_COLUMN "1"
 #else
 #error "format/arch.h has no row for this architecture"
 #endif
+
+/* The size of the host's trap instruction with which the `available` bytes begin, or 0. */
+static inline size_t jsym_trap_size(const uint8_t *code, size_t available)
+{
+    for (size_t i = 0; i < JSYM_MAX_TRAPS; i++) {
+        const struct jsym_trap *trap = &jsym_host_arch->traps[i];
+        if (trap->size && trap->size <= available && memcmp(code, trap->bytes, trap->size) == 0)
+            return trap->size;
+    }
+    return 0;
+}
 
 /* Stores eight bytes with one instruction, wherever they lie. */
 static inline void jsym_store_word(void *place, uint64_t value)

@@ -27,9 +27,10 @@ static struct gdb_frame_id get_frame_id(struct gdb_reader_funcs *self,
     return jsym_frame_id(self->priv_data, gdb);
 }
 
+/* The code map stays: jitsym.py unloads and loads the reader while GDB keeps its symfiles. */
 static void destroy(struct gdb_reader_funcs *self)
 {
-    jsym_code_map_clear(self->priv_data);
+    (void)self;
     is_active = false;
 }
 

@@ -31,7 +31,9 @@ def _source(address: int) -> str:
 
 
 def _all_functions() -> Iterator[Function]:
-    return (function for file in all_symfiles() for function in file.functions())
+    """A function is in two symfiles while one that has been replaced is kept."""
+    by_start = {each.start: each for file in all_symfiles() for each in file.functions()}
+    return (by_start[start] for start in sorted(by_start))
 
 
 class _Subcommand(gdb.Command):
@@ -128,7 +130,7 @@ Usage: jitsym stats"""
 
     def run(self, argument: str) -> None:
         files = all_symfiles()
-        sizes = [function.size for file in files for function in file.functions()]
+        sizes = [function.size for function in _all_functions()]
         compact = sum(file.header.magic == COMPACT for file in files)
         gdb.write(
             f"Functions:     {len(sizes)}\n"

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+import sys
 from typing import NamedTuple
 
 import gdb
 
-from . import reader, targets
+from . import holds, locations, reader, targets
 
 # enum jsym_policy in the library.
 UNDECIDED, TELL_ALL, KEEP_KNOWN, KEEP_PINNED = range(4)
@@ -23,7 +24,6 @@ class Decision(NamedTuple):
 # Rows of `maint info breakpoints`, whose types Python cannot see.
 _ROW = re.compile(r"^-?\d+ +(\S+(?: \S+)*?) +(?:keep|del|dis|dstp) +y", re.MULTILINE)
 _NEEDS_SYMBOLS_EARLY = re.compile(r"dprintf|.*tracepoint|watchpoint scope")
-_COUNTS_DOWN = re.compile(r"^\tdisable after \w+ \d+ hits", re.MULTILINE)
 _RUNS_TO_A_FRAME = {"finish", "until"}
 _STEPS = {"step resume", "high-priority step resume", "longjmp"}
 
@@ -49,8 +49,13 @@ def note_stop() -> None:
 
 
 def _reason_in_settings() -> str | None:
-    if gdb.parameter("non-stop") or gdb.parameter("mi-async"):
-        return "breakpoints can be set while the program runs"
+    connection = gdb.selected_inferior().connection
+    if gdb.parameter("non-stop"):
+        return "threads can be examined while the program runs"
+    if (gdb.parameter("mi-async") or "gdb.dap" in sys.modules) and connection.type != "native":
+        return "breakpoints can be set while a remote program runs"
+    if reader.has_displays():
+        return "catching up would delete the displays"
     if gdb.parameter("case-sensitive") == "off" or gdb.parameter("basenames-may-differ"):
         return "GDB is set to match names loosely"
     if gdb.parameter("language") in ("ada", "fortran", "objective-c"):
@@ -67,13 +72,16 @@ def _reason_in_breakpoint(point: gdb.Breakpoint) -> str | None:
         return f"breakpoint {point.number} may look at the stack without stopping"
     if point.location and targets.of(point) is None:
         return f"the location of breakpoint {point.number} is not understood"
+    if point.type in targets.CODE_TYPES and len(point.locations) > 1:
+        return f"catching up would make GDB forget which location of {point.number} was hit"
     return None
 
 
 def _decide(own: set[int]) -> Decision:
     table = gdb.execute("maint info breakpoints", to_string=True)
     kinds = set(_ROW.findall(table))
-    points = [each for each in gdb.breakpoints() if each.enabled and each.number not in own]
+    points = [each for each in gdb.breakpoints() if locations.is_wanted(each)]
+    points = [each for each in points if each.number not in own]
     runs_to_a_frame = bool(kinds & _RUNS_TO_A_FRAME or gdb.convenience_variable(_NEXT_MARK))
 
     reason = _reason_in_settings() or next(filter(None, map(_reason_in_breakpoint, points)), None)
@@ -83,17 +91,16 @@ def _decide(own: set[int]) -> Decision:
         reason = "a step may enter any new function"
     if "call dummy" in kinds:
         reason = "no stop follows a call made from an expression"
-    if _COUNTS_DOWN.search(table):
-        reason = "catching up would lose the count of an `enable count`"
-    if reason:
-        return Decision(TELL_ALL, reason)
 
-    located = [point for point in points if point.location]
+    code = [point for point in points if point.type in targets.CODE_TYPES]
+    pins = [*{place.address for point in code for place in point.locations}, *holds.code_in_use()]
+    if reason:
+        return Decision(TELL_ALL, reason, pins=pins)
     return Decision(
         # GDB finds its way back to a frame by the unwind rules that it has now.
         KEEP_KNOWN if runs_to_a_frame else KEEP_PINNED,
-        watches=list({target for point in located for target in targets.of(point) or []}),
-        pins=list({place.address for point in located for place in point.locations}),
+        watches=list({target for point in code for target in targets.of(point) or []}),
+        pins=pins,
     )
 
 

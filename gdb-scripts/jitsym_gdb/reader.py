@@ -1,13 +1,15 @@
-"""Loading jitsym-reader.so, and using it to make GDB read the process's symfiles again."""
+"""Loading jitsym-reader.so, and using it to make GDB read the process's symfiles."""
 
 from __future__ import annotations
 
 import ctypes
 import os
+import re
+from typing import Callable
 
 import gdb
 
-from . import text
+from . import symfile, text
 from .running import Runner
 
 _FILE_NAME = "jitsym-reader.so"
@@ -52,29 +54,74 @@ def load() -> str | None:
     return None
 
 
-def reload(run: Runner) -> None:
-    """Unloading a reader drops every JIT's symfiles, and loading one walks their lists again."""
+def has_displays() -> bool:
+    return bool(re.search(r"^\d+:", gdb.execute("info display", to_string=True), re.MULTILINE))
+
+
+def _load_again(run: Runner, unload: Callable[[], None]) -> None:
+    """Loading a reader makes GDB walk each JIT's list, and read the entries that it lacks."""
     path = active_path()
     if not path:
         return
     gdb.set_convenience_variable(_RELOADING_MARK, 1)
     try:
-        run("jit-reader-unload")
-        run("jit-reader-load " + path)
+        unload()
     finally:
+        if not active_path():
+            run("jit-reader-load " + path)
         gdb.set_convenience_variable(_RELOADING_MARK, None)
+
+
+def reload(run: Runner) -> None:
+    """Unloading a reader drops every JIT's symfiles."""
+    _load_again(run, lambda: run("jit-reader-unload"))
+
+
+def read_new_symfiles(run: Runner) -> None:
+    """Only the current inferior loses its symfiles, so the unloading is done in an empty one.
+    Removing that deletes GDB's displays, and its current source line."""
+
+    def unload_elsewhere() -> None:
+        thread = gdb.selected_thread()
+        run("add-inferior -no-connection")
+        empty = max(inferior.num for inferior in gdb.inferiors())
+        try:
+            run(f"with suppress-cli-notifications on -- inferior {empty}")
+            run("jit-reader-unload")
+        finally:
+            thread.switch()
+            run(f"remove-inferiors {empty}")
+
+    _load_again(run, unload_elsewhere)
+
+
+def _forget_inlined_calls() -> None:
+    """GDB keeps the symbols of the inlined calls that a thread stands at, until its pc changes."""
+    selected = gdb.selected_thread()
+    for thread in gdb.selected_inferior().threads():
+        if not thread.is_stopped():
+            continue
+        thread.switch()
+        pc = gdb.newest_frame().pc()
+        symtab = gdb.find_pc_line(pc).symtab
+        if symtab and symfile.symfile_address(symtab.objfile):
+            for value in (pc + 1, pc):
+                gdb.parse_and_eval(f"$pc = {value:#x}")
+                gdb.newest_frame().older()
+    selected.switch()
 
 
 def reread_symfiles(run: Runner) -> None:
     """Reloads, and leaves the breakpoints as they were."""
     if not active_path():
         return
+    _forget_inlined_calls()
     # GDB re-sets breakpoints after each symfile, and disables for good an enabled one whose
     # function has not come back yet. It also forgets which locations were disabled.
     enabled = [point for point in gdb.breakpoints() if point.enabled and text.location(point)]
     switched_off = {
         (point.number, place.address)
-        for point in gdb.breakpoints()
+        for point in enabled
         for place in point.locations
         if not place.enabled
     }
@@ -85,7 +132,6 @@ def reread_symfiles(run: Runner) -> None:
     finally:
         for point in enabled:
             point.enabled = True
-        for point in gdb.breakpoints():
             for place in point.locations:
                 if (point.number, place.address) in switched_off:
                     place.enabled = False

@@ -1,4 +1,4 @@
-"""One copy of the library in the process, as seen through `struct control` in deferral.c."""
+"""One copy of the library in the process, as seen through the control block in script.c."""
 
 from __future__ import annotations
 
@@ -9,58 +9,65 @@ from typing import Callable
 import gdb
 
 from . import policy, text
-from .symfile import read
+from .symfile import Header, read
 
 _PROTOCOL = 1
+_EXTENSION = 0x4A534D32
+_MAX_PINS = 256
+_WATCH_BYTES = 8192
 _FIELDS = (
     "protocol consult armed epoch policy rounds anything_hidden in_round consult_after_round "
     "pin_count pins"
 ).split()
-_MAX_PINS = 256
-_WATCH_BYTES = 8192
+_OFFSETS = {name: 8 * index for index, name in enumerate(_FIELDS)}
+_OFFSETS.update(
+    (name, _OFFSETS["pins"] + 8 * _MAX_PINS + _WATCH_BYTES + 8 * index)
+    for index, name in enumerate(("magic", "hook", "may_keep"))
+)
+_DESCRIPTOR = struct.Struct("<4xIQ")
+_NO_ACTION, _REGISTER, _UNREGISTER = range(3)
+_NO_FREE_ROUNDS = 1 << 32
 
 
 class _Trap(gdb.Breakpoint):
-    def __init__(self, address: int, on_hit: Callable[[], None]) -> None:
+    def __init__(self, address: int, should_stop: Callable[[], bool]) -> None:
         super().__init__(f"*{address:#x}", internal=True)
-        self.on_hit = on_hit
+        self.should_stop = should_stop
 
     def stop(self) -> bool:
-        self.on_hit()
-        return False
+        return self.should_stop()
 
 
 class Registrar:
-    def __init__(self, control: int) -> None:
-        self.control = control
+    def __init__(self, header: Header) -> None:
+        self.control = header.control
+        self.descriptor = header.descriptor
         self.inferior = gdb.selected_inferior()
         self.pid = self.inferior.pid
-        self.library = text.or_unreadable(lambda: gdb.solib_name(control))
+        self.library = text.or_unreadable(lambda: gdb.solib_name(self.control))
         self.traps: list[_Trap] = []
 
-    def _address(self, field: str) -> int:
-        return self.control + 8 * _FIELDS.index(field)
-
     def __getitem__(self, field: str) -> int:
-        return int.from_bytes(read(self._address(field), 8), "little")
+        return int.from_bytes(read(self.control + _OFFSETS[field], 8), "little")
 
     def __setitem__(self, field: str, value: int) -> None:
-        self.inferior.write_memory(self._address(field), struct.pack("<Q", value))
+        self.inferior.write_memory(self.control + _OFFSETS[field], struct.pack("<Q", value))
 
     def is_present(self) -> bool:
         """False after an exit, exec or switch of inferior, and for an unknown protocol."""
         if gdb.selected_inferior() != self.inferior or self.inferior.pid != self.pid:
             return False
         try:
-            return self["protocol"] == _PROTOCOL
+            return self["protocol"] == _PROTOCOL and self["magic"] == _EXTENSION
         except gdb.error:
             return False
 
-    def arm(self, on_consult: Callable[[Registrar], None]) -> None:
+    def arm(self, on_consult: Callable[[], bool], on_event: Callable[[], bool]) -> None:
         self.start_epoch()
         self.ask_again()
-        self.traps.append(_Trap(self["consult"], lambda: on_consult(self)))
-        self.traps.append(_Trap(self._address("armed"), lambda: None))
+        self.traps.append(_Trap(self["consult"], on_consult))
+        self.traps.append(_Trap(self["hook"], on_event))
+        self.traps.append(_Trap(self.control + _OFFSETS["armed"] + 4, lambda: False))
 
     def disarm(self) -> None:
         while self.traps:
@@ -71,23 +78,47 @@ class Registrar:
         self["epoch"] += 1
         self["anything_hidden"] = 0
 
+    def ask_for_all(self) -> None:
+        """Has the library end its round with all that it has deferred, and then a re-set."""
+        self["consult_after_round"] = 1
+
     def ask_again(self) -> None:
-        """Has the library consult us before it next hides anything."""
-        if self["in_round"] and self["policy"] > policy.TELL_ALL:
-            self["consult_after_round"] = 1
+        """For a stop. Has the library consult us before it next defers anything."""
+        if self["in_round"]:
+            self.ask_for_all()
         self["policy"] = policy.UNDECIDED
         self["rounds"] = 0
+
+    def freeze(self) -> bool:
+        """For a running process. Returns whether the list will stay as it is until GDB next handles
+        an event. If not, the library is about to tell all by itself."""
+        self["policy"] = policy.UNDECIDED
+        self["rounds"] = _NO_FREE_ROUNDS
+        self.ask_for_all()
+        return not self["in_round"]
 
     def answer(self, decision: policy.Decision) -> None:
         watches = b"".join(
             struct.pack("<I", target.line) + os.fsencode(target.word) + b"\0"
             for target in decision.watches
         ) + bytes(5)
-        if len(watches) > _WATCH_BYTES:
-            self["policy"] = policy.TELL_ALL
-            return
         pins = decision.pins[:_MAX_PINS]
         table = struct.pack(f"<{_MAX_PINS}Q", *pins, *[0] * (_MAX_PINS - len(pins)))
-        self.inferior.write_memory(self._address("pins"), table + watches)
+        answer = decision.policy
+        if len(watches) > _WATCH_BYTES:
+            answer, watches = policy.TELL_ALL, bytes(5)
+        self.inferior.write_memory(self.control + _OFFSETS["pins"], table + watches)
         self["pin_count"] = len(pins)
-        self["policy"] = decision.policy if pins == decision.pins else policy.KEEP_KNOWN
+        self["policy"] = answer if pins == decision.pins else min(answer, policy.KEEP_KNOWN)
+
+    def screen_event(self, must_keep: Callable[[int], bool]) -> None:
+        """At the hook, before GDB looks: cancels an event that is needless or would do harm."""
+        action, entry = _DESCRIPTOR.unpack(read(self.descriptor, _DESCRIPTOR.size))
+        is_known = f"\n{entry:#018x}" in gdb.execute("maint info jit", to_string=True)
+        cancels = is_known != (action == _UNREGISTER)
+        symfile = self["may_keep"] if is_known and action == _UNREGISTER else 0
+        if symfile and must_keep(symfile):
+            self["may_keep"] = 0
+            cancels = True
+        if cancels:
+            self.inferior.write_memory(self.descriptor + 4, struct.pack("<I", _NO_ACTION))

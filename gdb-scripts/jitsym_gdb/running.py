@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Callable
+import contextlib
+import signal
+from typing import Callable, Protocol
 
 import gdb
 
-Runner = Callable[[str], None]
+
+class Runner(Protocol):
+    def __call__(self, command: str, show: bool = False) -> None: ...
 
 
-def quietly(command: str) -> None:
-    gdb.execute(command, to_string=True)
+def execute(command: str, show: bool = False) -> None:
+    gdb.execute(command, to_string=not show)
 
 
 def at_a_stop(command: str, show: bool = False) -> None:
@@ -24,3 +28,17 @@ def at_a_stop(command: str, show: bool = False) -> None:
     except gdb.error as error:
         if "Division by zero" not in str(error):
             raise
+
+
+def undisturbed(work: Callable[[], None]) -> None:
+    """Does `work` to its end, and drops a Ctrl-C. One that has come already makes it start again."""
+    with contextlib.suppress(KeyboardInterrupt):
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            try:
+                work()
+            except KeyboardInterrupt:
+                work()
+        finally:
+            signal.sigtimedwait({signal.SIGINT}, 0)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)

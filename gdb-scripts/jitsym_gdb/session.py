@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import gdb
 
-from . import commands, policy, reader, running, shared_code, sliding
-from . import stackmaps, symfile, text, watches
+from . import commands, holds, locations, policy, reader, running, shared_code
+from . import stackmaps, symfile, targets, text, watches
 from .registrar import Registrar
 
 
@@ -16,14 +17,19 @@ def _position() -> tuple[str, int]:
     return text.or_unreadable(frame.name), frame.find_sal().line
 
 
+def _is_running() -> bool:
+    return any(thread.is_running() for thread in gdb.selected_inferior().threads())
+
+
 def _can_be_armed() -> bool:
-    """Our breakpoints are plain addresses, which GDB would plant in every process. A replay would
-    diverge on what we write."""
+    """Our breakpoints are plain addresses, which GDB would plant in every process. What we write
+    would spoil a recording, and make a replay diverge."""
     inferior = gdb.selected_inferior()
     return (
         [other for other in gdb.inferiors() if other.pid] == [inferior]
         and inferior.connection is not None
         and inferior.connection.type != "core"
+        and not gdb.current_recording()
         and text.or_unreadable(lambda: str(gdb.parameter("prompt"))) != "(rr) "
     )
 
@@ -31,118 +37,225 @@ def _can_be_armed() -> bool:
 class _Session:
     def __init__(self) -> None:
         self.registrars: dict[int, Registrar] = {}
-        self.must_reread = False
-        self.is_rereading = False
+        self.spans: dict[int, tuple[int, int]] = {}  # of the symfiles that GDB has
+        self.may_lack_symfiles = False
+        self.is_catching_up = False
         self.in_background = False
+        self.must_stop = False
+        self.awaited: set[int] = set()  # the breakpoints that the library has been told of
         self.reasons_given: set[str] = set()
 
-    def drop_registrars(self) -> None:
-        for registrar in self.registrars.values():
-            registrar.disarm()
-        self.must_reread |= bool(self.registrars)
-        self.registrars.clear()
+    # The library ----------------------------------------------------------------------------------
 
     def adopt(self, objfile: gdb.Objfile) -> None:
-        header = symfile.header_of(objfile)
-        if not header or header.version > symfile.VERSION:
+        address = symfile.address_of_whole(objfile)
+        header = symfile.header_at(address) if address else None
+        if not address or not header or header.version > symfile.VERSION:
             return
+        self.spans[address] = header.start, header.end
+        holds.note_loaded(address)
+        if header.control not in self.registrars and _can_be_armed():
+            self.arm(Registrar(header))
         shared_code.note_code(header.start, header.end)
-        self.mark_shared_code()
-        if header.control in self.registrars or not _can_be_armed():
-            return
-        registrar = Registrar(header.control)
+        if self.mark_shared_code() and _is_running() and header.control in self.registrars:
+            self.registrars[header.control].ask_for_all()
+
+    def arm(self, registrar: Registrar) -> None:
         if registrar.is_present():
-            self.registrars[header.control] = registrar
-            registrar.arm(self.on_consult)
+            self.registrars[registrar.control] = registrar
+            registrar.arm(lambda: self.on_consult(registrar), lambda: self.on_hook(registrar))
 
-    def mark_shared_code(self, _: Any = None) -> None:
-        if not self.is_rereading:  # a command would run those of the breakpoint too early
-            shared_code.update_regions()
-
-    def catch_up(self, run: running.Runner, always: bool = False) -> bool:
-        """Returns whether GDB had anything to read."""
-        registrars = list(self.registrars.values())
-        behind = always or self.must_reread or any(each["anything_hidden"] for each in registrars)
-        if behind:
-            self.must_reread = False
-            self.is_rereading = True
-            try:
-                reader.reread_symfiles(run)
-            finally:
-                self.is_rereading = False
-            for point in gdb.breakpoints():
-                sliding.check(point)
-        for registrar in registrars:
-            if behind:
-                registrar.start_epoch()
-            registrar.ask_again()
-        return behind
-
-    def on_consult(self, registrar: Registrar) -> None:
-        if registrar["consult_after_round"] and not registrar["in_round"]:
-            self.catch_up(running.quietly, always=True)
+    def drop_registrars(self, _: Any = None) -> None:
+        if self.is_catching_up:
             return
-        own = {trap.number for each in self.registrars.values() for trap in each.traps}
-        decision = policy.decide(own)
-        if self.in_background:
-            decision = policy.Decision(policy.TELL_ALL, "the program runs in the background")
-        if decision.reason and decision.reason not in self.reasons_given:
-            self.reasons_given.add(decision.reason)
-            gdb.write(f"jitsym: telling GDB of each function at once, as {decision.reason}.\n")
-        registrar.answer(decision)
+        for registrar in self.registrars.values():
+            registrar.disarm()
+        self.may_lack_symfiles |= bool(self.registrars)
+        self.registrars.clear()
 
-    def on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
-        if symfile.symfile_address(event.new_objfile):
-            self.adopt(event.new_objfile)
-        else:
-            self.check_registrars()
-
-    def check_registrars(self, _: Any = None) -> None:
+    def check_registrars(self) -> None:
         if not all(registrar.is_present() for registrar in self.registrars.values()):
             self.drop_registrars()
 
+    def ask_for_all(self) -> None:
+        for registrar in self.registrars.values():
+            if registrar["in_round"]:
+                registrar.ask_for_all()
+
+    def on_consult(self, registrar: Registrar) -> bool:
+        own = {trap.number for each in self.registrars.values() for trap in each.traps}
+        decision = policy.decide(own)
+        if self.in_background:
+            decision = decision._replace(
+                policy=policy.TELL_ALL, reason="the program runs in the background"
+            )
+        if decision.reason and decision.reason not in self.reasons_given:
+            self.reasons_given.add(decision.reason)
+            gdb.write(f"jitsym: telling GDB of each function at once, as {decision.reason}.\n")
+        self.awaited = {point.number for point in gdb.breakpoints() if locations.is_wanted(point)}
+        registrar.answer(decision)
+        return False
+
+    def on_hook(self, registrar: Registrar) -> bool:
+        registrar.screen_event(self.must_keep)
+        must_stop, self.must_stop = self.must_stop, False
+        if must_stop:
+            gdb.write(
+                "jitsym: stopping early, as new code with a breakpoint has replaced a function whose"
+                " symbols GDB cannot let go of while the program runs.\n"
+            )
+        return must_stop
+
+    def must_keep(self, address: int) -> bool:
+        if not holds.must_keep(address):
+            return False
+        self.check_locations()
+        return True
+
+    # Breakpoints ----------------------------------------------------------------------------------
+
+    def check_locations(self) -> None:
+        freed = holds.freed_code()
+        points = [each for each in gdb.breakpoints() if each.visible]
+        points = [each for each in points if each.type in targets.CODE_TYPES]
+        for point in points:
+            locations.check(point, freed)
+        addresses = [place.address for each in points if each.enabled for place in each.locations]
+        in_doubt = [place for place in freed if any(address in place for address in addresses)]
+        if _is_running() and not gdb.parameter("non-stop") and holds.refilled(in_doubt):
+            self.must_stop = True
+            self.ask_for_all()
+
+    def on_breakpoint(self, point: gdb.Breakpoint) -> None:
+        if point.type not in targets.CODE_TYPES or not point.visible:
+            return
+        if not locations.note_change(point) or self.is_catching_up:
+            return
+        locations.check(point, holds.freed_code())
+        if not self.registrars or not point.enabled or not _is_running():
+            return
+        deciding = [each for each in self.registrars.values() if each["policy"] > policy.TELL_ALL]
+        if deciding and point.number not in self.awaited:
+            self.catch_up_while_running()
+        elif len(point.locations) > 1:
+            for registrar in deciding:
+                registrar["policy"] = policy.UNDECIDED
+            self.ask_for_all()
+
+    def mark_shared_code(self, _: Any = None) -> bool:
+        # While catching up, a command would run those of the breakpoint too early.
+        return not self.is_catching_up and shared_code.update_regions()
+
+    # Catching up ----------------------------------------------------------------------------------
+
+    def read_symfiles(self, run: running.Runner, all_again: bool) -> None:
+        self.is_catching_up = True
+        try:
+            if all_again:
+                with locations.changing(), watches.set_aside():
+                    reader.reread_symfiles(run)
+            else:
+                reader.read_new_symfiles(run)
+        finally:
+            self.is_catching_up = False
+        self.may_lack_symfiles = False
+        for registrar in self.registrars.values():
+            registrar.start_epoch()
+        locations.enable_again()
+        self.check_locations()
+
+    def catch_up(self, run: running.Runner) -> None:
+        registrars = self.registrars.values()
+        is_stale = bool(holds.refilled(holds.freed_code()))
+        if is_stale or self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars):
+            before, level = _position(), gdb.selected_frame().level()
+            self.read_symfiles(run, is_stale or reader.has_displays())
+            # GDB has printed the stop already, from what it knew then. Even if that was right, it
+            # has now lost the current source line, which `list` and `break LINE` go by.
+            run(f"select-frame level {level}")
+            run("frame", _position() != before)
+
+    def catch_up_while_running(self) -> None:
+        if all([registrar.freeze() for registrar in self.registrars.values()]):
+            running.undisturbed(lambda: self.read_symfiles(running.execute, False))
+
+    def after_stop(self) -> None:
+        self.in_background = self.must_stop = False
+        policy.note_stop()
+        shared_code.note_stop()
+        self.check_registrars()
+        if not _is_running():
+            self.catch_up(running.at_a_stop)
+        for registrar in self.registrars.values():
+            registrar.ask_again()
+        if self.registrars:
+            holds.note_stop()
+
+    # GDB's events ---------------------------------------------------------------------------------
+
+    def on_stop(self, _: Any) -> None:
+        self.on_resume(None)
+        running.undisturbed(self.after_stop)
+
+    def on_resume(self, _: Any) -> None:
+        if self.registrars and gdb.current_recording():
+            self.drop_registrars()
+            self.may_lack_symfiles = False
+
+    def on_call(self, event: Any) -> None:
+        if isinstance(event, gdb.InferiorCallPreEvent):
+            holds.note_call(int(event.address))
+        self.on_resume(None)
+        with contextlib.suppress(gdb.error):  # the call may have ended the process
+            for registrar in self.registrars.values():
+                registrar.ask_again()
+
+    def on_prompt(self) -> None:
+        self.mark_shared_code()
+        self.in_background = _is_running()
+        if not self.in_background and holds.freed_code():  # no stop follows a call
+            running.undisturbed(lambda: self.catch_up(running.execute))
+
+    def on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
+        if not symfile.symfile_address(event.new_objfile):
+            self.check_registrars()
+            return
+        self.adopt(event.new_objfile)
+        if not self.is_catching_up:
+            locations.enable_again()
+            self.check_locations()
+
     def on_free_objfile(self, event: gdb.FreeObjFileEvent) -> None:
-        """After a dlclose, GDB 18 would try to put our breakpoints back, and stop the program."""
+        address = symfile.symfile_address(event.objfile)
+        if address in self.spans:
+            holds.note_freed(address)
+            span = self.spans.pop(address)
+            if self.registrars and not self.is_catching_up:
+                locations.read_conditions_again(*span)
+        # After a dlclose, GDB 18 would try to put our breakpoints back, and stop the program.
         name = text.or_unreadable(lambda: event.objfile.username)
         for registrar in list(self.registrars.values()):
             if registrar.library and registrar.library == name:
                 self.registrars.pop(registrar.control).disarm()
 
     def on_clear_objfiles(self, _: Any) -> None:
+        if self.is_catching_up:
+            return
         had_registrars = bool(self.registrars)
         shared_code.forget()
         self.check_registrars()
         # At an exec, GDB 13 to 18 drop ELF symfiles but keep those that came through a reader.
         if had_registrars and not self.registrars and _can_be_armed():
-            reader.reload(running.quietly)
+            reader.reload(running.execute)
+            self.may_lack_symfiles = False
 
     def on_exited(self, _: Any) -> None:
         self.drop_registrars()
-        self.must_reread = self.in_background = False
+        self.may_lack_symfiles = self.in_background = False
         policy.note_stop()
-        sliding.forget()
+        holds.forget()
+        locations.forget()
         shared_code.forget()
-
-    def on_stop(self, _: Any) -> None:
-        self.in_background = False
-        policy.note_stop()
-        shared_code.note_stop()
-        self.check_registrars()
-        if gdb.parameter("non-stop"):  # nothing is ever hidden there
-            return
-        before = _position()
-        # GDB has printed the stop already, from what it knew then. Even if that was right, it has
-        # now lost the current source line, which `list` and `break LINE` go by.
-        if self.catch_up(running.at_a_stop):
-            running.at_a_stop("frame", show=_position() != before)
-
-    def on_prompt(self) -> None:
-        if any(thread.is_running() for thread in gdb.selected_inferior().threads()):
-            self.in_background = True
-
-    def on_breakpoint(self, point: gdb.Breakpoint) -> None:
-        if not self.is_rereading:
-            sliding.check(point)
 
 
 _session: _Session | None = None
@@ -164,18 +277,23 @@ def start() -> None:
 
     events = gdb.events
     events.new_objfile.connect(session.on_new_objfile)
+    events.free_objfile.connect(session.on_free_objfile)
     events.clear_objfiles.connect(session.on_clear_objfiles)
-    events.new_inferior.connect(lambda _: session.drop_registrars())
-    events.before_prompt.connect(session.mark_shared_code)
-    events.breakpoint_created.connect(session.mark_shared_code)
+    events.new_inferior.connect(session.drop_registrars)
     events.exited.connect(session.on_exited)
     events.stop.connect(session.on_stop)
+    events.cont.connect(session.on_resume)
+    events.inferior_call.connect(session.on_call)
     events.before_prompt.connect(session.on_prompt)
+    events.breakpoint_created.connect(session.mark_shared_code)
     events.breakpoint_created.connect(session.on_breakpoint)
     events.breakpoint_modified.connect(session.on_breakpoint)
     events.breakpoint_created.connect(watches.on_created)
     events.breakpoint_modified.connect(watches.on_modified)
-    events.free_objfile.connect(session.on_free_objfile)
     events.free_objfile.connect(watches.on_free_objfile)
+    for point in gdb.breakpoints():
+        locations.note_change(point)
     for objfile in gdb.objfiles():
         session.adopt(objfile)
+    if session.registrars and not _is_running():
+        holds.note_stop()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import re
 import struct
-from typing import Iterator, NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
 import gdb
 
@@ -23,6 +24,7 @@ _SHARED_ENTRY = struct.Struct("<III")
 _OBJFILE_NAME = re.compile(r"(?:<in-memory@|<< JIT compiled code at )(0x[0-9a-f]+)")
 _FIRST_ENTRY_FIELD = 16
 _LONGEST_LIST = 1 << 20
+_LARGEST_SYMFILE = 1 << 31
 
 
 def read(address: int, size: int) -> bytes:
@@ -48,6 +50,17 @@ class Function(NamedTuple):
     record: int  # its offset in the string table
 
 
+class Ranges:
+    """Ranges of addresses, which are disjoint or equal."""
+
+    def __init__(self, ranges: Iterable[range]) -> None:
+        self._ends = sorted((each.stop, each.start) for each in ranges)
+
+    def overlap(self, place: range) -> bool:
+        index = bisect.bisect(self._ends, (place.start + 1, 0))
+        return index < len(self._ends) and self._ends[index][1] < place.stop
+
+
 def header_at(address: int) -> Header | None:
     try:
         header = Header(*_HEAD.unpack(read(address, _HEAD.size)))
@@ -60,6 +73,15 @@ def symfile_address(objfile: gdb.Objfile) -> int | None:
     """GDB names a JIT's objfile after the address of its symfile."""
     found = _OBJFILE_NAME.match(text.or_unreadable(lambda: objfile.username))
     return int(found[1], 16) if found else None
+
+
+def address_of_whole(objfile: gdb.Objfile) -> int | None:
+    """The same, but for a names view that of its compact symfile, of which GDB tells no script."""
+    address = symfile_address(objfile)
+    header = header_at(address) if address else None
+    if address and header and header.magic == NAMES_VIEW:
+        return address - header.section_table - header.section_count * _SECTION.size
+    return address
 
 
 def header_of(objfile: gdb.Objfile) -> Header | None:
@@ -93,7 +115,7 @@ class Symfile:
 
     def section(self, name: bytes) -> bytes:
         strings = self.strings()
-        names = [strings[at:strings.index(0, at)] for at, _, _ in self._sections]
+        names = [strings[start:strings.index(0, start)] for start, _, _ in self._sections]
         return self._section(names.index(name))
 
     def shared_item(self, wanted: int) -> bytes:
@@ -110,6 +132,20 @@ class Symfile:
             if section
         ]
         return sorted(live, key=lambda function: function.start)
+
+    def code(self, is_live: bool = True) -> list[range]:
+        symbols = _SYMBOL.iter_unpack(self._section(1))
+        return [range(low, low + size) for _, live, low, size in symbols if bool(live) == is_live]
+
+    def freed_code(self) -> list[range]:
+        """Not the places that the symfile has filled again itself."""
+        live = Ranges(self.code())
+        return [place for place in self.code(False) if place and not live.overlap(place)]
+
+
+def at(address: int) -> Symfile | None:
+    header = header_at(address)
+    return Symfile(address, _LARGEST_SYMFILE, header) if header else None
 
 
 def _listed(descriptor: int) -> Iterator[Symfile]:

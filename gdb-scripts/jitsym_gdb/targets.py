@@ -13,6 +13,8 @@ class Target(NamedTuple):
     word: str
 
 
+CODE_TYPES = (gdb.BP_BREAKPOINT, gdb.BP_HARDWARE_BREAKPOINT)
+
 _FILE_AND_LINE = re.compile(r"""(['"]?)(?P<file>[^-*].*)\1\s*:\s*(?P<line>\d+)""")
 _SOURCE_AND_LINE = re.compile(r"""-source (['"]?)(?P<file>.+)\1 -line (?P<line>\d+)""")
 _FIXED_ADDRESS = re.compile(r"\*\s*(0x[0-9a-fA-F]+|\d+)")
@@ -41,10 +43,14 @@ def _name_target(location: str) -> Target | None:
     return Target(0, words[-1]) if words else None
 
 
+def is_address(point: gdb.Breakpoint) -> bool:
+    return bool(_FIXED_ADDRESS.fullmatch((point.location or "").strip()))
+
+
 def of(point: gdb.Breakpoint) -> list[Target] | None:
     """None if the location is not understood."""
     location = (point.location or "").strip()
-    if _FIXED_ADDRESS.fullmatch(location):
+    if is_address(point):
         return []
     line = line_target(location)
     # "a:b" is also "function:label", "function:line" or a name with a colon in it.

@@ -1,13 +1,14 @@
 """Keeps watchpoints on JIT variables from crashing GDB.
 
-A watchpoint points into the symbols that its expression was read with. GDB 13 to 18 go on using
-them after their symfile is withdrawn, so just before that we swap it for one on the address.
-Its condition has such pointers too, and can only be dropped."""
+A watchpoint points into the symbols that its expression and its condition were read with, and GDB 13
+to 18 go on using them after their symfile has gone. So that symfile is kept. If it must go all the
+same, the watchpoint is set again: as it was if the program is stopped, and else on the address."""
 
 from __future__ import annotations
 
+import contextlib
 import re
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 import gdb
 
@@ -30,6 +31,8 @@ class _Watch(NamedTuple):
     point: gdb.Breakpoint
     by_address: str | None  # None: the value is not in memory
     objfiles: list[gdb.Objfile] | None  # None for `watch -location`, whose type may come from any
+    thread: gdb.InferiorThread
+    frame: gdb.Frame
 
 
 class _Condition(NamedTuple):
@@ -82,11 +85,12 @@ def on_created(point: gdb.Breakpoint) -> None:
     if not _may_name_a_local(expression):
         return
     objfiles = [symbol.symtab.objfile for symbol in _jit_symbols(expression)]
+    scope = gdb.selected_thread(), gdb.selected_frame()
     if not expression.startswith(_LOCATION):
         if objfiles:
-            _watches.append(_Watch(point, _by_address(expression), objfiles))
+            _watches.append(_Watch(point, _by_address(expression), objfiles, *scope))
     elif objfiles or _is_generated(gdb.selected_frame().function()):
-        _watches.append(_Watch(point, _by_address(expression[len(_LOCATION):]), None))
+        _watches.append(_Watch(point, _by_address(expression[len(_LOCATION):]), None, *scope))
 
 
 def on_modified(point: gdb.Breakpoint) -> None:
@@ -102,33 +106,87 @@ def on_modified(point: gdb.Breakpoint) -> None:
         _conditions[point.number] = _Condition(point, text, objfiles)
 
 
-def _create(expression: str, kind: int) -> gdb.Breakpoint | None:
+def use(address: int) -> bool:
+    """Whether a watchpoint points into the symfile at `address`."""
+    users = [*_watches, *_conditions.values()]
+    objfiles = [objfile for user in users if user.point.is_valid() for objfile in user.objfiles or []]
+    return any(each.is_valid() and symfile.symfile_address(each) == address for each in objfiles)
+
+
+class _Settings(NamedTuple):
+    number: int
+    kind: int
+    enabled: bool
+    commands: str | None
+    condition: str | None
+    ignore_count: int
+
+
+def _delete(point: gdb.Breakpoint) -> _Settings:
+    settings = _Settings(
+        point.number, _CLASSES[point.type], point.enabled, point.commands, point.condition,
+        point.ignore_count,
+    )
+    point.delete()
+    return settings
+
+
+def _set_again(old: _Settings, expression: str | None, how: str) -> None:
+    cause = "as its symbols are being replaced"
+    try:
+        new = gdb.Breakpoint(expression, gdb.BP_WATCHPOINT, old.kind) if expression else None
+    except gdb.error:  # GDB 13 makes none while the process is being killed
+        new = None
+    if not new:
+        gdb.write(f"jitsym: watchpoint {old.number} is deleted, {cause}.\n")
+        return
+    new.enabled, new.ignore_count = old.enabled, old.ignore_count
+    if old.commands:
+        new.commands = old.commands
+    with contextlib.suppress(gdb.error):
+        new.condition = old.condition
+    gdb.write(f"jitsym: watchpoint {old.number} is now {new.number}{how}, {cause}.\n")
+
+
+def _move_to_address(watch: _Watch) -> None:
     global _is_substituting
+    condition = _conditions.get(watch.point.number)
+    old, how = _delete(watch.point), ", on the address"
+    if condition and condition.objfiles:
+        old, how = old._replace(condition=None), how + " with no condition"
     _is_substituting = True
     try:
-        return gdb.Breakpoint(expression, gdb.BP_WATCHPOINT, kind)
-    except gdb.error:  # GDB 13 makes none while the process is being killed
-        return None
+        _set_again(old, watch.by_address, how)
     finally:
         _is_substituting = False
 
 
-def _substitute(watch: _Watch) -> None:
-    old = watch.point
-    number, kind, enabled, commands = old.number, _CLASSES[old.type], old.enabled, old.commands
-    loss = " with no condition" if old.condition else ""
-    old.delete()
-    new = _create(watch.by_address, kind) if watch.by_address else None
-    if not new:
-        gdb.write(f"jitsym: watchpoint {number} is deleted, as its symbols are being replaced.\n")
-        return
-    new.enabled = enabled
-    if commands:
-        new.commands = commands
-    gdb.write(
-        f"jitsym: watchpoint {number} is now {new.number}, on the address{loss},"
-        " as its symbols are being replaced.\n"
-    )
+@contextlib.contextmanager
+def set_aside() -> Iterator[None]:
+    """For a stop at which all symfiles go and come back."""
+    selected = gdb.selected_thread()
+    movable = [
+        watch for watch in _watches
+        if watch.objfiles and watch.point.is_valid() and watch.thread.is_valid()
+        and watch.thread.is_stopped()
+    ]
+    saved = []
+    for watch in movable:
+        watch.thread.switch()
+        if watch.frame.is_valid():
+            saved.append((watch, watch.point.expression, _delete(watch.point)))
+    selected.switch()
+    try:
+        yield
+    finally:
+        for watch, expression, settings in saved:
+            watch.thread.switch()
+            is_there = watch.frame.is_valid()
+            if is_there:
+                watch.frame.select()
+            _set_again(settings, expression if is_there else watch.by_address, "")
+        selected.switch()
+        gdb.newest_frame().select()
 
 
 def _drop_conditions(objfile: gdb.Objfile) -> None:
@@ -150,7 +208,7 @@ def on_free_objfile(event: gdb.FreeObjFileEvent) -> None:
     _watches.clear()
     for watch in live:
         if watch.objfiles is None or event.objfile in watch.objfiles:
-            _substitute(watch)
+            _move_to_address(watch)
         else:
             _watches.append(watch)
     _drop_conditions(event.objfile)

@@ -12,6 +12,7 @@
 #include "registrar/core/undo.h"
 #include "registrar/debugger/descriptor.h"
 #include "registrar/debugger/originals.h"
+#include "registrar/debugger/stops.h"
 #include "registrar/support/sized_result.h"
 
 atomic_bool jsym_dormant;
@@ -67,6 +68,7 @@ __attribute__((destructor(102))) static void clear_when_unloaded(void)
         jsym_listeners_remove_all();
         jsym_registry_remove_range(0, UINTPTR_MAX);
     }
+    jsym_end_looking_for_stops();
     jsym_descriptor_leave();
     if (jsym_module_is_unloading())
         jsym_leave_peers();

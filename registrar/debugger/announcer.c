@@ -2,34 +2,39 @@
  *
  * 1. Register what is new or changed. Other threads run between events and may hit a breakpoint,
  *    and GDB disables a breakpoint whose function it cannot find, so no function may be missing.
- * 2. Unregister what that replaces.
+ * 2. Unregister what that replaces, but keep what the debugger may hold.
  * 3. Register an ELF file. Only that makes GDB re-set its breakpoints, which takes them out of
  *    freed code and rids them of pointers into the symfiles of step 2. A newcomer serves, and
  *    failing that an empty file. */
 #include "registrar/debugger/announcer.h"
 
-#include "registrar/debugger/deferral.h"
+#include "registrar/debugger/holds.h"
+#include "registrar/debugger/script.h"
+#include "registrar/debugger/stops.h"
+#include "registrar/debugger/traps.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `symfile` is the name being declared
-#define FOR_EACH_QUEUED(symfile, announcer)                          \
-    for (struct jsym_symfile *symfile = (announcer)->queue; symfile; \
-         symfile = symfile->listing.next_queued)
+#define FOR_EACH_SYMFILE(symfile, first) \
+    for (struct jsym_symfile *symfile = (first); symfile; symfile = symfile->listing.next)
 // NOLINTEND(bugprone-macro-parentheses)
 
 struct round {
     struct jsym_announcer *announcer;
+    uint64_t epoch; /* the script's, when the round began */
     enum jsym_policy policy;
     bool arrival_is_awaited;
     bool needs_reset;
-    bool has_twins;
 };
+
+/* The ends of the chain of listed symfiles. */
+static struct jsym_symfile *foremost, *rearmost;
 
 void jsym_announcer_queue(struct jsym_announcer *announcer, struct jsym_symfile *symfile)
 {
     if (symfile->listing.queued)
         return;
     symfile->listing.queued = true;
-    symfile->listing.next_queued = announcer->queue;
+    symfile->listing.next = announcer->queue;
     announcer->queue = symfile;
 }
 
@@ -37,17 +42,18 @@ void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile
 {
     if (announcer->newcomer == symfile)
         announcer->newcomer = NULL;
-    if (symfile->listing.listed) {
-        symfile->listing.retired = true;
-        jsym_announcer_queue(announcer, symfile);
-        return;
+    if (symfile->listing.queued) {
+        struct jsym_symfile **link = &announcer->queue;
+        while (*link != symfile)
+            link = &(*link)->listing.next;
+        *link = symfile->listing.next;
     }
-    struct jsym_symfile **link = &announcer->queue;
-    while (*link && *link != symfile)
-        link = &(*link)->listing.next_queued;
-    if (*link)
-        *link = symfile->listing.next_queued;
-    jsym_symfile_release(&announcer->spares, symfile);
+    if (symfile->listing.listed) {
+        symfile->listing.next = announcer->retired;
+        announcer->retired = symfile;
+    } else {
+        jsym_symfile_release(&announcer->spares, symfile);
+    }
 }
 
 void jsym_announcer_note_arrival(struct jsym_announcer *announcer, const jitsym_function *function)
@@ -56,33 +62,40 @@ void jsym_announcer_note_arrival(struct jsym_announcer *announcer, const jitsym_
     announcer->arrival_count++;
 }
 
-/* What the debugger is to know ----------------------------------------------------------------- */
-
-static bool is_known(const struct jsym_symfile *symfile)
+static void erase_from(struct jsym_symfile *symfile, const jitsym_function *function,
+                       bool code_is_intact)
 {
-    const struct jsym_listing *listing = &symfile->listing;
-    return listing->listed &&
-           !(listing->hidden_in_epoch && jsym_deferral_is_still_hidden(listing->hidden_in_epoch));
+    if (!jsym_image_erase(&symfile->image, function))
+        return;
+    symfile->usage.count--;
+    symfile->listing.traps_in_freed_code = 0;
+    if (jsym_debugger() == JSYM_DEBUGGER && jsym_is_known(symfile) && !symfile->listing.must_go)
+        symfile->listing.must_go = !code_is_intact || jsym_has_trap(function) ||
+                                   jsym_script_pins(jsym_function_range(function));
 }
 
-static bool succeeds_a_known_symfile(const struct round *round, const struct jsym_symfile *symfile)
+void jsym_announcer_erase(struct jsym_announcer *announcer, struct jsym_symfile *symfile,
+                          const jitsym_function *function, bool code_is_intact)
 {
-    FOR_EACH_QUEUED (old, round->announcer) {
-        if (old->listing.retired && jsym_ranges_overlap(old->span, symfile->span) && is_known(old))
-            return true;
+    if (symfile)
+        erase_from(symfile, function, code_is_intact);
+    FOR_EACH_SYMFILE (old, announcer->retired) {
+        if (old->usage.count && jsym_ranges_overlap(old->span, jsym_function_range(function)))
+            erase_from(old, function, code_is_intact);
     }
-    return false;
 }
 
-static bool must_be_known(const struct round *round, const struct jsym_symfile *symfile)
+bool jsym_announcer_note_code(struct jsym_announcer *announcer, struct jsym_range range)
 {
-    if (round->policy == JSYM_POLICY_TELL_ALL || jsym_deferral_is_pinned(symfile->span))
-        return true;
-    if (round->arrival_is_awaited &&
-        jsym_ranges_overlap(symfile->span, jsym_function_range(&round->announcer->arrival)))
-        return true;
-    return round->policy == JSYM_POLICY_KEEP_KNOWN &&
-           (is_known(symfile) || succeeds_a_known_symfile(round, symfile));
+    bool is_claimed = false;
+
+    FOR_EACH_SYMFILE (old, announcer->retired) {
+        if (old->listing.kept && jsym_ranges_overlap(old->span, range)) {
+            old->listing.traps_in_freed_code = 0;
+            is_claimed = true;
+        }
+    }
+    return is_claimed;
 }
 
 /* LLDB ----------------------------------------------------------------------------------------- */
@@ -96,113 +109,84 @@ static bool share_a_text_start(const struct jsym_image *a, const struct jsym_ima
     return false;
 }
 
-static void link_empty_file(struct jsym_entry *entry, Elf64_Ehdr *file)
+static void unlink_as(struct jsym_entry *entry, const void *bytes)
 {
-    jsym_put_elf_header(file);
-    *entry = (struct jsym_entry){.symfile = file, .size = sizeof *file};
-    jsym_descriptor_link(entry, NULL, true);
+    jsym_descriptor_unlink(entry, false);
+    entry->symfile = bytes;
+    jsym_descriptor_tell(entry, false);
 }
 
 /* LLDB 14 files sections under their start address, and unloading one forgets whichever is filed
  * there. So unlike GDB it must drop a symfile before it reads a successor with the same start. It
  * knows a symfile by its bytes' address where GDB goes by the entry's, which lets each have its own
- * order: an empty stand-in is registered, and then the two swap bytes as they are unregistered. */
-static void drop_early_in_lldb(struct jsym_symfile *symfile)
+ * order: an empty file is registered, and then the two swap bytes as they are unregistered. */
+static void drop_early_in_lldb(struct jsym_symfile *old, const struct jsym_symfile *successor)
 {
-    struct jsym_entry *stand_in = &symfile->entries[symfile->listing.side][1];
+    struct jsym_entry *entry = &old->entries[old->listing.side][1];
 
-    link_empty_file(stand_in, &symfile->stand_in);
-    jsym_descriptor_unlink_as(stand_in, symfile->image.bytes);
-    symfile->listing.dropped_by_lldb = true;
+    if (old->listing.dropped_by_lldb || old->listing.kept || !jsym_is_known(old) ||
+        !jsym_ranges_overlap(old->span, successor->span) ||
+        !share_a_text_start(&old->image, &successor->image))
+        return;
+    jsym_descriptor_link_empty(entry, &old->empty_file);
+    unlink_as(entry, old->image.bytes);
+    old->listing.dropped_by_lldb = true;
 }
 
-static void drop_predecessors_in_lldb(const struct round *round, const struct jsym_symfile *symfile)
+static void drop_predecessors_in_lldb(const struct round *round, struct jsym_symfile *symfile)
 {
     /* LLDB has no use for a symfile with a second view, which is a compact one. */
-    if (symfile->image.format->view_count > 1)
+    if (symfile->image.format->view_count > 1 || jsym_script_is_in_charge() || jsym_stops.is_gdb)
         return;
-    FOR_EACH_QUEUED (old, round->announcer) {
-        if ((old == symfile ||
-             (old->listing.retired && jsym_ranges_overlap(old->span, symfile->span) &&
-              share_a_text_start(&old->image, &symfile->image))) &&
-            !old->listing.dropped_by_lldb && is_known(old))
-            drop_early_in_lldb(old);
+    drop_early_in_lldb(symfile, symfile);
+    FOR_EACH_SYMFILE (old, round->announcer->retired)
+        drop_early_in_lldb(old, symfile);
+}
+
+/* Registering ---------------------------------------------------------------------------------- */
+
+static bool succeeds_a_known_symfile(const struct round *round, const struct jsym_symfile *symfile)
+{
+    FOR_EACH_SYMFILE (old, round->announcer->retired) {
+        if (jsym_ranges_overlap(old->span, symfile->span) && jsym_is_known(old))
+            return true;
     }
+    return false;
 }
 
-/* Watchpoints ---------------------------------------------------------------------------------- */
-
-/* GDB finds no frame above this one, so it takes the thread's watchpoints on locals to be out of
- * scope, and deletes them with a message. */
-__attribute__((noinline)) static void end_local_watchpoints(void)
+static bool must_be_known(const struct round *round, const struct jsym_symfile *symfile)
 {
-#ifdef __GCC_HAVE_DWARF2_CFI_ASM
-    __asm__ volatile(".cfi_remember_state\n.cfi_undefined " JSYM_HOST_RETURN_COLUMN : : : "memory");
-    jsym_force_breakpoint_reset();
-    __asm__ volatile(".cfi_restore_state" : : : "memory");
-#endif
+    if (round->policy == JSYM_POLICY_TELL_ALL || jsym_script_pins(symfile->span))
+        return true;
+    if (round->arrival_is_awaited &&
+        jsym_ranges_overlap(symfile->span, jsym_function_range(&round->announcer->arrival)))
+        return true;
+    return round->policy == JSYM_POLICY_KEEP_KNOWN &&
+           (jsym_is_known(symfile) || succeeds_a_known_symfile(round, symfile));
 }
 
-/* A symfile that GDB may hold is never merged, but it must go when its own code changes. A re-set
- * makes GDB read the variables that it watches in this thread, which shows whether there are any.
- * The script has a better cure. */
-static void end_watchpoints_into(const struct jsym_symfile *symfile)
+static void leave_order(const struct jsym_listing *listing)
 {
-    if (!jsym_was_inspected(symfile) || jsym_script_is_in_charge())
-        return;
-    jsym_tripwire_reset(symfile->image.tripwire);
-    jsym_force_breakpoint_reset();
-    if (jsym_was_inspected(symfile))
-        end_local_watchpoints();
-}
-
-/* The round ------------------------------------------------------------------------------------ */
-
-static void leave_order(struct jsym_announcer *announcer, const struct jsym_listing *listing)
-{
-    *(listing->ahead ? &listing->ahead->listing.behind : &announcer->foremost) = listing->behind;
-    *(listing->behind ? &listing->behind->listing.ahead : &announcer->rearmost) = listing->ahead;
+    *(listing->ahead ? &listing->ahead->listing.behind : &foremost) = listing->behind;
+    *(listing->behind ? &listing->behind->listing.ahead : &rearmost) = listing->ahead;
 }
 
 /* Returns the entry that the symfile's are to follow, or NULL for the head of the list. A symfile
  * goes behind any that it replaces, so that a debugger which walks the list meanwhile reads them in
  * the order of their events. Otherwise GDB 18 can mix the two in one breakpoint, and then fails an
  * assertion when the old one goes. */
-static struct jsym_entry *take_place(struct jsym_announcer *announcer, struct jsym_symfile *symfile)
+static struct jsym_entry *take_place(struct jsym_symfile *symfile, bool at_head)
 {
     struct jsym_listing *listing = &symfile->listing;
-    struct jsym_symfile *last = symfile == announcer->newcomer ? NULL : announcer->rearmost;
+    struct jsym_symfile *last = at_head ? NULL : rearmost;
 
     if (listing->listed)
-        leave_order(announcer, listing);
-    listing->ahead = last ? announcer->rearmost : NULL;
-    listing->behind = last ? NULL : announcer->foremost;
-    *(listing->ahead ? &listing->ahead->listing.behind : &announcer->foremost) = symfile;
-    *(listing->behind ? &listing->behind->listing.ahead : &announcer->rearmost) = symfile;
+        leave_order(listing);
+    listing->ahead = last;
+    listing->behind = last ? NULL : foremost;
+    *(listing->ahead ? &listing->ahead->listing.behind : &foremost) = symfile;
+    *(listing->behind ? &listing->behind->listing.ahead : &rearmost) = symfile;
     return last ? &last->entries[last->listing.side][last->image.format->view_count - 1] : NULL;
-}
-
-/* GDB 16 fails an assertion if a names view goes while a breakpoint on one of its names has lines
- * from any compact view. During step 1 those lines may be the successor's. So that is registered
- * twice: GDB takes the first, and forgets the lines with it before the old names view goes. For the
- * same reason a compact view is unregistered before its names view. */
-static struct jsym_entry *link_twin(struct jsym_symfile *symfile, struct jsym_entry *after)
-{
-    symfile->listing.has_twin = true;
-    symfile->twin.symfile = symfile->image.bytes;
-    symfile->twin.size = symfile->image.size;
-    jsym_descriptor_link(&symfile->twin, after, true);
-    return &symfile->twin;
-}
-
-static void unlink_twins(struct round *round)
-{
-    FOR_EACH_QUEUED (symfile, round->announcer) {
-        if (symfile->listing.has_twin)
-            jsym_descriptor_unlink(&symfile->twin, true);
-        symfile->listing.has_twin = false;
-    }
-    round->needs_reset = true;
 }
 
 static void link_views(struct jsym_symfile *symfile, struct jsym_entry *after, bool tell)
@@ -218,91 +202,198 @@ static void link_views(struct jsym_symfile *symfile, struct jsym_entry *after, b
     }
 }
 
-static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsigned side,
-                         bool tell)
-{
-    for (unsigned view = 0; view < symfile->image.format->view_count; view++) {
-        if (symfile->listing.dropped_by_lldb)
-            jsym_descriptor_unlink_as(&symfile->entries[side][view], &symfile->stand_in);
-        else
-            jsym_descriptor_unlink(&symfile->entries[side][view], tell);
-    }
-    symfile->listing.dropped_by_lldb = false;
-    round->needs_reset |= tell;
-}
-
 /* Returns whether the debugger was told. */
 static bool list_current_image(struct round *round, struct jsym_symfile *symfile)
 {
     struct jsym_listing *listing = &symfile->listing;
-    bool was_known = is_known(symfile);
+    bool is_newcomer = symfile == round->announcer->newcomer;
     bool tell = must_be_known(round, symfile);
 
-    if (listing->listed && !was_known && !tell)
+    listing->must_go = false;
+    if (listing->listed && !jsym_is_known(symfile) && !tell)
         return false;
     if (tell)
         drop_predecessors_in_lldb(round, symfile);
-    if (symfile->image.tripwire)
-        jsym_tripwire_reset(symfile->image.tripwire);
-    struct jsym_entry *after = take_place(round->announcer, symfile);
+    struct jsym_entry *after = take_place(symfile, is_newcomer);
     listing->has_old_side = listing->listed;
-    listing->old_side_is_known = was_known;
     listing->side ^= 1;
     listing->listed = true;
-    listing->hidden_in_epoch = tell ? 0 : jsym_deferral_hide();
-    if (tell && symfile != round->announcer->newcomer && symfile->image.format->view_count > 1) {
-        after = link_twin(symfile, after);
-        round->has_twins = true;
+    listing->deferred_in_epoch = tell ? 0 : round->epoch;
+
+    /* GDB 16 fails an assertion if a names view goes while a breakpoint on one of its names has
+     * lines from any compact view. During step 1 those lines may be the successor's. So that is
+     * registered twice: GDB takes the first, and forgets the lines with it before the old names
+     * view goes. For the same reason a compact view is unregistered before its names view. */
+    listing->has_twin = tell && !is_newcomer && symfile->image.format->view_count > 1;
+    if (listing->has_twin) {
+        symfile->twin.symfile = symfile->image.bytes;
+        symfile->twin.size = symfile->image.size;
+        jsym_descriptor_link(&symfile->twin, after, true);
+        after = &symfile->twin;
     }
     link_views(symfile, after, tell);
+    if (!tell)
+        jsym_script_note_deferral();
     return tell;
 }
 
-void jsym_force_breakpoint_reset(void)
-{
-    static struct jsym_entry entry;
-    static Elf64_Ehdr file;
+/* Unregistering -------------------------------------------------------------------------------- */
 
-    link_empty_file(&entry, &file);
-    jsym_descriptor_unlink(&entry, true);
+static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsigned side)
+{
+    for (unsigned view = 0; view < symfile->image.format->view_count; view++) {
+        if (symfile->listing.dropped_by_lldb)
+            unlink_as(&symfile->entries[side][view], &symfile->empty_file);
+        else
+            jsym_descriptor_unlink(&symfile->entries[side][view], true);
+    }
+    symfile->listing.dropped_by_lldb = false;
+    round->needs_reset = true;
 }
 
-void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_functions)
+/* A stop can make the symfile known for as long as it is on the list, so it comes off first. */
+static bool withdraw_unless_script_objects(struct round *round, struct jsym_symfile *symfile)
 {
-    if (!announcer->queue)
+    struct jsym_entry *entries = symfile->entries[symfile->listing.side];
+    unsigned view_count = symfile->image.format->view_count;
+
+    for (unsigned view = 0; view < view_count; view++)
+        jsym_descriptor_unlink(&entries[view], false);
+    if (!jsym_is_known(symfile))
+        return true;
+    if (!jsym_script_unregister(entries, symfile->usage.count ? symfile->image.bytes : NULL)) {
+        link_views(symfile, take_place(symfile, true), false);
+        return false;
+    }
+    for (unsigned view = 1; view < view_count; view++)
+        jsym_descriptor_tell(&entries[view], false);
+    round->needs_reset = true;
+    return true;
+}
+
+static bool withdraw(struct round *round, struct jsym_symfile *symfile)
+{
+    struct jsym_listing *listing = &symfile->listing;
+    bool may_stay = symfile->usage.count && !listing->must_go && jsym_debugger() == JSYM_DEBUGGER;
+
+    /* A hold lasts until the next stop at least. */
+    if (may_stay && ((listing->kept && listing->kept_after_stop == jsym_stops.count) ||
+                     jsym_may_be_held(symfile))) {
+        if (!jsym_freed_code_has_new_trap(symfile))
+            return false;
+    }
+    if (jsym_script_is_in_charge() && !listing->dropped_by_lldb)
+        return withdraw_unless_script_objects(round, symfile);
+    unlink_views(round, symfile, listing->side);
+    return true;
+}
+
+static void withdraw_retired(struct round *round)
+{
+    for (struct jsym_symfile **link = &round->announcer->retired; *link;) {
+        struct jsym_symfile *symfile = *link;
+        if (withdraw(round, symfile)) {
+            *link = symfile->listing.next;
+            leave_order(&symfile->listing);
+            jsym_symfile_release(&round->announcer->spares, symfile);
+        } else {
+            symfile->listing.kept = true;
+            symfile->listing.must_go = false;
+            symfile->listing.kept_after_stop = jsym_stops.count;
+            link = &symfile->listing.next;
+        }
+    }
+}
+
+/* The round ------------------------------------------------------------------------------------ */
+
+static struct round begin_round(struct jsym_announcer *announcer)
+{
+    struct round round = {.announcer = announcer, .policy = jsym_script_begin_round()};
+
+    round.epoch = jsym_script_epoch();
+    return round;
+}
+
+/* The script may ask for all that is deferred, and cancels the events for what GDB has already. */
+static void end_round(const struct round *round)
+{
+    while (jsym_script_end_round()) {
+        jsym_script_begin_round();
+        for (struct jsym_symfile *each = foremost; each; each = each->listing.behind) {
+            if (each->listing.deferred_in_epoch < round->epoch)
+                continue;
+            each->listing.deferred_in_epoch = 0;
+            for (unsigned view = 0; view < each->image.format->view_count; view++)
+                jsym_descriptor_tell(&each->entries[each->listing.side][view], true);
+        }
+        jsym_force_breakpoint_reset();
+    }
+}
+
+void jsym_announce_entry(struct jsym_entry *entry, bool is_arriving)
+{
+    struct round round = begin_round(NULL);
+
+    if (is_arriving) {
+        jsym_descriptor_link(entry, NULL, true);
+    } else {
+        jsym_descriptor_unlink(entry, true);
+        jsym_force_breakpoint_reset();
+    }
+    end_round(&round);
+}
+
+static void replace_queued(struct round *round)
+{
+    struct jsym_announcer *announcer = round->announcer;
+
+    FOR_EACH_SYMFILE (symfile, announcer->queue) {
+        if (symfile != announcer->newcomer)
+            list_current_image(round, symfile);
+    }
+    FOR_EACH_SYMFILE (symfile, announcer->queue) {
+        if (symfile->listing.has_twin)
+            jsym_descriptor_unlink(&symfile->twin, true);
+        round->needs_reset |= symfile->listing.has_twin;
+        symfile->listing.has_twin = false;
+    }
+    FOR_EACH_SYMFILE (symfile, announcer->queue) {
+        if (symfile->listing.has_old_side)
+            unlink_views(round, symfile, symfile->listing.side ^ 1);
+        symfile->listing.has_old_side = symfile->listing.queued = false;
+    }
+    announcer->queue = NULL;
+}
+
+void jsym_announcer_run_round(struct jsym_announcer *announcer)
+{
+    if (!announcer->queue && !announcer->retired)
         return;
-    struct round round = {.announcer = announcer, .policy = jsym_deferral_begin(live_functions)};
+    struct round round = begin_round(announcer);
+    struct jsym_symfile *newcomer = announcer->newcomer;
+
     if (announcer->arrival_count > 1)
         round.policy = JSYM_POLICY_TELL_ALL;
     if (announcer->arrival_count && round.policy != JSYM_POLICY_TELL_ALL)
-        round.arrival_is_awaited = jsym_deferral_is_awaited(&announcer->arrival);
+        round.arrival_is_awaited = jsym_script_awaits(&announcer->arrival);
 
-    FOR_EACH_QUEUED (symfile, announcer) {
-        end_watchpoints_into(symfile);
-        if (!symfile->listing.retired && symfile != announcer->newcomer)
-            list_current_image(&round, symfile);
-    }
-    if (round.has_twins)
-        unlink_twins(&round);
-    while (announcer->queue) {
-        struct jsym_symfile *symfile = announcer->queue;
-        struct jsym_listing *listing = &symfile->listing;
-        announcer->queue = listing->next_queued;
-        listing->queued = false;
-        if (listing->retired) {
-            unlink_views(&round, symfile, listing->side, is_known(symfile));
-            leave_order(announcer, listing);
-            jsym_symfile_release(&announcer->spares, symfile);
-        } else if (listing->has_old_side) {
-            unlink_views(&round, symfile, listing->side ^ 1, listing->old_side_is_known);
-            listing->has_old_side = false;
-        }
-    }
-    bool was_reset = announcer->newcomer && list_current_image(&round, announcer->newcomer);
-    if (round.needs_reset && !was_reset)
-        jsym_force_breakpoint_reset();
+    replace_queued(&round);
+    withdraw_retired(&round);
+    bool told_of_newcomer = newcomer && list_current_image(&round, newcomer);
+    if (told_of_newcomer)
+        round.needs_reset = false;
+    /* A re-set may plant a breakpoint in the freed code of a kept symfile, which then has to go. */
+    do {
+        if (round.needs_reset)
+            jsym_force_breakpoint_reset();
+        round.needs_reset = false;
+        withdraw_retired(&round);
+    } while (round.needs_reset);
+    if (told_of_newcomer && jsym_debugger() == JSYM_DEBUGGER)
+        newcomer->usage.has_breakpoint = jsym_has_breakpoint(&announcer->arrival);
 
     announcer->newcomer = NULL;
     announcer->arrival_count = 0;
-    jsym_deferral_end();
+    end_round(&round);
 }

@@ -6,11 +6,10 @@
 #include "registrar/debugger/symfile.h"
 
 struct jsym_announcer {
-    struct jsym_symfile *queue;
+    struct jsym_symfile *queue;   /* new or changed */
+    struct jsym_symfile *retired; /* to be unregistered, now or once the debugger lets go */
     /* A symfile of one function that no other holds, if the queue has one. */
     struct jsym_symfile *newcomer;
-    /* The ends of the chain of listed symfiles. */
-    struct jsym_symfile *foremost, *rearmost;
     /* The functions added since the last round: how many, and the latest. */
     size_t arrival_count;
     jitsym_function arrival;
@@ -26,9 +25,17 @@ void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile
 /* The function's record must last until the next round. */
 void jsym_announcer_note_arrival(struct jsym_announcer *announcer, const jitsym_function *function);
 
-void jsym_announcer_run_round(struct jsym_announcer *announcer, size_t live_functions);
+/* Erases the function from `symfile`, if that is given, and from the retired ones. If its code is
+ * intact, a breakpoint in it can be seen; if not, one must be assumed. */
+void jsym_announcer_erase(struct jsym_announcer *announcer, struct jsym_symfile *symfile,
+                          const jitsym_function *function, bool code_is_intact);
 
-/* Has the debugger take its breakpoints out of code that it no longer knows. */
-void jsym_force_breakpoint_reset(void);
+/* Notes that the JIT has written new code. Returns whether a kept symfile claims that place. */
+bool jsym_announcer_note_code(struct jsym_announcer *announcer, struct jsym_range range);
+
+void jsym_announcer_run_round(struct jsym_announcer *announcer);
+
+/* A round for one entry that is no symfile of ours. */
+void jsym_announce_entry(struct jsym_entry *entry, bool is_arriving);
 
 #endif

@@ -9,6 +9,8 @@
 
 #include <stdatomic.h>
 #include <stddef.h>
+#include <stdlib.h>
+#include <time.h>
 
 enum action { NO_ACTION, REGISTER, UNREGISTER };
 
@@ -25,12 +27,15 @@ struct descriptor {
 
 DEBUGGER_SYMBOL struct descriptor __jit_debug_descriptor = {.version = 1};
 
+/* How many of the latest timed calls in a row were slow, and whether our own hook got the last. */
+static unsigned slow_calls;
+static atomic_bool reached_our_hook;
+
 DEBUGGER_SYMBOL __attribute__((noinline)) void __jit_debug_register_code(void);
 
 void __jit_debug_register_code(void)
 {
-    /* Keeps the call, and keeps a linker from folding this into another empty function. */
-    __asm__ volatile("" : : "r"(&__jit_debug_descriptor) : "memory");
+    atomic_store_explicit(&reached_our_hook, true, memory_order_relaxed);
 }
 
 const void *jsym_descriptor_address(void)
@@ -41,6 +46,48 @@ const void *jsym_descriptor_address(void)
 const uint8_t *jsym_descriptor_hook(void)
 {
     return (const uint8_t *)(uintptr_t)__jit_debug_register_code;
+}
+
+static uint64_t nanoseconds_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* A stub that keeps breakpoints out of memory shows only in the time that the hook takes. */
+static inline void call_hook(void)
+{
+    enum { CALLS_FOR_EACH_TIMED = 64, SLOW_NANOSECONDS = 20000 };
+    static unsigned calls;
+
+    if (!slow_calls && ++calls % CALLS_FOR_EACH_TIMED) {
+        __jit_debug_register_code();
+        return;
+    }
+    uint64_t start = nanoseconds_now();
+    reached_our_hook = false;
+    __jit_debug_register_code();
+    bool is_slow = reached_our_hook && nanoseconds_now() - start > SLOW_NANOSECONDS;
+    slow_calls = is_slow ? slow_calls + 1 : 0;
+}
+
+enum jsym_debugger jsym_debugger(void)
+{
+    enum { SLOW_CALLS_BY_CHANCE = 3 };
+    static int is_under_rr = -1;
+
+    /* A replay would see breakpoints that the recording did not, and diverge. */
+    if (is_under_rr < 0)
+        is_under_rr = getenv("RUNNING_UNDER_RR") != NULL;
+    if (is_under_rr)
+        return JSYM_OPAQUE_DEBUGGER;
+    if (jsym_trap_size(jsym_descriptor_hook(), SIZE_MAX)) {
+        slow_calls = 0;
+        return JSYM_DEBUGGER;
+    }
+    return slow_calls > SLOW_CALLS_BY_CHANCE ? JSYM_OPAQUE_DEBUGGER : JSYM_NO_DEBUGGER;
 }
 
 static struct {
@@ -68,7 +115,7 @@ static inline void change_list(struct jsym_entry **link, struct jsym_entry *valu
     atomic_signal_fence(memory_order_seq_cst);
     if (action == NO_ACTION)
         return;
-    __jit_debug_register_code();
+    call_hook();
     if (!is_shared || __jit_debug_descriptor.relevant == relevant) {
         __jit_debug_descriptor.action = earlier_action;
         __jit_debug_descriptor.relevant = earlier_relevant;
@@ -205,16 +252,30 @@ void jsym_descriptor_unlink(struct jsym_entry *entry, bool tell)
     extract_entry(entry, tell ? UNREGISTER : NO_ACTION, false);
 }
 
-void jsym_descriptor_unlink_as(struct jsym_entry *entry, const void *symfile)
+void jsym_descriptor_tell(struct jsym_entry *entry, bool is_linked)
 {
     struct jsym_entry *unused;
-
-    jsym_descriptor_unlink(entry, false);
-    entry->symfile = symfile;
     bool has_threads = jsym_lock_peers_if_threaded();
-    change_list(&unused, NULL, UNREGISTER, entry, has_threads);
+
+    change_list(&unused, NULL, is_linked ? REGISTER : UNREGISTER, entry, has_threads);
     if (has_threads)
         jsym_unlock_peers();
+}
+
+void jsym_descriptor_link_empty(struct jsym_entry *entry, Elf64_Ehdr *file)
+{
+    jsym_put_elf_header(file);
+    *entry = (struct jsym_entry){.symfile = file, .size = sizeof *file};
+    jsym_descriptor_link(entry, NULL, true);
+}
+
+void jsym_force_breakpoint_reset(void)
+{
+    static struct jsym_entry entry;
+    static Elf64_Ehdr file;
+
+    jsym_descriptor_link_empty(&entry, &file);
+    jsym_descriptor_unlink(&entry, true);
 }
 
 void jsym_descriptor_leave(void)

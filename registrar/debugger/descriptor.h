@@ -6,20 +6,36 @@
 
 #include "format/jit_entry.h"
 
+#include <elf.h>
 #include <stdbool.h>
 
 const void *jsym_descriptor_address(void);
 
-/* The hook's first instruction. */
 const uint8_t *jsym_descriptor_hook(void);
+
+enum jsym_debugger {
+    JSYM_NO_DEBUGGER,
+    /* One whose breakpoints the process cannot or must not see: behind QEMU's stub, or rr. */
+    JSYM_OPAQUE_DEBUGGER,
+    JSYM_DEBUGGER
+};
+
+/* Is a debugger listening to the hook? Makes no system call. */
+enum jsym_debugger jsym_debugger(void);
 
 /* Puts the entry on the list, behind `after` or else first of ours. `tell` calls the hook. */
 void jsym_descriptor_link(struct jsym_entry *entry, struct jsym_entry *after, bool tell);
 
 void jsym_descriptor_unlink(struct jsym_entry *entry, bool tell);
 
-/* Unlinks the entry and calls the hook, with the entry pointing to `symfile` by then. */
-void jsym_descriptor_unlink_as(struct jsym_entry *entry, const void *symfile);
+/* Calls the hook for an entry that has been linked, or unlinked, without that. */
+void jsym_descriptor_tell(struct jsym_entry *entry, bool is_linked);
+
+/* Links an ELF file with no sections, and calls the hook. */
+void jsym_descriptor_link_empty(struct jsym_entry *entry, Elf64_Ehdr *file);
+
+/* Has GDB re-set its breakpoints, which takes them out of code that it no longer knows. */
+void jsym_force_breakpoint_reset(void);
 
 /* Takes off the list all that lies in the library's own data, which may be about to be unmapped. */
 void jsym_descriptor_leave(void);

@@ -1,7 +1,6 @@
 #include "registrar/debugger/originals.h"
 
 #include "registrar/core/store.h"
-#include "registrar/debugger/deferral.h"
 #include "registrar/debugger/regroup.h"
 
 #include <stdlib.h>
@@ -16,17 +15,7 @@ struct jsym_group *jsym_starved_groups; /* linked by `next_shown`, each with a h
 static void link_object(struct jsym_group *group)
 {
     group->entry = (struct jsym_entry){.symfile = group->object, .size = group->object_size};
-    jsym_deferral_begin(jsym_store_count());
-    jsym_descriptor_link(&group->entry, NULL, true);
-    jsym_deferral_end();
-}
-
-static void unlink_object(struct jsym_group *group)
-{
-    jsym_deferral_begin(jsym_store_count());
-    jsym_descriptor_unlink(&group->entry, true);
-    jsym_force_breakpoint_reset();
-    jsym_deferral_end();
+    jsym_announce_entry(&group->entry, true);
 }
 
 void jsym_originals_attach(struct jsym_partition *partition)
@@ -45,7 +34,7 @@ void jsym_originals_detach(struct jsym_partition *partition)
             partitions[i] = partitions[partition_count];
     for (struct jsym_group *group = shown_groups; group && !partition_count;
          group = group->next_shown)
-        unlink_object(group);
+        jsym_announce_entry(&group->entry, false);
 }
 
 static void settle_all(void)
@@ -78,7 +67,7 @@ static void hide_members(struct jsym_group *group)
             continue;
         group->members[m].is_hidden = true;
         for (size_t i = 0; i < partition_count; i++)
-            jsym_partition_erase(partitions[i], &function);
+            jsym_partition_erase(partitions[i], &function, true);
     }
     for (size_t m = 0; m < group->member_count; m++)
         for (size_t i = 0; i < partition_count && find_function(&group->members[m], &function); i++)
@@ -148,7 +137,7 @@ bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
         return false;
     }
     if (partition_count)
-        unlink_object(group);
+        jsym_announce_entry(&group->entry, false);
 
     group->is_shown = false;
     *group->link_to_shown = group->next_shown;

@@ -1,8 +1,7 @@
 #include "registrar/debugger/outputs.h"
 
-#include "registrar/debugger/gdb_command.h"
+#include "registrar/debugger/holds.h"
 #include "registrar/debugger/originals.h"
-#include "registrar/debugger/partition.h"
 #include "registrar/debugger/stray_breakpoints.h"
 #include "registrar/support/report.h"
 
@@ -10,64 +9,81 @@
 
 struct debugger_output {
     struct jsym_partition partition;
-    bool freed_in_this_call;
+    /* In the current call: */
+    bool has_begun;
+    bool has_new_code;
+    bool overwrote_code;
 };
-
-static void run_round(struct jsym_partition *partition)
-{
-    jsym_announcer_run_round(&partition->announcer, partition->weight);
-}
 
 /* Has the debugger take its breakpoints out of the old code, repairs the new, and only then places
  * the function. GDB disables a breakpoint whose function is missing at a re-set, so meanwhile a
- * decoy stands for it, in memory where traps do no harm. Returns false if memory has run out. */
+ * copy stands for it, in memory where traps do no harm. Returns false if memory has run out. */
 static bool place_after_repair(struct jsym_partition *partition, const jitsym_function *function,
                                const jitsym_function *departed, struct jsym_code_snapshot *snapshot)
 {
+    struct jsym_announcer *announcer = &partition->announcer;
     void *harmless = calloc(1, function->size);
-    jitsym_function stand_in = *function;
-    struct jsym_symfile *decoy = NULL;
+    jitsym_function copy = *function;
+    struct jsym_symfile *placeholder = NULL;
 
-    stand_in.start = (uintptr_t)harmless;
+    copy.start = (uintptr_t)harmless;
     if (harmless)
-        decoy = jsym_symfile_for_one(&partition->announcer.spares, partition->format, &stand_in);
-    if (decoy) {
-        jsym_announcer_queue(&partition->announcer, decoy);
-        jsym_announcer_note_arrival(&partition->announcer, &stand_in);
-        partition->announcer.newcomer = decoy;
+        placeholder = jsym_symfile_for_one(&announcer->spares, partition->format, &copy);
+    if (placeholder) {
+        jsym_announcer_queue(announcer, placeholder);
+        jsym_announcer_note_arrival(announcer, &copy);
+        announcer->newcomer = placeholder;
         if (departed)
-            jsym_partition_erase(partition, departed);
+            jsym_partition_erase(partition, departed, !jsym_snapshot_overlaps_itself(snapshot));
         jsym_replant_traps(snapshot);
-        run_round(partition);
+        jsym_partition_announce(partition);
         jsym_repair_code(snapshot);
 
         jsym_partition_place(partition, function);
-        jsym_announcer_retire(&partition->announcer, decoy);
-        run_round(partition);
+        placeholder->usage.count = 0;
+        jsym_announcer_retire(announcer, placeholder);
+        jsym_partition_announce(partition);
     }
     free(harmless);
-    return decoy != NULL;
+    return placeholder != NULL;
 }
 
 /* `departed` is the function at its old address, or NULL if it is new. */
 static bool place_if_breakpoints_may_stray(struct debugger_output *output,
                                            const jitsym_function *function,
-                                           const jitsym_function *departed, bool overwrote_code)
+                                           const jitsym_function *departed)
 {
     struct jsym_code_snapshot snapshot;
 
-    if (!jsym_snapshot_code(&snapshot, function->start, (departed ? departed : function)->start,
+    if (jsym_debugger() != JSYM_DEBUGGER)
+        return false;
+    bool overwrote_code =
+        jsym_announcer_note_code(&output->partition.announcer, jsym_function_range(function)) ||
+        output->overwrote_code;
+    if ((!departed && !overwrote_code) ||
+        !jsym_snapshot_code(&snapshot, function->start, (departed ? departed : function)->start,
                             function->size))
         return false;
-    bool placed = (overwrote_code || jsym_snapshot_has_trap(&snapshot)) &&
+    bool placed = (overwrote_code || jsym_snapshot_overlaps_itself(&snapshot) ||
+                   jsym_snapshot_may_have_trap(&snapshot)) &&
                   place_after_repair(&output->partition, function, departed, &snapshot);
     jsym_snapshot_free(&snapshot);
     return placed;
 }
 
+static struct debugger_output *begin_call(struct debugger_output *output)
+{
+    if (!output->has_begun)
+        jsym_observe_debugger();
+    output->has_begun = true;
+    return output;
+}
+
 static jitsym_status on_reserve(void *context, const jitsym_function *function)
 {
-    struct debugger_output *output = context;
+    struct debugger_output *output = begin_call(context);
+
+    output->has_new_code = true;
     return jsym_partition_reserve(&output->partition, function) ? JITSYM_OK
                                                                 : JITSYM_ERROR_NO_MEMORY;
 }
@@ -78,8 +94,7 @@ static void on_emitted(void *context, const jitsym_function *function)
 
     if (jsym_is_hidden(function))
         jsym_partition_unreserve(&output->partition);
-    else if (!output->freed_in_this_call ||
-             !place_if_breakpoints_may_stray(output, function, NULL, true))
+    else if (!place_if_breakpoints_may_stray(output, function, NULL))
         jsym_partition_place(&output->partition, function);
 }
 
@@ -89,16 +104,11 @@ static void on_moved(void *context, const jitsym_function *function, const void 
     struct jsym_partition *partition = &output->partition;
     jitsym_function departed = *function;
 
-    if (jsym_is_hidden(function))
-        return;
     departed.start = (uintptr_t)from;
-    bool overlaps_itself =
-        jsym_ranges_overlap(jsym_function_range(function), jsym_function_range(&departed));
-    if (place_if_breakpoints_may_stray(output, function, &departed,
-                                       overlaps_itself || output->freed_in_this_call))
+    if (jsym_is_hidden(function) || place_if_breakpoints_may_stray(output, function, &departed))
         return;
-    if (overlaps_itself) {
-        jsym_partition_erase(partition, &departed);
+    if (jsym_ranges_overlap(jsym_function_range(function), jsym_function_range(&departed))) {
+        jsym_partition_erase(partition, &departed, false);
         jsym_partition_place(partition, function);
         return;
     }
@@ -106,17 +116,17 @@ static void on_moved(void *context, const jitsym_function *function, const void 
     bool joins_a_symfile = partition->host && partition->host->listing.listed;
     jsym_partition_place(partition, function);
     if (!joins_a_symfile)
-        run_round(partition);
-    jsym_partition_erase(partition, &departed);
+        jsym_announcer_run_round(&partition->announcer);
+    jsym_partition_erase(partition, &departed, true);
 }
 
 static void on_freed(void *context, const jitsym_function *function)
 {
-    struct debugger_output *output = context;
+    struct debugger_output *output = begin_call(context);
 
     if (!jsym_is_hidden(function))
-        jsym_partition_erase(&output->partition, function);
-    output->freed_in_this_call = true;
+        jsym_partition_erase(&output->partition, function, !output->has_new_code);
+    output->overwrote_code = output->has_new_code;
 }
 
 static void on_settled(void *context)
@@ -124,7 +134,7 @@ static void on_settled(void *context)
     struct debugger_output *output = context;
 
     jsym_partition_settle(&output->partition);
-    output->freed_in_this_call = false;
+    output->has_begun = output->has_new_code = output->overwrote_code = false;
 }
 
 static jitsym_status open_with_format(jitsym_listener *listener, const struct jsym_format *format)
@@ -133,9 +143,7 @@ static jitsym_status open_with_format(jitsym_listener *listener, const struct js
 
     if (!output)
         return JITSYM_ERROR_NO_MEMORY;
-    *output = (struct debugger_output){
-        .partition = {
-            .format = format, .clock = 1, .watches_gdb_commands = jsym_may_watch_gdb_commands()}};
+    *output = (struct debugger_output){.partition = {.format = format, .clock = 1}};
     jsym_originals_attach(&output->partition);
     listener->context = output;
     listener->reserve = on_reserve;

@@ -3,27 +3,29 @@
  *
  * - A function outside every span gets a symfile of its own. Small neighbours merge in tiers, up to
  *   a size at which a million functions need some sixty symfiles.
- * - A function inside a span is appended, and a freed one erased, in place. A symfile that keeps
- *   being touched like this is *warm*, and is held to the size that balances the two costs, which
- *   grows with the square root of the number of functions.
+ * - A function inside a span is appended, and a freed one erased, in place, unless a debugger has
+ *   loaded that symfile. One that keeps being touched is *warm*, and is held to the size that
+ *   balances the two costs, which grows with the square root of the number of functions.
  *
  * Every rearrangement writes new symfiles from the registry's records, and leaves the old ones as
  * they are if memory runs out. */
 #include "registrar/debugger/partition.h"
 
 #include "registrar/debugger/regroup.h"
+#include "registrar/debugger/stops.h"
 #include "registrar/debugger/tiers.h"
-#include "registrar/debugger/tracer.h"
 
 #include <stdlib.h>
 
-/* The symfile with a text section around the function, or NULL. */
+/* The symfile that the function can join, or NULL. */
 static struct jsym_symfile *find_host(const struct jsym_partition *partition,
                                       struct jsym_run overlaps, const jitsym_function *function)
 {
     if (overlaps.end - overlaps.first != 1)
         return NULL;
     struct jsym_symfile *symfile = jsym_symfile_at(partition, overlaps.first);
+    if (!jsym_is_shared(symfile) || jsym_is_loaded(symfile) || !jsym_is_merging(partition))
+        return NULL;
     return jsym_image_covers(&symfile->image, function) ? symfile : NULL;
 }
 
@@ -37,35 +39,30 @@ static bool is_just_beside(const struct jsym_partition *partition, struct jsym_r
              jsym_symfile_at(partition, place.end)->span.start == address));
 }
 
-static bool reserve_alone(struct jsym_partition *partition, const jitsym_function *function)
+/* A symfile of one function needs no cutting: it goes when that is overwritten. */
+static bool needs_cutting(const struct jsym_partition *partition, struct jsym_run overlaps)
 {
-    if (jsym_reserve_slots(partition, 1))
-        partition->own = jsym_symfile_create(
-            partition->format, (struct jsym_image_contents){.functions = function, .count = 1});
-    return partition->own != NULL;
+    return overlaps.first < overlaps.end &&
+           (jsym_is_shared(jsym_symfile_at(partition, overlaps.first)) ||
+            jsym_is_shared(jsym_symfile_at(partition, overlaps.end - 1)));
 }
 
 bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_function *function)
 {
     struct jsym_range range = jsym_function_range(function);
 
-    if (partition->never_merges)
-        return reserve_alone(partition, function);
-
     /* Merging now, and not when the last symfile came, lets this one double as the re-set. While
      * the JIT goes on in one place, there is no need to look before a tier's worth has gathered. */
     struct jsym_run overlaps = jsym_find_overlaps(partition, range);
-    if (partition->unmerged_weight && (partition->unmerged_weight >= JSYM_FIRST_TIER ||
-                                       !is_just_beside(partition, overlaps, partition->unmerged))) {
+    if (partition->unmerged_weight && jsym_is_merging(partition) &&
+        (partition->unmerged_weight >= JSYM_FIRST_TIER ||
+         !is_just_beside(partition, overlaps, partition->unmerged))) {
         jsym_merge_tiers(partition, partition->unmerged, function->start);
         partition->unmerged_weight = 0;
         overlaps = jsym_find_overlaps(partition, range);
     }
 
     struct jsym_symfile *host = find_host(partition, overlaps, function);
-    /* Under LLDB, a function's successor must not inherit its span, for others to join it in. */
-    if (host && !host->image.lookup && host->usage.count == 1 && jsym_is_debugged_by_lldb())
-        host = NULL;
     if (host && !jsym_image_has_room(&host->image, function)) {
         struct jsym_regrouping job = {
             .warm = true, .make_room_for = function, .touched_at = partition->clock};
@@ -78,12 +75,12 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
     if (host)
         return true;
 
-    if (overlaps.first < overlaps.end &&
-        !jsym_regroup(partition, jsym_with_small_neighbours(partition, overlaps),
-                      (struct jsym_regrouping){.cut_around = function}))
-        return false;
-    if (overlaps.first < overlaps.end)
+    if (needs_cutting(partition, overlaps)) {
+        if (!jsym_regroup(partition, jsym_with_small_neighbours(partition, overlaps),
+                          (struct jsym_regrouping){.cut_around = function}))
+            return false;
         jsym_note_cut(partition, jsym_find_slot(partition, function->start));
+    }
     if (jsym_reserve_slots(partition, 1))
         partition->own =
             jsym_symfile_for_one(&partition->announcer.spares, partition->format, function);
@@ -111,19 +108,22 @@ void jsym_partition_place(struct jsym_partition *partition, const jitsym_functio
     jsym_announcer_note_arrival(&partition->announcer, function);
 }
 
-void jsym_partition_erase(struct jsym_partition *partition, const jitsym_function *function)
+void jsym_partition_erase(struct jsym_partition *partition, const jitsym_function *function,
+                          bool code_is_intact)
 {
     size_t slot = jsym_find_slot(partition, function->start);
     struct jsym_symfile *symfile = jsym_symfile_at(partition, slot);
     size_t weight = jsym_weight(function);
+    bool stays = symfile->usage.count > 1 || symfile == partition->host;
 
     partition->weight -= weight;
     symfile->usage.weight -= weight;
     symfile->usage.erased_weight += weight;
-    if (--symfile->usage.count || symfile == partition->host) {
-        jsym_image_erase(&symfile->image, function);
+    jsym_announcer_erase(&partition->announcer, stays ? symfile : NULL, function, code_is_intact);
+    if (stays) {
         jsym_touch(partition, symfile);
     } else {
+        symfile->usage.count = 0;
         jsym_replace_run(partition, (struct jsym_run){slot, slot + 1}, NULL, 0);
     }
 }
@@ -132,33 +132,41 @@ static bool needs_tidying(struct jsym_partition *partition, const struct jsym_sy
 {
     const struct jsym_usage *usage = &symfile->usage;
 
-    if (symfile->listing.retired || !symfile->listing.listed)
-        return false;
     return usage->erased_weight > usage->weight / 2 ||
            (usage->count > 1 && jsym_is_warm(partition, symfile) &&
             usage->weight > 2 * jsym_warm_weight(partition));
 }
 
-static void tidy(struct jsym_partition *partition)
+/* Rewrites the changed symfiles that a debugger has loaded, and at the end of a call the untidy
+ * ones too. Without the memory for that, they are registered again as they are. */
+static void rewrite_changed(struct jsym_partition *partition, bool ends_call)
 {
     for (struct jsym_symfile *symfile = partition->announcer.queue; symfile;) {
-        if (!needs_tidying(partition, symfile)) {
-            symfile = symfile->listing.next_queued;
+        if (!symfile->listing.listed || symfile == partition->host ||
+            !(jsym_is_loaded(symfile) || (ends_call && needs_tidying(partition, symfile)))) {
+            symfile = symfile->listing.next;
             continue;
         }
         size_t slot = jsym_find_slot(partition, symfile->span.start);
-        struct jsym_run run =
-            jsym_with_small_neighbours(partition, (struct jsym_run){slot, slot + 1});
-        if (!jsym_regroup(partition, run, (struct jsym_regrouping){0}))
+        struct jsym_run run = {slot, slot + 1};
+        if (!jsym_regroup(partition, ends_call ? jsym_with_small_neighbours(partition, run) : run,
+                          (struct jsym_regrouping){0}))
             return;
         symfile = partition->announcer.queue;
     }
+}
+
+void jsym_partition_announce(struct jsym_partition *partition)
+{
+    rewrite_changed(partition, false);
+    jsym_announcer_run_round(&partition->announcer);
 }
 
 static void free_all_if_empty(struct jsym_partition *partition)
 {
     if (partition->count)
         return;
+    jsym_end_looking_for_stops();
     jsym_spare_symfiles_clear(&partition->announcer.spares);
     free(partition->slots);
     partition->slots = NULL;
@@ -175,8 +183,8 @@ void jsym_partition_unreserve(struct jsym_partition *partition)
 void jsym_partition_settle(struct jsym_partition *partition)
 {
     jsym_partition_unreserve(partition);
-    tidy(partition);
-    jsym_announcer_run_round(&partition->announcer, partition->weight);
+    rewrite_changed(partition, true);
+    jsym_announcer_run_round(&partition->announcer);
     free_all_if_empty(partition);
     partition->clock++;
 }
@@ -184,5 +192,7 @@ void jsym_partition_settle(struct jsym_partition *partition)
 void jsym_partition_clear(struct jsym_partition *partition)
 {
     jsym_replace_run(partition, (struct jsym_run){0, partition->count}, NULL, 0);
+    for (struct jsym_symfile *old = partition->announcer.retired; old; old = old->listing.next)
+        old->usage.count = 0; /* so that none is kept */
     jsym_partition_settle(partition);
 }

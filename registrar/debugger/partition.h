@@ -27,7 +27,6 @@ struct jsym_partition {
     uintptr_t cuts[JSYM_REMEMBERED_CUTS];
     unsigned cut_count;
 
-    bool watches_gdb_commands;
     bool never_merges; /* each function keeps a symfile of its own */
 
     /* Between reserving and placing: the symfile that the function is to join, or its own. */
@@ -44,8 +43,12 @@ void jsym_partition_place(struct jsym_partition *partition, const jitsym_functio
 /* The function will not be placed after all. */
 void jsym_partition_unreserve(struct jsym_partition *partition);
 
-/* Needs no memory. */
-void jsym_partition_erase(struct jsym_partition *partition, const jitsym_function *function);
+/* Needs no memory. `code_is_intact` is false if the JIT has written over the function. */
+void jsym_partition_erase(struct jsym_partition *partition, const jitsym_function *function,
+                          bool code_is_intact);
+
+/* Tells the debugger of the changes so far, and leaves a reservation as it is. */
+void jsym_partition_announce(struct jsym_partition *partition);
 
 /* Ends the JIT's call: tidies as far as memory allows, and tells the debugger. */
 void jsym_partition_settle(struct jsym_partition *partition);

@@ -1,7 +1,7 @@
 #include "registrar/debugger/regroup.h"
 
 #include "registrar/core/groups.h"
-#include "registrar/debugger/tracer.h"
+#include "registrar/debugger/script.h"
 
 #include <stdlib.h>
 
@@ -19,7 +19,7 @@ static bool build_piece(const struct jsym_partition *partition, struct jsym_regr
                         size_t first, size_t end)
 {
     struct jsym_image_contents contents = {
-        .functions = job->functions + first, .count = end - first, .with_room = job->warm};
+        .functions = job->functions + first, .count = end - first, .with_room = job->warm && end - first > 1};
     struct jsym_range span = {job->functions[first].start,
                               jsym_function_end(&job->functions[end - 1])};
 
@@ -30,7 +30,7 @@ static bool build_piece(const struct jsym_partition *partition, struct jsym_regr
         return false;
     piece->usage.touched_at = job->touched_at;
     piece->usage.touched_twice = job->warm;
-    piece->listing.next_queued = job->chain;
+    piece->listing.next = job->chain;
     job->chain = piece;
     job->chain_length++;
     return true;
@@ -61,20 +61,36 @@ static bool build_pieces(struct jsym_partition *partition, struct jsym_regroupin
     return true;
 }
 
+/* The same, but a function that the debugger needs by itself gets a piece to itself. */
+static bool build_pieces_apart(struct jsym_partition *partition, struct jsym_regrouping *job,
+                               size_t first, size_t end)
+{
+    for (size_t i = first; job->concerns_debugger && i < end; i++) {
+        if (!jsym_needs_own_symfile(&job->functions[i]))
+            continue;
+        if (!build_pieces(partition, job, first, i) || !build_piece(partition, job, i, i + 1))
+            return false;
+        job->chain->usage.has_breakpoint = true;
+        first = i + 1;
+    }
+    return build_pieces(partition, job, first, end);
+}
+
 static bool build_groups(struct jsym_partition *partition, struct jsym_regrouping *job)
 {
     size_t below = 0;
 
     if (!job->cut_around)
-        return build_pieces(partition, job, 0, job->count);
+        return build_pieces_apart(partition, job, 0, job->count);
     while (below < job->count &&
            jsym_function_end(&job->functions[below]) <= job->cut_around->start)
         below++;
     size_t above = below;
     while (above < job->count && job->functions[above].start < jsym_function_end(job->cut_around))
         above++;
-    return build_pieces(partition, job, 0, below) && build_pieces(partition, job, below, above) &&
-           build_pieces(partition, job, above, job->count);
+    return build_pieces_apart(partition, job, 0, below) &&
+           build_pieces(partition, job, below, above) &&
+           build_pieces_apart(partition, job, above, job->count);
 }
 
 bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run, struct jsym_regrouping job)
@@ -86,6 +102,7 @@ bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run, struct 
         const struct jsym_symfile *symfile = jsym_symfile_at(partition, slot);
         function_count += symfile->usage.count;
         job.warm |= jsym_is_warm(partition, symfile);
+        job.concerns_debugger |= jsym_is_loaded(symfile) || jsym_script_pins(symfile->span);
         if (symfile->usage.touched_at > job.touched_at)
             job.touched_at = symfile->usage.touched_at;
     }
@@ -94,36 +111,38 @@ bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run, struct 
         return false;
     jitsym_for_each((const void *)start, partition->slots[run.end - 1].end - start,
                     collect_function, &job);
-    bool built = build_groups(partition, &job) && jsym_reserve_slots(partition, job.chain_length);
+    /* One more slot, which may have been reserved for a function. */
+    bool built =
+        build_groups(partition, &job) && jsym_reserve_slots(partition, job.chain_length + 1);
     free(job.functions);
 
     if (built)
         jsym_replace_run(partition, run, job.chain, job.chain_length);
     for (struct jsym_symfile *next; !built && job.chain; job.chain = next) {
-        next = job.chain->listing.next_queued;
+        next = job.chain->listing.next;
         jsym_symfile_destroy(job.chain);
     }
     return built;
 }
 
-static bool is_scrap(struct jsym_partition *partition, size_t slot, size_t total)
+static bool is_small(struct jsym_partition *partition, size_t slot, size_t total)
 {
     size_t weight = jsym_weight_at(partition, slot);
     return (weight < JSYM_FIRST_TIER || weight + total <= jsym_warm_weight(partition)) &&
-           !jsym_gdb_may_hold(partition, slot);
+           !jsym_is_pinned(jsym_symfile_at(partition, slot));
 }
 
 struct jsym_run jsym_with_small_neighbours(struct jsym_partition *partition, struct jsym_run run)
 {
     size_t total = 0;
 
-    if (jsym_is_debugged_by_lldb()) /* see jsym_merge_tiers */
+    if (!jsym_is_merging(partition))
         return run;
     for (size_t slot = run.first; slot < run.end; slot++)
         total += jsym_weight_at(partition, slot);
-    while (run.first && is_scrap(partition, run.first - 1, total))
+    while (run.first && is_small(partition, run.first - 1, total))
         total += jsym_weight_at(partition, --run.first);
-    while (run.end < partition->count && is_scrap(partition, run.end, total))
+    while (run.end < partition->count && is_small(partition, run.end, total))
         total += jsym_weight_at(partition, run.end++);
     return run;
 }

@@ -13,6 +13,7 @@ struct jsym_regrouping {
     uint64_t touched_at;
 
     /* The work in progress. */
+    bool concerns_debugger;
     jitsym_function *functions;
     size_t count;
     struct jsym_symfile *chain;
@@ -23,7 +24,7 @@ struct jsym_regrouping {
 bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run,
                   struct jsym_regrouping job);
 
-/* A run that is being rewritten anyway takes in the scraps beside it. */
+/* A run that is being rewritten anyway takes in the small symfiles beside it. */
 struct jsym_run jsym_with_small_neighbours(struct jsym_partition *partition, struct jsym_run run);
 
 #endif

@@ -1,5 +1,7 @@
 #include "registrar/debugger/slots.h"
 
+#include "registrar/debugger/stops.h"
+
 #include <stdlib.h>
 
 enum { WARM_WEIGHT_PER_ROOT = 5, SMALLEST_WARM_WEIGHT = 64, LARGEST_WARM_WEIGHT = 8192 };
@@ -30,8 +32,8 @@ void jsym_replace_run(struct jsym_partition *partition, struct jsym_run run,
     partition->count += count - (run.end - run.first);
     /* The chain runs from the highest down. */
     for (struct jsym_symfile *next; chain; chain = next) {
-        next = chain->listing.next_queued;
-        chain->usage.made_in_command = jsym_current_command(partition);
+        next = chain->listing.next;
+        chain->usage.made_after_stop = jsym_stops.count;
         partition->slots[run.first + --count] =
             (struct jsym_partition_slot){chain->span.end, chain};
         jsym_announcer_queue(&partition->announcer, chain);

@@ -2,7 +2,8 @@
 #ifndef JSYM_SLOTS_H
 #define JSYM_SLOTS_H
 
-#include "registrar/debugger/gdb_command.h"
+#include "registrar/core/store.h"
+#include "registrar/debugger/holds.h"
 #include "registrar/debugger/partition.h"
 
 /* The weight at which the smallest symfiles merge. */
@@ -48,18 +49,11 @@ static inline size_t jsym_weight_at(const struct jsym_partition *partition, size
     return jsym_symfile_at(partition, slot)->usage.weight;
 }
 
-static inline uint64_t jsym_current_command(const struct jsym_partition *partition)
+/* Up to some hundreds of symfiles a debugger is fast enough, and safest with one for each. */
+static inline bool jsym_is_merging(const struct jsym_partition *partition)
 {
-    return partition->watches_gdb_commands ? jsym_gdb_command() : 0;
-}
-
-/* Whether GDB may have pointers into the symfile that it would not let go of. */
-static inline bool jsym_gdb_may_hold(const struct jsym_partition *partition, size_t slot)
-{
-    const struct jsym_symfile *symfile = jsym_symfile_at(partition, slot);
-    uint64_t command = jsym_current_command(partition);
-
-    return (command && symfile->usage.made_in_command != command) || jsym_was_inspected(symfile);
+    enum { FEWEST_TO_MERGE = 256 };
+    return !partition->never_merges && jsym_store_count() >= FEWEST_TO_MERGE;
 }
 
 bool jsym_reserve_slots(struct jsym_partition *partition, size_t more);

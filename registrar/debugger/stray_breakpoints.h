@@ -3,9 +3,7 @@
  * A breakpoint replaces some code with a trap, and the debugger writes that code back later.
  * So a copy of the code inherits a trap that nobody will take out, and code that overwrites it
  * later gets stale bytes. Comparing the memory before and after the debugger lets go shows both.
- *
- * Memory is reached through system calls, since a JIT's code need be neither readable nor writable.
- */
+ * Only for use under JSYM_DEBUGGER, and with the library's lock. */
 #ifndef JSYM_STRAY_BREAKPOINTS_H
 #define JSYM_STRAY_BREAKPOINTS_H
 
@@ -17,15 +15,21 @@ struct jsym_code_snapshot {
     uintptr_t code;
     uintptr_t original; /* what the code is a copy of; the same as `code` if it is no copy */
     size_t size;
-    uint8_t *bytes;
-    int memory; /* /proc/self/mem while the code holds traps of ours, and else -1 */
+    uint8_t *bytes; /* the code and the original, and then room for both again */
+    int memory;     /* /proc/self/mem, which passes page protections as the debugger did */
 };
 
-/* Returns false, and needs no repair call, if the memory cannot be read. */
+/* Returns false, and needs no further call, if the memory cannot be read. */
 bool jsym_snapshot_code(struct jsym_code_snapshot *snapshot, uintptr_t code, uintptr_t original,
                         size_t size);
 
-bool jsym_snapshot_has_trap(const struct jsym_code_snapshot *snapshot);
+static inline bool jsym_snapshot_overlaps_itself(const struct jsym_code_snapshot *snapshot)
+{
+    return snapshot->code < snapshot->original + snapshot->size &&
+           snapshot->original < snapshot->code + snapshot->size;
+}
+
+bool jsym_snapshot_may_have_trap(const struct jsym_code_snapshot *snapshot);
 
 /* gdbserver 13 and LLDB 14 put nothing back under a trap that has been overwritten, as by a
  * move onto part of its own place. This plants such traps again, until jsym_repair_code. */

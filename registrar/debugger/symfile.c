@@ -8,7 +8,8 @@
 
 #include "registrar/core/groups.h"
 #include "registrar/core/store.h"
-#include "registrar/debugger/deferral.h"
+#include "registrar/debugger/script.h"
+#include "registrar/debugger/tripwires.h"
 
 #include <link.h>
 #include <stdlib.h>
@@ -145,22 +146,20 @@ struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
     }
 
     contents.descriptor = jsym_descriptor_address();
-    contents.control = jsym_deferral_control_address();
-    contents.tripwire = flags & JSYM_HAS_SCOPES && format->fuller ? jsym_tripwire_take() : 0;
+    contents.control = jsym_script_control_address();
+    contents.tripwire = flags & JSYM_HAS_SCOPES && format->fuller ? jsym_choose_tripwire(contents.count > 1) : 0;
     contents.texts = &symfile->span;
     contents.text_count = 1;
     if (holds_a_page(symfile->span) || jsym_group_count
             ? create_image_of_group(&symfile->image, format, contents)
             : jsym_image_create(&symfile->image, format, &contents))
         return symfile;
-    jsym_tripwire_give_back(contents.tripwire);
     free(symfile);
     return NULL;
 }
 
 void jsym_symfile_destroy(struct jsym_symfile *symfile)
 {
-    jsym_tripwire_give_back(symfile->image.tripwire);
     jsym_image_destroy(&symfile->image);
     free(symfile);
 }
@@ -188,7 +187,7 @@ void jsym_symfile_release(struct jsym_spare_symfiles *spares, struct jsym_symfil
     enum { LARGEST_SPARE = 4096 };
     const struct jsym_image *image = &symfile->image;
 
-    if (image->sorted_count == 1 && !image->lookup && image->size <= LARGEST_SPARE &&
+    if (!jsym_is_shared(symfile) && image->size <= LARGEST_SPARE &&
         spares->count < sizeof spares->symfiles / sizeof *spares->symfiles)
         spares->symfiles[spares->count++] = symfile;
     else

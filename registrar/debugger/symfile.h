@@ -3,7 +3,6 @@
 #define JSYM_SYMFILE_H
 
 #include "registrar/debugger/descriptor.h"
-#include "registrar/debugger/tripwires.h"
 #include "registrar/symfile/image.h"
 
 struct jsym_symfile {
@@ -15,26 +14,29 @@ struct jsym_symfile {
         size_t erased_weight;
         uint64_t touched_at; /* by the partition's clock; 0: not since it was written */
         bool touched_twice;
-        uint64_t made_in_command; /* see gdb_command.h */
+        bool has_breakpoint;
+        uint64_t made_after_stop; /* by jsym_stops.count */
     } usage;
 
     struct jsym_listing {
-        struct jsym_symfile *next_queued;
+        struct jsym_symfile *next;           /* in the queue, or among the retired */
         struct jsym_symfile *ahead, *behind; /* in the order of the descriptor's list */
-        uint64_t hidden_in_epoch;            /* 0: the debugger was told */
+        uint64_t deferred_in_epoch;          /* 0: the debugger was told */
+        uint64_t kept_after_stop;            /* by jsym_stops.count */
+        size_t traps_in_freed_code;          /* plus 1; 0: not counted */
         uint8_t side;                        /* which set of entries is the current one */
         bool listed;
         bool queued;
-        bool retired;
+        bool kept;         /* it has been retired, but the debugger may hold it */
+        bool must_go;      /* even so */
         bool has_old_side; /* the other set is on the list too */
-        bool old_side_is_known;
         bool dropped_by_lldb;
         bool has_twin;
     } listing;
     /* Two sets, so that a changed symfile can be registered again before it is unregistered. */
     struct jsym_entry entries[2][JSYM_MAX_VIEWS];
     struct jsym_entry twin; /* of the first view, during a round */
-    Elf64_Ehdr stand_in;
+    Elf64_Ehdr empty_file;  /* for LLDB */
 
     struct jsym_image image;
 };
@@ -66,21 +68,10 @@ static inline size_t jsym_weight(const jitsym_function *function)
     return 1 + function->record_length / 128;
 }
 
-/* Whether a debugger has read one of its variables since it was last listed. */
-static inline bool jsym_was_inspected(const struct jsym_symfile *symfile)
+/* Whether it was made for several functions. */
+static inline bool jsym_is_shared(const struct jsym_symfile *symfile)
 {
-    return symfile->image.tripwire && symfile->listing.listed &&
-           jsym_tripwire_is_tripped(symfile->image.tripwire);
-}
-
-static inline bool jsym_ranges_overlap(struct jsym_range a, struct jsym_range b)
-{
-    return a.start < b.end && b.start < a.end;
-}
-
-static inline struct jsym_range jsym_function_range(const jitsym_function *function)
-{
-    return (struct jsym_range){function->start, jsym_function_end(function)};
+    return symfile->image.sorted_count > 1;
 }
 
 #endif

@@ -1,7 +1,6 @@
 #include "registrar/debugger/tiers.h"
 
 #include "registrar/debugger/regroup.h"
-#include "registrar/debugger/tracer.h"
 
 enum { TIER_COUNT = 3, SMALLEST_OPEN_GAP = 4096 };
 static const size_t tier_weights[TIER_COUNT] = {JSYM_FIRST_TIER, 512, 16384};
@@ -10,7 +9,7 @@ static bool joins_tier(struct jsym_partition *partition, size_t slot, size_t tie
 {
     const struct jsym_symfile *symfile = jsym_symfile_at(partition, slot);
 
-    return symfile->usage.weight < tier_weight && !jsym_gdb_may_hold(partition, slot) &&
+    return symfile->usage.weight < tier_weight && !jsym_is_pinned(symfile) &&
            !(jsym_is_warm(partition, symfile) &&
              symfile->usage.weight >= jsym_warm_weight(partition) / 2);
 }
@@ -74,10 +73,6 @@ static void merge_if_small(struct jsym_partition *partition, size_t slot, uintpt
 
 void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
 {
-    /* LLDB 14 loses a `next` or `finish` whose function's symfile is replaced meanwhile, and it
-     * gains nothing from having few. */
-    if (jsym_is_debugged_by_lldb())
-        return;
     merge_around(partition, address, coming);
 
     /* The symfile at `address` may be gone, and code may be growing into the gap from both ends. */

@@ -2,37 +2,46 @@
 
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
-#include "registrar/debugger/tracer.h"
+#include "registrar/debugger/descriptor.h"
+#include "registrar/debugger/stops.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A million functions in churn have some 200 symfiles. */
-enum { TRIPWIRE_COUNT = 511 };
+/* Half are for symfiles of one function, which come and go fast. */
+enum { TRIPWIRE_COUNT = 254 };
 
-/* One mapping: a page for this, and then the tripwires. Being written to gets it into
- * core files, where LLDB 14 could otherwise read no variable. */
+enum { UNREAD, READ, WATCHED };
+
+/* One mapping: a page for this, and then the tripwires. Being written to gets it into core files,
+ * where LLDB 14 could otherwise read no variable. */
 static struct tripwire_pool {
     size_t page_size;
-    bool is_unreliable; /* pages are mapped unread, as after mlockall */
-    unsigned free_count;
-    uint16_t free_pages[TRIPWIRE_COUNT];
+    unsigned turns[2];
+    uint64_t stop; /* the one that `states` is about */
+    uint8_t states[TRIPWIRE_COUNT];
 } * tripwires;
 
-static void map_tripwires(void)
+static uint8_t *tripwire_page(size_t number)
 {
-    size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
-    size_t size = (1 + TRIPWIRE_COUNT) * page_size;
+    return (uint8_t *)tripwires + (1 + number) * tripwires->page_size;
+}
 
-    jsym_hold_off_cancellation();
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED)
-        return;
-    madvise(pages, size, MADV_NOHUGEPAGE);
-    tripwires = pages;
-    tripwires->page_size = page_size;
-    for (uint16_t page = TRIPWIRE_COUNT; page; page--)
-        tripwires->free_pages[tripwires->free_count++] = page;
+uintptr_t jsym_choose_tripwire(bool is_for_several_functions)
+{
+    if (!tripwires) {
+        size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+        jsym_hold_off_cancellation();
+        void *pages = mmap(NULL, (1 + TRIPWIRE_COUNT) * page_size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (pages == MAP_FAILED)
+            return 0;
+        tripwires = pages;
+        tripwires->page_size = page_size;
+    }
+    unsigned turn = tripwires->turns[is_for_several_functions]++ % (TRIPWIRE_COUNT / 2);
+    return (uintptr_t)tripwire_page(2 * turn + is_for_several_functions);
 }
 
 __attribute__((destructor(101))) static void unmap_tripwires_when_unloaded(void)
@@ -45,36 +54,46 @@ __attribute__((destructor(101))) static void unmap_tripwires_when_unloaded(void)
     jsym_unlock();
 }
 
-uintptr_t jsym_tripwire_take(void)
+/* Notes which pages have been read, and unmaps them. After mlockall that fails, and none counts. */
+static void collect_reads(void)
 {
-    if (!tripwires)
-        map_tripwires();
-    if (!tripwires || !tripwires->free_count)
-        return 0;
-    return (uintptr_t)tripwires +
-           tripwires->free_pages[--tripwires->free_count] * tripwires->page_size;
-}
+    /* GDB's `record` saves a whole page from here, and gives up if that runs off the stack. */
+    static unsigned char is_mapped[4096];
+    size_t size = tripwires->page_size;
 
-void jsym_tripwire_give_back(uintptr_t tripwire)
-{
-    if (tripwire)
-        tripwires->free_pages[tripwires->free_count++] =
-            (uint16_t)((tripwire - (uintptr_t)tripwires) / tripwires->page_size);
-}
-
-bool jsym_tripwire_is_tripped(uintptr_t tripwire)
-{
-    unsigned char is_mapped;
-
-    if (!tripwire || tripwires->is_unreliable || !jsym_is_debugged())
-        return false;
     jsym_hold_off_cancellation();
-    return mincore((void *)tripwire, 1, &is_mapped) == 0 && is_mapped & 1;
+    if (mincore(tripwire_page(0), TRIPWIRE_COUNT * size, is_mapped) != 0)
+        return;
+    for (size_t i = 0; i < TRIPWIRE_COUNT; i++)
+        if (is_mapped[i] & 1 && !madvise(tripwire_page(i), size, MADV_DONTNEED) &&
+            tripwires->states[i] == UNREAD)
+            tripwires->states[i] = READ;
 }
 
-void jsym_tripwire_reset(uintptr_t tripwire)
+/* GDB reads what it watches whenever it resumes that thread, so older reads can be forgotten. Not
+ * so while it keeps one thread stopped and others run. */
+void jsym_update_tripwires(void)
 {
-    if (jsym_tripwire_is_tripped(tripwire) &&
-        madvise((void *)tripwire, tripwires->page_size, MADV_DONTNEED) != 0)
-        tripwires->is_unreliable = true;
+    if (!tripwires || tripwires->stop == jsym_stops.count)
+        return;
+    tripwires->stop = jsym_stops.count;
+    if (jsym_stops.were_all_stopped)
+        memset(tripwires->states, UNREAD, sizeof tripwires->states);
+    collect_reads();
+}
+
+bool jsym_may_be_watched(uintptr_t tripwire)
+{
+    if (!tripwire)
+        return false;
+    uint8_t *state = &tripwires->states[(tripwire - (uintptr_t)tripwires) / tripwires->page_size - 1];
+    collect_reads();
+    /* At a re-set, GDB reads again what it watches in this thread, but not what it only printed. */
+    if (*state == READ && JSYM_IS_ONLY_THREAD) {
+        *state = UNREAD;
+        jsym_force_breakpoint_reset();
+        collect_reads();
+        *state = *state == READ ? WATCHED : UNREAD;
+    }
+    return *state != UNREAD;
 }

@@ -1,23 +1,18 @@
-/* Whether a debugger has read a variable of a symfile.
+/* Whether a debugger has read a symfile's variables, as it does for a watchpoint.
  *
- * A watchpoint in GDB 13 to 18 keeps pointers to its variable's symbols, and GDB crashes on them
- * once their symfile has been unregistered. So each symfile with variables has a tripwire: a page
- * that the process never touches, and that the location of each variable reads in passing. The
- * debugger's read makes the kernel map the page, and the process can ask whether it has.
- *
- * A tripwire is its page's address. 0 is none, and never trips. All of these need the lock. */
+ * A tripwire is a page that the process never touches, and that the location of each variable reads
+ * in passing. The debugger's read makes the kernel map the page, and the process can ask whether it
+ * has. Symfiles may share one. 0 is none, and never trips. Needs the library's lock. */
 #ifndef JSYM_TRIPWIRES_H
 #define JSYM_TRIPWIRES_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Returns 0 if there is none to be had. */
-uintptr_t jsym_tripwire_take(void);
-void jsym_tripwire_give_back(uintptr_t tripwire);
+uintptr_t jsym_choose_tripwire(bool is_for_several_functions);
 
-/* These two do nothing unless a debugger is there. */
-void jsym_tripwire_reset(uintptr_t tripwire);
-bool jsym_tripwire_is_tripped(uintptr_t tripwire);
+/* These two are only for use under JSYM_DEBUGGER. The first is to follow each look for stops. */
+void jsym_update_tripwires(void);
+bool jsym_may_be_watched(uintptr_t tripwire);
 
 #endif

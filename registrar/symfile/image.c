@@ -124,6 +124,12 @@ void jsym_image_put_symbol(struct jsym_image *image, const jitsym_function *func
     image->parts[JSYM_PART_SYMBOLS].at += sizeof *symbol;
 }
 
+static bool is_symbol_of(const Elf64_Sym *symbol, uintptr_t start)
+{
+    return symbol->st_value == start && symbol->st_shndx != SHN_UNDEF;
+}
+
+/* 0: none. */
 static uint32_t find_symbol(const struct jsym_image *image, uintptr_t start)
 {
     const Elf64_Sym *symbols = symbols_of(image);
@@ -132,26 +138,41 @@ static uint32_t find_symbol(const struct jsym_image *image, uintptr_t start)
     if (image->lookup) {
         for (uint32_t at = jsym_hash_word(start);; at++) {
             number = image->lookup[at & image->lookup_mask];
-            if (symbols[number].st_value == start && symbols[number].st_shndx != SHN_UNDEF)
+            if (!number || is_symbol_of(&symbols[number], start))
                 return number;
         }
     }
     for (uint32_t count = image->sorted_count; count > 1; count -= count / 2)
         number += symbols[number + count / 2].st_value <= start ? count / 2 : 0;
-    return number;
+    return is_symbol_of(&symbols[number], start) ? number : 0;
 }
 
-void jsym_image_erase(struct jsym_image *image, const jitsym_function *function)
+bool jsym_image_next_erased(const struct jsym_image *image, uint32_t *position,
+                            struct jsym_range *range)
+{
+    while (++*position < symbol_count(image)) {
+        const Elf64_Sym *symbol = &symbols_of(image)[*position];
+        *range = (struct jsym_range){symbol->st_value, symbol->st_value + symbol->st_size};
+        if (symbol->st_shndx == SHN_UNDEF)
+            return true;
+    }
+    return false;
+}
+
+bool jsym_image_erase(struct jsym_image *image, const jitsym_function *function)
 {
     uint32_t number = find_symbol(image, function->start);
     Elf64_Sym *symbol = &symbols_of(image)[number];
 
+    if (!number)
+        return false;
     if (image->format->erase)
         image->format->erase(image, number - 1);
     /* The name becomes empty, but stays in place to bound the record before it. */
     Elf64_Sym undefined = {.st_name = symbol->st_name + function->name_length,
                            .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE)};
     jsym_patch_at_once(symbol, &undefined, offsetof(Elf64_Sym, st_value));
+    return true;
 }
 
 /* Appending ------------------------------------------------------------------------------------ */

@@ -26,6 +26,16 @@ struct jsym_range {
     uintptr_t end;
 };
 
+static inline bool jsym_ranges_overlap(struct jsym_range a, struct jsym_range b)
+{
+    return a.start < b.end && b.start < a.end;
+}
+
+static inline struct jsym_range jsym_function_range(const jitsym_function *function)
+{
+    return (struct jsym_range){function->start, jsym_function_end(function)};
+}
+
 struct jsym_image {
     const struct jsym_format *format;
     uint8_t *bytes;
@@ -121,8 +131,12 @@ bool jsym_image_has_room(const struct jsym_image *image, const jitsym_function *
 /* The image must cover the function and have room for it. */
 void jsym_image_append(struct jsym_image *image, const jitsym_function *function);
 
-/* The image must hold the function. */
-void jsym_image_erase(struct jsym_image *image, const jitsym_function *function);
+/* Returns false if the image does not hold the function. */
+bool jsym_image_erase(struct jsym_image *image, const jitsym_function *function);
+
+/* Finds where each erased function lay. `*position` is 0 at first. */
+bool jsym_image_next_erased(const struct jsym_image *image, uint32_t *position,
+                            struct jsym_range *range);
 
 /* For an image with one view and one text section: says that the code follows the image's bytes. */
 void jsym_image_expect_code(struct jsym_image *image);

@@ -1,30 +1,30 @@
-#include "registrar/debugger/deferral.h"
+#include "registrar/debugger/script.h"
+
+#include "registrar/debugger/descriptor.h"
+#include "registrar/debugger/stops.h"
 
 enum {
     CONTROL_PROTOCOL = 1,
+    CONTROL_EXTENSION = 0x4a534d32,
     MAX_PINS = 256,
     WATCH_BYTES = 8192,
-    /* After each stop, this many rounds are told at once, and one more for so many live functions.
-     * Telling costs about as much as having GDB read that many functions again. */
-    FREE_ROUNDS = 16,
-    FUNCTIONS_PER_FREE_ROUND = 2000
+    FREE_ROUNDS = 16 /* after each stop, so many are told at once */
 };
 
-/* The script reads and writes this while the process is stopped. Any change to the layout needs a
- * new CONTROL_PROTOCOL. */
+/* The script reads and writes these. Any change to the layout needs a new CONTROL_PROTOCOL. */
 struct control {
     uint64_t protocol;
     void (*consult)(void);
-    /* The script keeps a breakpoint here, so the word is nonzero just while its GDB is in charge.
-     * GDB takes breakpoints out when it detaches and in a forked child, which ends all hiding with
-     * no help from the script. A stub that keeps breakpoints out of memory never starts it. */
+    /* The script keeps a breakpoint on the upper half, which is thus nonzero just while its GDB is
+     * in charge: GDB takes breakpoints out when it detaches and in a forked child. A script that
+     * predates the extension uses the lower half, and is never asked anything. */
     uint64_t armed;
     uint64_t epoch;
     uint64_t policy;
     uint64_t rounds; /* since the last stop */
     uint64_t anything_hidden;
     uint64_t in_round;
-    uint64_t consult_after_round; /* a stop came in mid-round, when the list was in flux */
+    uint64_t consult_after_round; /* the script wants to be told of all that is deferred */
     uint64_t pin_count;
     uint64_t pins[MAX_PINS];
     /* Breakpoint targets, each a 32-bit line, a word and a NUL; an empty word ends them. With line
@@ -32,71 +32,109 @@ struct control {
     uint8_t watches[WATCH_BYTES];
 };
 
-static struct control control;
+struct control_extension {
+    uint64_t magic;
+    const void *hook;
+    uint64_t may_keep; /* a symfile that is being unregistered; the script clears it to keep that */
+};
+
+static struct {
+    struct control control;
+    struct control_extension extension;
+} block;
 
 /* The script has a breakpoint here too. It answers by filling in the policy, pins and watches. */
 __attribute__((noinline)) static void consult_script(void)
 {
-    __asm__ volatile("" : : "r"(&control) : "memory");
+    __asm__ volatile("" : : "r"(&block) : "memory");
 }
 
 /* The script may change the block between any two instructions. */
-#define LIVE(field) (*(volatile uint64_t *)&control.field)
+#define LIVE(field) (*(volatile uint64_t *)&block.control.field)
 
-const void *jsym_deferral_control_address(void)
+const void *jsym_script_control_address(void)
 {
     /* Set here and not by an initializer, which would put the whole block in the file. */
-    if (!control.protocol) {
-        control.protocol = CONTROL_PROTOCOL;
-        control.consult = consult_script;
-        control.epoch = 1;
+    if (!block.control.protocol) {
+        block.control.protocol = CONTROL_PROTOCOL;
+        block.control.consult = consult_script;
+        block.control.epoch = 1;
+        block.extension = (struct control_extension){CONTROL_EXTENSION, jsym_descriptor_hook(), 0};
     }
-    return &control;
+    return &block;
 }
 
 bool jsym_script_is_in_charge(void)
 {
-    return LIVE(armed);
+    return LIVE(armed) >> 32;
 }
 
-enum jsym_policy jsym_deferral_begin(size_t live_functions)
+static enum jsym_policy script_policy(void)
 {
-    LIVE(in_round) = 1;
-    atomic_signal_fence(memory_order_seq_cst);
-    if (!LIVE(armed))
-        return JSYM_POLICY_TELL_ALL;
-    if (LIVE(policy) == JSYM_POLICY_UNDECIDED &&
-        ++LIVE(rounds) > FREE_ROUNDS + live_functions / FUNCTIONS_PER_FREE_ROUND)
+    if (LIVE(policy) == JSYM_POLICY_UNDECIDED)
         consult_script();
     uint64_t policy = LIVE(policy);
     return policy == JSYM_POLICY_UNDECIDED ? JSYM_POLICY_TELL_ALL : (enum jsym_policy)policy;
 }
 
-void jsym_deferral_end(void)
+/* The fences are for a script that writes, and then reads `in_round`, while the process runs. */
+enum jsym_policy jsym_script_begin_round(void)
+{
+    LIVE(in_round) = 1;
+    if (!jsym_script_is_in_charge())
+        return JSYM_POLICY_TELL_ALL;
+    atomic_thread_fence(memory_order_seq_cst);
+    uint64_t rounds = LIVE(rounds)++;
+    jsym_stops.count += !rounds;
+    return rounds < FREE_ROUNDS ? JSYM_POLICY_TELL_ALL : script_policy();
+}
+
+bool jsym_script_end_round(void)
 {
     atomic_signal_fence(memory_order_seq_cst);
     LIVE(in_round) = 0;
-    if (LIVE(consult_after_round)) {
-        consult_script();
-        LIVE(consult_after_round) = 0;
-    }
+    if (!jsym_script_is_in_charge())
+        return false;
+    atomic_thread_fence(memory_order_seq_cst);
+    if (!LIVE(consult_after_round))
+        return false;
+    LIVE(consult_after_round) = 0;
+    return true;
 }
 
-uint64_t jsym_deferral_hide(void)
+uint64_t jsym_script_epoch(void)
 {
-    LIVE(anything_hidden) = 1;
     return LIVE(epoch);
 }
 
-bool jsym_deferral_is_still_hidden(uint64_t hidden_in_epoch)
+bool jsym_is_deferred(uint64_t deferred_in_epoch)
 {
-    return hidden_in_epoch == LIVE(epoch) && LIVE(armed);
+    return deferred_in_epoch && deferred_in_epoch == LIVE(epoch) && jsym_script_is_in_charge();
 }
 
-bool jsym_deferral_is_pinned(struct jsym_range range)
+void jsym_script_note_deferral(void)
 {
-    for (uint64_t i = 0; i < control.pin_count && i < MAX_PINS; i++)
-        if (range.start <= control.pins[i] && control.pins[i] < range.end)
+    LIVE(anything_hidden) = 1;
+}
+
+bool jsym_script_unregister(struct jsym_entry *entry, const void *symfile)
+{
+    volatile uint64_t *may_keep = &block.extension.may_keep;
+
+    *may_keep = (uintptr_t)symfile;
+    jsym_descriptor_tell(entry, false);
+    bool is_gone = *may_keep == (uintptr_t)symfile;
+    *may_keep = 0;
+    return is_gone;
+}
+
+bool jsym_script_pins(struct jsym_range range)
+{
+    if (!jsym_script_is_in_charge())
+        return false;
+    script_policy();
+    for (uint64_t i = 0; i < block.control.pin_count && i < MAX_PINS; i++)
+        if (range.start <= block.control.pins[i] && block.control.pins[i] < range.end)
             return true;
     return false;
 }
@@ -187,7 +225,7 @@ static bool line_matches(const jitsym_function *function, const char *base_name,
 
 static bool matches_a_watch(const jitsym_function *function)
 {
-    struct jsym_cursor watches = jsym_cursor_over(control.watches, sizeof control.watches);
+    struct jsym_cursor watches = jsym_cursor_over(block.control.watches, WATCH_BYTES);
     uint32_t line;
 
     while (jsym_left(&watches) > sizeof line) {
@@ -201,12 +239,12 @@ static bool matches_a_watch(const jitsym_function *function)
     return false;
 }
 
-bool jsym_deferral_is_awaited(const jitsym_function *function)
+bool jsym_script_awaits(const jitsym_function *function)
 {
     if (!matches_a_watch(function))
         return false;
-    if (control.pin_count < MAX_PINS)
-        control.pins[control.pin_count++] = function->start;
+    if (block.control.pin_count < MAX_PINS)
+        block.control.pins[block.control.pin_count++] = function->start;
     else if (LIVE(policy) == JSYM_POLICY_KEEP_PINNED)
         LIVE(policy) = JSYM_POLICY_KEEP_KNOWN;
     return true;

@@ -1,0 +1,140 @@
+"""Keeps breakpoints in the code that they are meant for.
+
+While the function that holds a line is not compiled yet, GDB moves the breakpoint to the next line
+that has code, even in another function: always before GDB 16.3, and always through a reader. It also
+sets breakpoints in the freed code of a kept symfile. Such locations are disabled here.
+
+And GDB 13 to 18 disable a whole breakpoint once its function has gone. It is enabled again here.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Iterator
+
+import gdb
+
+from . import symfile, targets
+
+# By breakpoint, address and line. GDB reports a change at every hit, so the verdicts are kept.
+_has_slid: dict[tuple[int, int, int], bool] = {}
+_disabled_in: dict[int, set[str | None]] = {}
+_addresses: dict[int, list[int]] = {}
+_wanted: set[int] = set()  # the breakpoints that the user has left enabled
+_waiting: set[int] = set()
+_is_changing = False
+
+
+@contextlib.contextmanager
+def changing() -> Iterator[None]:
+    """For changes to breakpoints that are not the user's."""
+    global _is_changing
+    outer, _is_changing = _is_changing, True
+    try:
+        yield
+    finally:
+        _is_changing = outer
+
+
+def is_wanted(point: gdb.Breakpoint) -> bool:
+    return point.enabled or point.number in _wanted
+
+
+def note_change(point: gdb.Breakpoint) -> bool:
+    """Returns whether the change may be the user's. GDB's own disabling is reported only together
+    with a later change of locations."""
+    addresses = [place.address for place in point.locations]
+    has_moved = _addresses.get(point.number, addresses) != addresses
+    _addresses[point.number] = addresses
+    if _is_changing:
+        return False
+    if point.enabled:
+        _wanted.add(point.number)
+    elif not has_moved:
+        _wanted.discard(point.number)
+    return True
+
+
+def _resolves(point: gdb.Breakpoint) -> bool:
+    try:
+        return bool(point.locations and gdb.decode_line(point.location or "")[1])
+    except (gdb.error, UnicodeError):
+        return False
+
+
+def enable_again() -> None:
+    for point in gdb.breakpoints():
+        if point.enabled or point.number not in _wanted or point.type not in targets.CODE_TYPES:
+            continue
+        if _resolves(point):
+            _waiting.discard(point.number)
+            with changing():
+                point.enabled = True
+        elif point.number not in _waiting:
+            _waiting.add(point.number)
+            gdb.write(f"jitsym: breakpoint {point.number} waits for its code to come back.\n")
+
+
+def _starts_after(address: int, line: int) -> bool:
+    """Whether the generated function at `address` has no line up to `line` in that file."""
+    symtab = gdb.find_pc_line(address).symtab
+    block = gdb.block_for_pc(address)
+    if not symtab or not block or not symfile.header_of(symtab.objfile):
+        return False
+    while block.superblock and block.superblock != block.static_block:
+        block = block.superblock
+    function = block.function
+    if function and 0 < function.line <= line and function.symtab.filename == symtab.filename:
+        return False
+    rows = symtab.linetable()
+    return not any(0 < row.line <= line and block.start <= row.pc < block.end for row in rows)
+
+
+def _has_slid_to(point: gdb.Breakpoint, place: gdb.BreakpointLocation) -> bool:
+    target = targets.line_target(point.location or "")
+    if not target or not place.source:
+        return False
+    key = (point.number, place.address, place.source[1])
+    if key not in _has_slid:
+        _has_slid[key] = key[2] > target.line and _starts_after(place.address, target.line)
+        if _has_slid[key] and not _disabled_in.get(point.number):
+            gdb.write(
+                f"jitsym: breakpoint {point.number} waits for a function"
+                f" that holds line {target.line}.\n"
+            )
+    return _has_slid[key]
+
+
+def _check(point: gdb.Breakpoint, freed: list[range]) -> None:
+    disabled = _disabled_in.setdefault(point.number, set())
+    still_wrong = set()
+    for place in point.locations:
+        if any(place.address in each for each in freed) or _has_slid_to(point, place):
+            still_wrong.add(place.function)
+            if place.enabled:
+                disabled.add(place.function)
+                place.enabled = False
+        elif not place.enabled and place.function in disabled:
+            # GDB carries "disabled" over to a new function of the same name.
+            place.enabled = True
+    disabled &= still_wrong
+
+
+def check(point: gdb.Breakpoint, freed: list[range]) -> None:
+    with changing(), contextlib.suppress(UnicodeError):  # such a one is left as GDB placed it
+        if point.visible and point.type in targets.CODE_TYPES and not targets.is_address(point):
+            _check(point, freed)
+
+
+def read_conditions_again(start: int, end: int) -> None:
+    """For a symfile that is going. Another thread may test a condition before the next re-set."""
+    for point in gdb.breakpoints():
+        if point.type not in targets.CODE_TYPES:
+            continue
+        with changing(), contextlib.suppress(gdb.error, UnicodeError):
+            if point.condition and any(start <= place.address < end for place in point.locations):
+                point.condition = point.condition
+
+
+def forget() -> None:
+    _has_slid.clear()

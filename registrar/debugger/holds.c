@@ -1,0 +1,90 @@
+#include "registrar/debugger/holds.h"
+
+#include "registrar/core/lock.h"
+#include "registrar/core/store.h"
+#include "registrar/debugger/script.h"
+#include "registrar/debugger/stops.h"
+#include "registrar/debugger/traps.h"
+#include "registrar/debugger/tripwires.h"
+
+static bool is_without_script(void)
+{
+    return jsym_debugger() == JSYM_DEBUGGER && !jsym_script_is_in_charge();
+}
+
+void jsym_observe_debugger(void)
+{
+    if (is_without_script()) {
+        jsym_look_for_stops();
+        jsym_update_tripwires();
+    } else {
+        jsym_end_looking_for_stops();
+    }
+}
+
+bool jsym_is_known(const struct jsym_symfile *symfile)
+{
+    return symfile->listing.listed && !jsym_is_deferred(symfile->listing.deferred_in_epoch);
+}
+
+static bool has_seen_a_stop(const struct jsym_symfile *symfile)
+{
+    return symfile->usage.made_after_stop != jsym_stops.count;
+}
+
+bool jsym_is_pinned(const struct jsym_symfile *symfile)
+{
+    enum jsym_debugger debugger = jsym_debugger();
+
+    if (debugger != JSYM_DEBUGGER)
+        return debugger == JSYM_OPAQUE_DEBUGGER;
+    return symfile->usage.has_breakpoint ||
+           (jsym_script_is_in_charge() ? jsym_script_pins(symfile->span) : has_seen_a_stop(symfile));
+}
+
+bool jsym_needs_own_symfile(const jitsym_function *function)
+{
+    return is_without_script() ? jsym_has_breakpoint(function)
+                               : jsym_script_pins(jsym_function_range(function));
+}
+
+static void look_for_breakpoint(void *context, const jitsym_function *function)
+{
+    bool *found = context;
+    *found = *found || jsym_has_breakpoint(function);
+}
+
+bool jsym_may_be_held(const struct jsym_symfile *symfile)
+{
+    bool has_breakpoint = false;
+
+    jsym_observe_debugger();
+    if (!is_without_script() || !jsym_stops.is_gdb)
+        return false;
+    if (jsym_stops.is_in_command && has_seen_a_stop(symfile))
+        return true;
+    if (!symfile->image.tripwire)
+        return false;
+    if ((has_seen_a_stop(symfile) || !JSYM_IS_ONLY_THREAD) &&
+        jsym_may_be_watched(symfile->image.tripwire))
+        return true;
+    /* A condition points to the old variables until the next re-set, and other threads run on. */
+    if (!JSYM_IS_ONLY_THREAD)
+        jsym_store_for_each(symfile->span.start, symfile->span.end, look_for_breakpoint,
+                            &has_breakpoint);
+    return has_breakpoint;
+}
+
+bool jsym_freed_code_has_new_trap(struct jsym_symfile *symfile)
+{
+    size_t before = symfile->listing.traps_in_freed_code;
+    size_t count = 0;
+    struct jsym_range range;
+
+    if (!is_without_script())
+        return false;
+    for (uint32_t next = 0; jsym_image_next_erased(&symfile->image, &next, &range);)
+        count += jsym_count_traps(range);
+    symfile->listing.traps_in_freed_code = count + 1;
+    return before && count + 1 > before;
+}

@@ -1,0 +1,42 @@
+/* The library's side of its dealings with gdb-scripts/jitsym.py.
+ *
+ * A *deferred* symfile is on the list, but the debugger has not been told. At its next stop the
+ * script has GDB read what it lacks, and starts a new epoch. Without the script none is deferred. */
+#ifndef JSYM_SCRIPT_H
+#define JSYM_SCRIPT_H
+
+#include "format/jit_entry.h"
+#include "registrar/symfile/image.h"
+
+enum jsym_policy {
+    JSYM_POLICY_UNDECIDED,
+    JSYM_POLICY_TELL_ALL,
+    JSYM_POLICY_KEEP_KNOWN, /* defer only functions that the debugger has not seen */
+    JSYM_POLICY_KEEP_PINNED /* defer any symfile that the script has not pinned */
+};
+
+const void *jsym_script_control_address(void);
+
+bool jsym_script_is_in_charge(void);
+
+/* These bracket each change to the list. `begin` never returns JSYM_POLICY_UNDECIDED. `end` returns
+ * whether all that is deferred must be told first, and is then to be called again. */
+enum jsym_policy jsym_script_begin_round(void);
+bool jsym_script_end_round(void);
+
+/* Whether a breakpoint may be waiting for this function. If so, its address is pinned. */
+bool jsym_script_awaits(const jitsym_function *function);
+
+/* Whether the range has a breakpoint, or a frame of the latest stop. */
+bool jsym_script_pins(struct jsym_range range);
+
+/* Epochs start at 1. */
+uint64_t jsym_script_epoch(void);
+bool jsym_is_deferred(uint64_t deferred_in_epoch);
+void jsym_script_note_deferral(void);
+
+/* Tells the debugger that an entry has been unlinked, and returns true. But if `symfile` is given,
+ * the script may cancel the event, because GDB holds that. */
+bool jsym_script_unregister(struct jsym_entry *entry, const void *symfile);
+
+#endif

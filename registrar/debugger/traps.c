@@ -1,0 +1,75 @@
+#include "registrar/debugger/traps.h"
+
+#include "registrar/core/lock.h"
+#include "registrar/support/code_bytes.h"
+#include "registrar/support/instructions.h"
+
+#include <stdlib.h>
+
+struct code {
+    uint8_t *bytes;
+    size_t size; /* 0 if it cannot be read */
+    bool has_breakpoint;
+};
+
+static struct code read_code(uintptr_t start, size_t size)
+{
+    struct code code = {.bytes = malloc(size)};
+
+    jsym_hold_off_cancellation();
+    if (code.bytes)
+        code.size = jsym_read_protected(code.bytes, start, size);
+    return code;
+}
+
+static size_t trap_in(const struct code *code, size_t offset)
+{
+    return offset < code->size ? jsym_trap_size(code->bytes + offset, code->size - offset) : 0;
+}
+
+/* JITs pad code, and fill freed memory, with runs of traps. */
+static bool is_lone_trap(const struct code *code, size_t offset)
+{
+    size_t size = trap_in(code, offset);
+    return size && !trap_in(code, offset + size) && !(offset >= size && trap_in(code, offset - size));
+}
+
+static void look_at_row(void *context, const jitsym_line_row *row)
+{
+    struct code *code = context;
+    code->has_breakpoint |= row->line && trap_in(code, row->offset);
+}
+
+bool jsym_has_breakpoint(const jitsym_function *function)
+{
+    struct code code = read_code(function->start, function->size);
+
+    code.has_breakpoint = is_lone_trap(&code, 0);
+    jitsym_function_lines(function, look_at_row, &code);
+    free(code.bytes);
+    return code.has_breakpoint;
+}
+
+bool jsym_has_trap(const jitsym_function *function)
+{
+    struct code code = read_code(function->start, function->size);
+    size_t at = 0;
+
+    while (at < code.size && !is_lone_trap(&code, at)) {
+        size_t length = jsym_instruction_length(code.bytes + at, code.size - at);
+        at += length ? length : 1;
+    }
+    free(code.bytes);
+    return at < code.size || jsym_has_breakpoint(function);
+}
+
+size_t jsym_count_traps(struct jsym_range range)
+{
+    struct code code = read_code(range.start, range.end - range.start);
+    size_t count = 0;
+
+    for (size_t at = 0; at < code.size; at++)
+        count += is_lone_trap(&code, at);
+    free(code.bytes);
+    return count;
+}

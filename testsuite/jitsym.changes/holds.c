@@ -1,0 +1,164 @@
+/* `subject` calls C, which changes other functions while GDB holds something of `subject`.
+ * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait]
+ *
+ * CHANGE is none, compile, remove or refill. With "thread" another thread makes it during the call,
+ * and with "background" all the time. With "wait", the program waits for a debugger first. */
+#include "testsuite/lib/jit.h"
+#include "testsuite/lib/jit_list.h"
+
+#include <jitsym/variables.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { SLOT = 128, MOST_FUNCTIONS = 1 << 16, SUBJECT_SLOT = 20 };
+
+static uint8_t *arena;
+static jitsym_type *int64;
+static const char *change;
+static int slots_used;
+static int changes_made;
+static bool in_thread, in_background;
+static volatile bool keep_waiting;
+static size_t group_size; /* how many functions shared a symfile with `subject` at first */
+
+static uint8_t *slot(int number)
+{
+    return arena + (size_t)number * SLOT;
+}
+
+static void describe_inlined(struct code *code, const char *name, const char *file, uint32_t line)
+{
+    jitsym_enter_scope(code->builder, code->size,
+                       jitsym_inlined_call(code->builder, JITSYM_FUNCTION_SCOPE, name, file, line, 0));
+}
+
+/* Calls its second argument, and returns its first plus 2. */
+static void compile(const char *name, const char *file, void *place)
+{
+    bool is_subject = place == slot(SUBJECT_SLOT);
+    char path[PATH_MAX];
+    struct code code;
+
+    snprintf(path, sizeof path, "%s/%s", getenv("TEST_LIB_DIR"), file);
+    code_begin(&code, name);
+    jitsym_builder *b = code.builder;
+    jitsym_returns(b, int64);
+    code_line(&code, path, 1);
+    jitsym_frame_prologue(b, 0);
+    EMIT(&code, "\x55\x48\x89\xe5\x57\x57"); /* push rbp; mov rbp, rsp; push rdi; push rdi */
+    jitsym_on_stack(b, code.size, jitsym_parameter(b, JITSYM_FUNCTION_SCOPE, "n", int64), -24);
+    jitsym_on_stack(b, code.size, jitsym_local(b, JITSYM_FUNCTION_SCOPE, "total", int64), -32);
+    code_line(&code, path, 2);
+    EMIT(&code, "\x48\xff\x45\xf0"); /* inc qword [rbp - 16] */
+    describe_inlined(&code, is_subject ? "pause_here" : "other_pause", path, 3);
+    code_line(&code, path, 8);
+    EMIT(&code, "\xb8\xcc\x00\x00\x00"); /* mov eax, 0xcc, which is no trap */
+    jitsym_enter_scope(b, code.size, JITSYM_FUNCTION_SCOPE);
+    code_line(&code, path, 4);
+    EMIT(&code, "\xff\xd6"); /* call rsi */
+    describe_inlined(&code, is_subject ? "bump" : "other_bump", path, 5);
+    code_line(&code, path, 9);
+    EMIT(&code, "\x48\xff\x45\xf0"); /* inc qword [rbp - 16] */
+    jitsym_enter_scope(b, code.size, JITSYM_FUNCTION_SCOPE);
+    code_line(&code, path, 6);
+    EMIT(&code, "\x48\x8b\x45\xf0"); /* mov rax, [rbp - 16] */
+    jitsym_frame_epilogue(b, code.size, code.size + 2);
+    EMIT(&code, "\xc9\xc3"); /* leave; ret */
+    code_install(&code, place);
+}
+
+static void compile_more(int count)
+{
+    char name[32];
+
+    for (; count && slots_used < MOST_FUNCTIONS; count--, slots_used++) {
+        snprintf(name, sizeof name, "neighbour_%d", slots_used);
+        if (slots_used == SUBJECT_SLOT)
+            compile("subject", "../jitsym.changes/subject.src", slot(slots_used));
+        else
+            compile(name, "other.src", slot(slots_used));
+    }
+}
+
+static long leaf(long x)
+{
+    return x;
+}
+
+static void *make_change(void *unused)
+{
+    uint8_t *place = slot(SUBJECT_SLOT + 1 + (in_background ? 0 : changes_made));
+
+    changes_made++;
+    if (strcmp(change, "compile") == 0)
+        compile_more(in_background ? 1 : 300);
+    if (strcmp(change, "remove") == 0 || strcmp(change, "refill") == 0)
+        require_ok(jitsym_remove(place));
+    if (strcmp(change, "refill") == 0)
+        jit_sample("successor", INNER_LINE, leaf, place);
+    return unused;
+}
+
+static void *keep_changing(void *unused)
+{
+    for (;; usleep(500))
+        make_change(NULL);
+    return unused;
+}
+
+static void callee(void)
+{
+    pthread_t thread;
+
+    if (in_thread)
+        require(!pthread_create(&thread, NULL, make_change, NULL) && !pthread_join(thread, NULL),
+                "a thread");
+    else if (!in_background)
+        make_change(NULL);
+}
+
+static bool has_option(char **argv, const char *option)
+{
+    while (*argv && strcmp(*argv, option) != 0)
+        argv++;
+    return *argv;
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t thread;
+
+    require(argc >= 3, "a change and a number");
+    change = argv[1];
+    in_thread = has_option(argv, "thread");
+    in_background = has_option(argv, "background");
+    keep_waiting = has_option(argv, "wait");
+    arena = jit_map((size_t)MOST_FUNCTIONS * SLOT);
+    int64 = jitsym_signed_type(jitsym_types_create(), "int64", 8);
+    compile_more((int)strtol(argv[2], NULL, 10));
+    group_size = list_group_size(slot(SUBJECT_SLOT));
+
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    if (keep_waiting)
+        puts("ready");
+    while (keep_waiting)
+        usleep(1000);
+    require(!in_background || !pthread_create(&thread, NULL, keep_changing, NULL), "a thread");
+
+    long (*subject)(long, void (*)(void)) = (long (*)(long, void (*)(void)))slot(SUBJECT_SLOT);
+    for (long n = 0; n < 2 || in_background; n++) {
+        require(subject(n, callee) == n + 2, "the result");
+        if (in_background)
+            usleep(200);
+    }
+    if (strcmp(change, "refill") == 0)
+        require(((jit_function *)slot(SUBJECT_SLOT + 1))(1) == 102, "the successor's result");
+    checkpoint();
+    return 0;
+}
