@@ -66,7 +66,7 @@ def code_in_use() -> list[int]:
 
 
 def _is_held_by_a_command(file: symfile.Symfile) -> bool:
-    """That is `finish` or a call, or in non-stop mode whatever the user does with a stopped thread."""
+    """That is `finish` or a call, or in non-stop mode whatever is done with a stopped thread."""
     threads = _COMMAND.findall(gdb.execute("maint info breakpoints", to_string=True))
     if gdb.parameter("non-stop"):
         threads += [each.num for each in gdb.selected_inferior().threads() if each.is_stopped()]

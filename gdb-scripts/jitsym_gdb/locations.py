@@ -1,8 +1,8 @@
 """Keeps breakpoints in the code that they are meant for.
 
 While the function that holds a line is not compiled yet, GDB moves the breakpoint to the next line
-that has code, even in another function: always before GDB 16.3, and always through a reader. It also
-sets breakpoints in the freed code of a kept symfile. Such locations are disabled here.
+that has code, even in another function: always before GDB 16.3, and always through a reader. It
+also sets breakpoints in the freed code of a kept symfile. Such locations are disabled here.
 
 And GDB 13 to 18 disable a whole breakpoint once its function has gone. It is enabled again here.
 """

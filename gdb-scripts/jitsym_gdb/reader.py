@@ -96,7 +96,7 @@ def read_new_symfiles(run: Runner) -> None:
 
 
 def _forget_inlined_calls() -> None:
-    """GDB keeps the symbols of the inlined calls that a thread stands at, until its pc changes."""
+    """GDB keeps the symbols of inlined calls that a thread stands at, until its pc changes."""
     selected = gdb.selected_thread()
     for thread in gdb.selected_inferior().threads():
         if not thread.is_stopped():

@@ -9,7 +9,7 @@ from typing import Callable
 import gdb
 
 from . import policy, text
-from .symfile import Header, read
+from .symfile import Header, header_at, read
 
 _PROTOCOL = 1
 _EXTENSION = 0x4A534D32
@@ -26,6 +26,7 @@ _OFFSETS.update(
 )
 _DESCRIPTOR = struct.Struct("<4xIQ")
 _NO_ACTION, _REGISTER, _UNREGISTER = range(3)
+_SYMFILE_FIELD = 16
 _NO_FREE_ROUNDS = 1 << 32
 
 
@@ -111,8 +112,9 @@ class Registrar:
         self["pin_count"] = len(pins)
         self["policy"] = answer if pins == decision.pins else min(answer, policy.KEEP_KNOWN)
 
-    def screen_event(self, must_keep: Callable[[int], bool]) -> None:
-        """At the hook, before GDB looks: cancels an event that is needless or would do harm."""
+    def screen_event(self, must_keep: Callable[[int], bool]) -> Header | None:
+        """At the hook, before GDB looks: cancels an event that is needless or would do harm.
+        Returns the header of the symfile that GDB is about to read, if any."""
         action, entry = _DESCRIPTOR.unpack(read(self.descriptor, _DESCRIPTOR.size))
         is_known = f"\n{entry:#018x}" in gdb.execute("maint info jit", to_string=True)
         cancels = is_known != (action == _UNREGISTER)
@@ -122,3 +124,6 @@ class Registrar:
             cancels = True
         if cancels:
             self.inferior.write_memory(self.descriptor + 4, struct.pack("<I", _NO_ACTION))
+        if cancels or action != _REGISTER:
+            return None
+        return header_at(int.from_bytes(read(entry + _SYMFILE_FIELD, 8), "little"))

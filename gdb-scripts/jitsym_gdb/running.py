@@ -31,7 +31,7 @@ def at_a_stop(command: str, show: bool = False) -> None:
 
 
 def undisturbed(work: Callable[[], None]) -> None:
-    """Does `work` to its end, and drops a Ctrl-C. One that has come already makes it start again."""
+    """Does `work` to its end, and drops a Ctrl-C. One that came earlier makes it start again."""
     with contextlib.suppress(KeyboardInterrupt):
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:

@@ -56,9 +56,12 @@ class _Session:
         holds.note_loaded(address)
         if header.control not in self.registrars and _can_be_armed():
             self.arm(Registrar(header))
-        shared_code.note_code(header.start, header.end)
-        if self.mark_shared_code() and _is_running() and header.control in self.registrars:
-            self.registrars[header.control].ask_for_all()
+        self.note_code(header)
+
+    def note_code(self, header: symfile.Header | None) -> None:
+        """With no header, for code that may be anywhere."""
+        shared_code.note_code(*((header.start, header.end) if header else (0, 1)))
+        self.mark_shared_code()
 
     def arm(self, registrar: Registrar) -> None:
         if registrar.is_present():
@@ -85,7 +88,7 @@ class _Session:
     def on_consult(self, registrar: Registrar) -> bool:
         own = {trap.number for each in self.registrars.values() for trap in each.traps}
         decision = policy.decide(own)
-        if self.in_background:
+        if self.in_background and not decision.reason:
             decision = decision._replace(
                 policy=policy.TELL_ALL, reason="the program runs in the background"
             )
@@ -97,12 +100,14 @@ class _Session:
         return False
 
     def on_hook(self, registrar: Registrar) -> bool:
-        registrar.screen_event(self.must_keep)
+        header = registrar.screen_event(self.must_keep)
+        if header and header.end:  # before the re-set that plants breakpoints there
+            self.note_code(header)
         must_stop, self.must_stop = self.must_stop, False
         if must_stop:
             gdb.write(
-                "jitsym: stopping early, as new code with a breakpoint has replaced a function whose"
-                " symbols GDB cannot let go of while the program runs.\n"
+                "jitsym: stopping early. New code with a breakpoint has replaced a function"
+                " whose symbols GDB cannot drop while the program runs.\n"
             )
         return must_stop
 
@@ -142,9 +147,9 @@ class _Session:
                 registrar["policy"] = policy.UNDECIDED
             self.ask_for_all()
 
-    def mark_shared_code(self, _: Any = None) -> bool:
-        # While catching up, a command would run those of the breakpoint too early.
-        return not self.is_catching_up and shared_code.update_regions()
+    def mark_shared_code(self, _: Any = None) -> None:
+        if not self.is_catching_up:  # a command would run those of the breakpoint too early
+            shared_code.update_regions()
 
     # Catching up ----------------------------------------------------------------------------------
 
@@ -167,7 +172,8 @@ class _Session:
     def catch_up(self, run: running.Runner) -> None:
         registrars = self.registrars.values()
         is_stale = bool(holds.refilled(holds.freed_code()))
-        if is_stale or self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars):
+        is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
+        if is_stale or is_behind:
             before, level = _position(), gdb.selected_frame().level()
             self.read_symfiles(run, is_stale or reader.has_displays())
             # GDB has printed the stop already, from what it knew then. Even if that was right, it
@@ -220,6 +226,8 @@ class _Session:
         if not symfile.symfile_address(event.new_objfile):
             self.check_registrars()
             return
+        if not self.registrars:  # the library registers a file of its own before any function
+            self.note_code(None)
         self.adopt(event.new_objfile)
         if not self.is_catching_up:
             locations.enable_again()

@@ -48,11 +48,9 @@ def _regions() -> dict[Span, str]:
     return {(int(low, 16), int(high, 16)): number for number, low, high in rows}
 
 
-def update_regions() -> bool:
-    """Returns whether there is a new one. Breakpoints in it wait for the next re-set."""
+def update_regions() -> None:
     if _wanted == _marked:
-        return False
-    is_new = bool(_wanted - _marked)
+        return
     regions = _regions()
     for span in _marked - _wanted:
         if span in regions:
@@ -63,7 +61,6 @@ def update_regions() -> bool:
             gdb.execute(f"mem {start:#x} {end:#x} ro", to_string=True)
     _marked.clear()
     _marked.update(_wanted)
-    return is_new
 
 
 def note_stop() -> None:

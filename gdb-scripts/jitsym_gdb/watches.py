@@ -1,8 +1,8 @@
 """Keeps watchpoints on JIT variables from crashing GDB.
 
-A watchpoint points into the symbols that its expression and its condition were read with, and GDB 13
-to 18 go on using them after their symfile has gone. So that symfile is kept. If it must go all the
-same, the watchpoint is set again: as it was if the program is stopped, and else on the address."""
+A watchpoint points into the symbols that its expression and its condition were read with, and
+GDB 13 to 18 go on using them after their symfile has gone. So that symfile is kept. If it must go,
+the watchpoint is set again: as it was if the program is stopped, and else on the address."""
 
 from __future__ import annotations
 
@@ -108,8 +108,9 @@ def on_modified(point: gdb.Breakpoint) -> None:
 
 def use(address: int) -> bool:
     """Whether a watchpoint points into the symfile at `address`."""
-    users = [*_watches, *_conditions.values()]
-    objfiles = [objfile for user in users if user.point.is_valid() for objfile in user.objfiles or []]
+    uses = [(each.point, each.objfiles or []) for each in _watches]
+    uses += [(each.point, each.objfiles) for each in _conditions.values()]
+    objfiles = [objfile for point, used in uses if point.is_valid() for objfile in used]
     return any(each.is_valid() and symfile.symfile_address(each) == address for each in objfiles)
 
 
