@@ -88,14 +88,16 @@ def freed_code() -> list[range]:
     return [place for file in _kept.values() for place in file.freed_code()]
 
 
-def refilled(places: list[range]) -> list[range]:
+def refilled(places: list[range], starts: set[int] | None = None) -> bool:
+    """Whether new code lies there: any, or that of the functions at `starts`."""
     if not places:
-        return []
+        return False
     low, high = min(each.start for each in places), max(each.stop for each in places)
     live = symfile.Ranges(
         function
         for file in symfile.all_symfiles()
         if file.header.start < high and low < file.header.end
         for function in file.code()
+        if starts is None or function.start in starts
     )
-    return [place for place in places if live.overlap(place)]
+    return any(map(live.overlap, places))

@@ -22,6 +22,7 @@ _disabled_in: dict[int, set[str | None]] = {}
 _addresses: dict[int, list[int]] = {}
 _wanted: set[int] = set()  # the breakpoints that the user has left enabled
 _waiting: set[int] = set()
+_slid: set[int] = set()
 _is_changing = False
 
 
@@ -97,7 +98,8 @@ def _has_slid_to(point: gdb.Breakpoint, place: gdb.BreakpointLocation) -> bool:
     key = (point.number, place.address, place.source[1])
     if key not in _has_slid:
         _has_slid[key] = key[2] > target.line and _starts_after(place.address, target.line)
-        if _has_slid[key] and not _disabled_in.get(point.number):
+        if _has_slid[key] and point.number not in _slid:
+            _slid.add(point.number)
             gdb.write(
                 f"jitsym: breakpoint {point.number} waits for a function"
                 f" that holds line {target.line}.\n"

@@ -94,14 +94,10 @@ def _decide(own: set[int]) -> Decision:
 
     code = [point for point in points if point.type in targets.CODE_TYPES]
     pins = [*{place.address for point in code for place in point.locations}, *holds.code_in_use()]
-    if reason:
-        return Decision(TELL_ALL, reason, pins=pins)
-    return Decision(
-        # GDB finds its way back to a frame by the unwind rules that it has now.
-        KEEP_KNOWN if runs_to_a_frame else KEEP_PINNED,
-        watches=list({target for point in code for target in targets.of(point) or []}),
-        pins=pins,
-    )
+    watches = list({target for point in code for target in targets.of(point) or []})
+    # GDB finds its way back to a frame by the unwind rules that it has now.
+    deferring = KEEP_KNOWN if runs_to_a_frame else KEEP_PINNED
+    return Decision(TELL_ALL if reason else deferring, reason or "", watches, pins)
 
 
 def decide(own: set[int]) -> Decision:

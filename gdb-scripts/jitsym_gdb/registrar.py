@@ -8,7 +8,7 @@ from typing import Callable
 
 import gdb
 
-from . import policy, text
+from . import interrupts, policy, text
 from .symfile import Header, header_at, read
 
 _PROTOCOL = 1
@@ -33,10 +33,7 @@ _NO_FREE_ROUNDS = 1 << 32
 class _Trap(gdb.Breakpoint):
     def __init__(self, address: int, should_stop: Callable[[], bool]) -> None:
         super().__init__(f"*{address:#x}", internal=True)
-        self.should_stop = should_stop
-
-    def stop(self) -> bool:
-        return self.should_stop()
+        self.stop = interrupts.shielded(should_stop)
 
 
 class Registrar:
@@ -47,6 +44,7 @@ class Registrar:
         self.pid = self.inferior.pid
         self.library = text.or_unreadable(lambda: gdb.solib_name(self.control))
         self.traps: list[_Trap] = []
+        self.own_pins = 0
 
     def __getitem__(self, field: str) -> int:
         return int.from_bytes(read(self.control + _OFFSETS[field], 8), "little")
@@ -109,8 +107,13 @@ class Registrar:
         if len(watches) > _WATCH_BYTES:
             answer, watches = policy.TELL_ALL, bytes(5)
         self.inferior.write_memory(self.control + _OFFSETS["pins"], table + watches)
-        self["pin_count"] = len(pins)
+        self["pin_count"] = self.own_pins = len(pins)
         self["policy"] = answer if pins == decision.pins else min(answer, policy.KEEP_KNOWN)
+
+    def awaited(self) -> set[int]:
+        """The functions that have come since the last answer, and that a breakpoint waited for."""
+        pins = struct.unpack(f"<{_MAX_PINS}Q", read(self.control + _OFFSETS["pins"], 8 * _MAX_PINS))
+        return set(pins[self.own_pins:self["pin_count"]])
 
     def screen_event(self, must_keep: Callable[[int], bool]) -> Header | None:
         """At the hook, before GDB looks: cancels an event that is needless or would do harm.

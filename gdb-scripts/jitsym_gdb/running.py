@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import signal
 from typing import Callable, Protocol
 
 import gdb
@@ -28,17 +26,3 @@ def at_a_stop(command: str, show: bool = False) -> None:
     except gdb.error as error:
         if "Division by zero" not in str(error):
             raise
-
-
-def undisturbed(work: Callable[[], None]) -> None:
-    """Does `work` to its end, and drops a Ctrl-C. One that came earlier makes it start again."""
-    with contextlib.suppress(KeyboardInterrupt):
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            try:
-                work()
-            except KeyboardInterrupt:
-                work()
-        finally:
-            signal.sigtimedwait({signal.SIGINT}, 0)
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -7,7 +7,7 @@ from typing import Any
 
 import gdb
 
-from . import commands, holds, locations, policy, reader, running, shared_code
+from . import commands, holds, interrupts, locations, policy, reader, running, shared_code
 from . import stackmaps, symfile, targets, text, watches
 from .registrar import Registrar
 
@@ -127,7 +127,10 @@ class _Session:
             locations.check(point, freed)
         addresses = [place.address for each in points if each.enabled for place in each.locations]
         in_doubt = [place for place in freed if any(address in place for address in addresses)]
-        if _is_running() and not gdb.parameter("non-stop") and holds.refilled(in_doubt):
+        if not in_doubt or not _is_running() or gdb.parameter("non-stop"):
+            return
+        awaited = {start for each in self.registrars.values() for start in each.awaited()}
+        if awaited and holds.refilled(in_doubt, awaited):
             self.must_stop = True
             self.ask_for_all()
 
@@ -171,7 +174,7 @@ class _Session:
 
     def catch_up(self, run: running.Runner) -> None:
         registrars = self.registrars.values()
-        is_stale = bool(holds.refilled(holds.freed_code()))
+        is_stale = holds.refilled(holds.freed_code())
         is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
         if is_stale or is_behind:
             before, level = _position(), gdb.selected_frame().level()
@@ -183,9 +186,12 @@ class _Session:
 
     def catch_up_while_running(self) -> None:
         if all([registrar.freeze() for registrar in self.registrars.values()]):
-            running.undisturbed(lambda: self.read_symfiles(running.execute, False))
+            self.read_symfiles(running.execute, False)
 
-    def after_stop(self) -> None:
+    # GDB's events ---------------------------------------------------------------------------------
+
+    def on_stop(self, _: Any) -> None:
+        self.on_resume(None)
         self.in_background = self.must_stop = False
         policy.note_stop()
         shared_code.note_stop()
@@ -196,12 +202,6 @@ class _Session:
             registrar.ask_again()
         if self.registrars:
             holds.note_stop()
-
-    # GDB's events ---------------------------------------------------------------------------------
-
-    def on_stop(self, _: Any) -> None:
-        self.on_resume(None)
-        running.undisturbed(self.after_stop)
 
     def on_resume(self, _: Any) -> None:
         if self.registrars and gdb.current_recording():
@@ -220,7 +220,7 @@ class _Session:
         self.mark_shared_code()
         self.in_background = _is_running()
         if not self.in_background and holds.freed_code():  # no stop follows a call
-            running.undisturbed(lambda: self.catch_up(running.execute))
+            self.catch_up(running.execute)
 
     def on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
         if not symfile.symfile_address(event.new_objfile):
@@ -283,22 +283,25 @@ def start() -> None:
     stackmaps.define()
     policy.define_hooks()
 
-    events = gdb.events
-    events.new_objfile.connect(session.on_new_objfile)
-    events.free_objfile.connect(session.on_free_objfile)
-    events.clear_objfiles.connect(session.on_clear_objfiles)
-    events.new_inferior.connect(session.drop_registrars)
-    events.exited.connect(session.on_exited)
-    events.stop.connect(session.on_stop)
-    events.cont.connect(session.on_resume)
-    events.inferior_call.connect(session.on_call)
-    events.before_prompt.connect(session.on_prompt)
-    events.breakpoint_created.connect(session.mark_shared_code)
-    events.breakpoint_created.connect(session.on_breakpoint)
-    events.breakpoint_modified.connect(session.on_breakpoint)
-    events.breakpoint_created.connect(watches.on_created)
-    events.breakpoint_modified.connect(watches.on_modified)
-    events.free_objfile.connect(watches.on_free_objfile)
+    interrupts.install()
+    for event, handler in (
+        (gdb.events.new_objfile, session.on_new_objfile),
+        (gdb.events.free_objfile, session.on_free_objfile),
+        (gdb.events.clear_objfiles, session.on_clear_objfiles),
+        (gdb.events.new_inferior, session.drop_registrars),
+        (gdb.events.exited, session.on_exited),
+        (gdb.events.stop, session.on_stop),
+        (gdb.events.cont, session.on_resume),
+        (gdb.events.inferior_call, session.on_call),
+        (gdb.events.before_prompt, session.on_prompt),
+        (gdb.events.breakpoint_created, session.mark_shared_code),
+        (gdb.events.breakpoint_created, session.on_breakpoint),
+        (gdb.events.breakpoint_modified, session.on_breakpoint),
+        (gdb.events.breakpoint_created, watches.on_created),
+        (gdb.events.breakpoint_modified, watches.on_modified),
+        (gdb.events.free_objfile, watches.on_free_objfile),
+    ):
+        event.connect(interrupts.shielded(handler))
     for point in gdb.breakpoints():
         locations.note_change(point)
     for objfile in gdb.objfiles():

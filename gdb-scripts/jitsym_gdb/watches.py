@@ -43,6 +43,7 @@ class _Condition(NamedTuple):
 
 _watches: list[_Watch] = []
 _conditions: dict[int, _Condition] = {}  # by the watchpoint's number
+_disabled: set[int] = set()  # by the user; during a call, GDB shows all as disabled
 _is_substituting = False
 
 
@@ -97,6 +98,7 @@ def on_modified(point: gdb.Breakpoint) -> None:
     """GDB reports each hit too, from any frame, so only a new condition is looked at."""
     if point.type not in _CLASSES:
         return
+    (_disabled.discard if point.enabled else _disabled.add)(point.number)
     text, known = point.condition, _conditions.get(point.number)
     if not text:
         _conditions.pop(point.number, None)
@@ -125,8 +127,8 @@ class _Settings(NamedTuple):
 
 def _delete(point: gdb.Breakpoint) -> _Settings:
     settings = _Settings(
-        point.number, _CLASSES[point.type], point.enabled, point.commands, point.condition,
-        point.ignore_count,
+        point.number, _CLASSES[point.type], point.number not in _disabled, point.commands,
+        point.condition, point.ignore_count,
     )
     point.delete()
     return settings

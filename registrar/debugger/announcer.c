@@ -24,6 +24,7 @@ struct round {
     enum jsym_policy policy;
     bool arrival_is_awaited;
     bool needs_reset;
+    bool has_reset;
 };
 
 /* The ends of the chain of listed symfiles. */
@@ -276,12 +277,11 @@ static bool withdraw(struct round *round, struct jsym_symfile *symfile)
     struct jsym_listing *listing = &symfile->listing;
     bool may_stay = symfile->usage.count && !listing->must_go && jsym_debugger() == JSYM_DEBUGGER;
 
-    /* A hold lasts until the next stop at least. */
-    if (may_stay && ((listing->kept && listing->kept_after_stop == jsym_stops.count) ||
-                     jsym_may_be_held(symfile))) {
-        if (!jsym_freed_code_has_new_trap(symfile))
-            return false;
-    }
+    /* A hold lasts until the next stop at least, and only a stop or a re-set plants a trap. */
+    bool has_stopped = !listing->kept || listing->kept_after_stop != jsym_stops.count;
+    if (may_stay && (!has_stopped || jsym_may_be_held(symfile)) &&
+        !(jsym_freed_code_has_new_trap(symfile) && (has_stopped || round->has_reset)))
+        return false;
     if (jsym_script_is_in_charge() && !listing->dropped_by_lldb)
         return withdraw_unless_script_objects(round, symfile);
     unlink_views(round, symfile, listing->side);
@@ -375,7 +375,8 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
 
     if (announcer->arrival_count > 1)
         round.policy = JSYM_POLICY_TELL_ALL;
-    if (announcer->arrival_count && round.policy != JSYM_POLICY_TELL_ALL)
+    /* The script also needs to know of one that lies in a kept symfile. */
+    if (announcer->arrival_count && (round.policy != JSYM_POLICY_TELL_ALL || announcer->retired))
         round.arrival_is_awaited = jsym_script_awaits(&announcer->arrival);
 
     replace_queued(&round);
@@ -388,6 +389,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
         if (round.needs_reset)
             jsym_force_breakpoint_reset();
         round.needs_reset = false;
+        round.has_reset = true;
         withdraw_retired(&round);
     } while (round.needs_reset);
     if (told_of_newcomer && jsym_debugger() == JSYM_DEBUGGER)

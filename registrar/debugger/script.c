@@ -241,6 +241,9 @@ static bool matches_a_watch(const jitsym_function *function)
 
 bool jsym_script_awaits(const jitsym_function *function)
 {
+    if (!jsym_script_is_in_charge())
+        return false;
+    script_policy();
     if (!matches_a_watch(function))
         return false;
     if (block.control.pin_count < MAX_PINS)
