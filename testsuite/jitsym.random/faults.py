@@ -15,8 +15,8 @@ GDB_ITSELF = "as in the baseline"
 CORNER = "the corner"
 
 # Faults that the baseline has too: the kind, and a pattern for the end of the transcript.
-FAULTS_OF_GDB = [
-]
+# All that are known are avoided or modelled instead, in user.py and oracle.py.
+FAULTS_OF_GDB = []
 
 
 class Fault(Exception):

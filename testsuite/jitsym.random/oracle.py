@@ -188,5 +188,10 @@ class Oracle:
                 del self.watchpoints[number]
             elif not table.get(number):
                 raise Fault(MISSED_STOP, f"watchpoint {number} is gone, but {activation} is not")
+            elif not watchpoint.by_location and activation not in self.current.activations:
+                # If another thread is resumed, GDB can take it to be out of scope at the next
+                # change of symbols, in the baseline too.
+                self.gdb.console(f"delete {number}")
+                del self.watchpoints[number]
             elif self.current.here is activation:
                 watchpoint.reported = activation.statement

@@ -139,7 +139,8 @@ class Session:
         gdb.poll(lambda: main.used >= moment or gdb.has_stopped())
         if not gdb.has_stopped():
             # A terminal signals the program if GDB started it there, and otherwise GDB.
-            gdb.interrupt(None if self.attached else main.id)
+            # An IDE always signals the program, since under MI GDB can swallow the signal.
+            gdb.interrupt(None if self.attached and self.plan.interface == "cli" else main.id)
             self.oracle.interrupts += 1
             if impatient:
                 # Once more, while GDB and the script are dealing with the stop.

@@ -61,7 +61,7 @@ class User:
             self.finish: self.finishable() and (10 if here else 25),
             self.until: here and not here.returned and here.kind != RETURN and 6,
             self.call: stack.at_statement and here.has_variables and not in_call and 10,
-            self.watch: variables and not in_call and len(self.oracle.watchpoints) < 2 and 6,
+            self.watch: variables and len(self.oracle.watchpoints) < 2 and 6,
             self.display: variables and plan.interface == "cli" and 3,
             self.create_object: variables and plan.interface != "cli" and 5,
             self.read_variables: self.readable() and 4,
@@ -103,7 +103,10 @@ class User:
         elif form == "address":
             location = f"*{self.world.address(function, statement):#x}"
         else:
-            location = f"{function.file}:{function.line(statement)}"
+            line = function.line(statement)
+            if way.variables and choose.random() < 0.5:
+                line = function.first_line + statement  # of an inlined call, not of its body
+            location = f"{function.file}:{line}"
         n = choose.randrange(4) if choose.random() < 0.4 else None
         holder = "n" if way.variables else "$rdi" if form == "name" else "$rbx"
         breakpoint = Breakpoint(function, statement, form, n, choose.random() < 0.15)
@@ -232,8 +235,6 @@ class User:
         text = self.gdb.evaluate(f"{callee}({n})")
         if "will be abandoned" in text:
             self.oracle.judge(text)
-            # GDB can lose sight of a watchpoint's frame when such a call returns at last.
-            self.delete(self.oracle.watchpoints, self.oracle.watchpoints)
             return
         self.oracle.check_health(text)
         self.expect(f"{function.name}({n})", text, function.total(n), caller)
