@@ -230,6 +230,8 @@ class User:
         function = self.plan.functions[self.random.randrange(PERMANENT)]
         n = self.random.randrange(4)
         callee = function.name if self.way.variables else f"((long (*)(long)) {function.name})"
+        # GDB keeps a pointer to the last line shown, so that must be of a function that stays.
+        self.gdb.console("frame")
         self.session.give_fuel(stack)
         caller.in_call = True
         text = self.gdb.evaluate(f"{callee}({n})")
@@ -239,7 +241,6 @@ class User:
         self.oracle.check_health(text)
         self.expect(f"{function.name}({n})", text, function.total(n), caller)
         self.oracle.judge("")
-        # GDB remembers the last source file by a pointer, and has shown none since the call.
         self.gdb.console(self.random.choice(["list", "info source", "info line 3"]))
 
     def leave_process(self):
