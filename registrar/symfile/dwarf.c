@@ -4,9 +4,9 @@
  * unit's range, and holes get filled, by this JIT or by another.
  *
  * A unit that has lines which begin with an inlined call is followed by a unit of those lines
- * alone. It claims no code, so it serves only to find a line's address. In the first unit, such a
- * row would share its address with the callee's: GDB 13 to 18 then drop it if the files differ, and
- * LLDB 14 takes the pair for the end of the prologue. */
+ * alone. It claims no code, and serves only GDB, to find a line's address. In the first unit, such
+ * a row would share its address with the callee's: GDB 13 to 18 then drop it if the files differ,
+ * and LLDB 14 takes the pair for the end of the prologue. */
 #include "registrar/core/shared.h"
 #include "registrar/symfile/dwarf_frame.h"
 #include "registrar/symfile/dwarf_line.h"

@@ -177,7 +177,8 @@ __attribute__((noinline)) static size_t recode(uint8_t *out, const jitsym_functi
     return job.length;
 }
 
-/* A sequence of one byte, as GDB drops a row that has no code. */
+/* A sequence of one byte, as GDB drops a row that has no code. A row of line 0 hides it from
+ * LLDB 14, which slides a breakpoint to the next line in every unit. */
 static void recode_calling_line(void *context, enum jsym_statement_kind kind,
                                 struct jsym_line place)
 {
@@ -187,6 +188,8 @@ static void recode_calling_line(void *context, enum jsym_statement_kind kind,
         return;
     uint8_t *out = open_sequence(recoder_place(job), job, place.offset);
     place.file = file_in_unit(job, place.file);
+    out = jsym_put_line(out, &job->state, &place);
+    place.line = 0;
     recoder_advance(job, jsym_put_line(out, &job->state, &place));
     close_sequence(job, place.offset + 1);
 }
