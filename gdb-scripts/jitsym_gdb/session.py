@@ -38,6 +38,7 @@ class _Session:
     def __init__(self) -> None:
         self.registrars: dict[int, Registrar] = {}
         self.spans: dict[int, tuple[int, int]] = {}  # of the symfiles that GDB has
+        self.has_let_defer = False  # since the latest stop
         self.may_lack_symfiles = False
         self.is_catching_up = False
         self.in_background = False
@@ -73,7 +74,7 @@ class _Session:
             return
         for registrar in self.registrars.values():
             registrar.disarm()
-        self.may_lack_symfiles |= bool(self.registrars)
+        self.may_lack_symfiles |= self.has_let_defer
         self.registrars.clear()
 
     def check_registrars(self) -> None:
@@ -96,6 +97,7 @@ class _Session:
             self.reasons_given.add(decision.reason)
             gdb.write(f"jitsym: telling GDB of each function at once, as {decision.reason}.\n")
         self.awaited = {point.number for point in gdb.breakpoints() if locations.is_wanted(point)}
+        self.has_let_defer |= decision.policy > policy.TELL_ALL
         registrar.answer(decision)
         return False
 
@@ -178,7 +180,7 @@ class _Session:
         is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
         if is_stale or is_behind:
             before, level = _position(), gdb.selected_frame().level()
-            self.read_symfiles(run, is_stale or reader.has_displays())
+            self.read_symfiles(run, is_stale)
             # GDB has printed the stop already, from what it knew then. Even if that was right, it
             # has now lost the current source line, which `list` and `break LINE` go by.
             run(f"select-frame level {level}")
@@ -198,6 +200,7 @@ class _Session:
         self.check_registrars()
         if not _is_running():
             self.catch_up(running.at_a_stop)
+            self.has_let_defer = False
         for registrar in self.registrars.values():
             registrar.ask_again()
         if self.registrars:
@@ -259,7 +262,7 @@ class _Session:
 
     def on_exited(self, _: Any) -> None:
         self.drop_registrars()
-        self.may_lack_symfiles = self.in_background = False
+        self.has_let_defer = self.may_lack_symfiles = self.in_background = False
         policy.note_stop()
         holds.forget()
         locations.forget()

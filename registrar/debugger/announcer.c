@@ -272,7 +272,7 @@ static bool withdraw_unless_script_objects(struct round *round, struct jsym_symf
     return true;
 }
 
-static bool withdraw(struct round *round, struct jsym_symfile *symfile)
+static bool withdraw_unless_held(struct round *round, struct jsym_symfile *symfile)
 {
     struct jsym_listing *listing = &symfile->listing;
     bool may_stay = symfile->usage.count && !listing->must_go && jsym_debugger() == JSYM_DEBUGGER;
@@ -292,7 +292,7 @@ static void withdraw_retired(struct round *round)
 {
     for (struct jsym_symfile **link = &round->announcer->retired; *link;) {
         struct jsym_symfile *symfile = *link;
-        if (withdraw(round, symfile)) {
+        if (withdraw_unless_held(round, symfile)) {
             *link = symfile->listing.next;
             leave_order(&symfile->listing);
             jsym_symfile_release(&round->announcer->spares, symfile);

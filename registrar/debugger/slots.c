@@ -7,6 +7,8 @@
 enum { WARM_WEIGHT_PER_ROOT = 5, SMALLEST_WARM_WEIGHT = 64, LARGEST_WARM_WEIGHT = 8192 };
 _Static_assert(2 * LARGEST_WARM_WEIGHT <= JSYM_MAX_FUNCTIONS_WITH_ROOM, "warm images have room");
 
+size_t jsym_fewest_to_merge = 256;
+
 bool jsym_reserve_slots(struct jsym_partition *partition, size_t more)
 {
     size_t capacity = 2 * (partition->count + more);

@@ -49,11 +49,13 @@ static inline size_t jsym_weight_at(const struct jsym_partition *partition, size
     return jsym_symfile_at(partition, slot)->usage.weight;
 }
 
-/* Up to some hundreds of symfiles a debugger is fast enough, and safest with one for each. */
+/* With fewer functions a debugger is fast enough, and safest with a symfile for each. Only tests
+ * change it, to get merges without the wait. */
+extern size_t jsym_fewest_to_merge;
+
 static inline bool jsym_is_merging(const struct jsym_partition *partition)
 {
-    enum { FEWEST_TO_MERGE = 256 };
-    return !partition->never_merges && jsym_store_count() >= FEWEST_TO_MERGE;
+    return !partition->never_merges && jsym_store_count() >= jsym_fewest_to_merge;
 }
 
 bool jsym_reserve_slots(struct jsym_partition *partition, size_t more);

@@ -1,15 +1,13 @@
 #include "registrar/support/code_bytes.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
-/* The kernel reads the code for us here too, and sandboxes allow it. Sanitizers would check the
- * code if it went through libc's write. */
+/* The kernel reads the code, so nothing faults. Sandboxes allow this, but kill a process for
+ * process_vm_readv. Sanitizers would check the code if it went through libc's write. */
 static size_t copy_through_pipe(char *into, const char *code, size_t size)
 {
     size_t done = 0;
@@ -43,16 +41,12 @@ size_t jsym_read_protected(void *into, uintptr_t address, size_t size)
 bool jsym_copy_code(void *into, const jitsym_function *function)
 {
     size_t size = jitsym_function_size(function);
-    struct iovec code = {(void *)jitsym_function_code(function), size};
-    ssize_t copied = process_vm_readv(getpid(), &(struct iovec){into, size}, 1, &code, 1, 0);
-    size_t done = copied < 0 ? 0 : (size_t)copied;
+    const char *code = jitsym_function_code(function);
+    size_t done = copy_through_pipe(into, code, size);
 
-    /* qemu-user 7.2 lacks the call, and some container profiles forbid it. */
-    if (copied < 0 && errno != EFAULT)
-        done = copy_through_pipe(into, code.iov_base, size);
     if (done == size)
         return true;
-    done += jsym_read_protected((char *)into + done, (uintptr_t)code.iov_base + done, size - done);
+    done += jsym_read_protected((char *)into + done, (uintptr_t)code + done, size - done);
     memset((char *)into + done, 0, size - done);
     return false;
 }

@@ -5,23 +5,14 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <unistd.h>
 
 static jit_function *outer_code;
 static jit_function *inner_code;
-static volatile bool keep_waiting;
 static bool crash;
 
 static long leaf(long x)
 {
-    if (keep_waiting) {
-        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-        puts("ready");
-        fflush(stdout);
-    }
-    while (keep_waiting)
-        usleep(1000);
+    wait_for_debugger();
     if (crash)
         raise(SIGSEGV);
     return x * 2;

@@ -45,7 +45,7 @@ int main(void)
 
     jitsym_types_release(types);
     checkpoint();
-    jit_fillers(8 * WARM_UP_FILLERS);
+    jit_fillers(WARM_UP_FILLERS);
     checkpoint();
     answer((long)text);
     procedure(0);

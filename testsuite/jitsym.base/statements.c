@@ -159,7 +159,7 @@ int main(void)
         total += unstated(0); /* main: unstated */
         total += calls(0);    /* main: calls */
         total += split(0);
-        jit_fillers(8 * WARM_UP_FILLERS);
+        jit_fillers(WARM_UP_FILLERS);
     }
     require_ok(jitsym_remove((void *)calls));
     checkpoint();

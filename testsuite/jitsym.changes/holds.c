@@ -12,7 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { SLOT = 128, MOST_FUNCTIONS = 1 << 16, SUBJECT_SLOT = 20 };
@@ -23,7 +22,6 @@ static const char *change;
 static int slots_used;
 static int changes_made;
 static bool in_thread, in_background;
-static volatile bool keep_waiting;
 static size_t group_size; /* how many functions shared a symfile with `subject` at first */
 
 static uint8_t *slot(int number)
@@ -144,11 +142,7 @@ int main(int argc, char **argv)
     group_size = list_group_size(slot(SUBJECT_SLOT));
 
     setvbuf(stdout, NULL, _IOLBF, 0);
-    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    if (keep_waiting)
-        puts("ready");
-    while (keep_waiting)
-        usleep(1000);
+    wait_for_debugger();
     require(!in_background || !pthread_create(&thread, NULL, keep_changing, NULL), "a thread");
 
     long (*subject)(long, void (*)(void)) = (long (*)(long, void (*)(void)))slot(SUBJECT_SLOT);

@@ -4,6 +4,7 @@
  * Usage: interrupted OPERATION [sample]
  * With "sample" it also waits for a debugger at some instructions. There it prints "ready", then
  * the functions as "name address address" and an empty line, and reads one line. */
+#include "testsuite/lib/early_merges.h"
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"
 
@@ -76,7 +77,7 @@ static void print_line(const char *text)
             "write");
 }
 
-static void wait_for_debugger(void)
+static void offer_sample(void)
 {
     char text[64];
 
@@ -106,7 +107,7 @@ static void on_step(int number, siginfo_t *info, void *context)
         /* The first changes, and then ever fewer of a long run such as a merge's. */
         list_changes++;
         if (sampling && (list_changes <= 3 || list_changes % 13 == 0))
-            wait_for_debugger();
+            offer_sample();
     }
     previous_digest = digest;
 }
@@ -240,6 +241,7 @@ int main(int argc, char **argv)
     require(argc > 1, "an operation");
     sampling = argc > 2;
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    merge_early();
     region = jit_map(JIT_PAGE);
     for (int i = 0; i < FUNCTION_COUNT; i++)
         add_function(i);

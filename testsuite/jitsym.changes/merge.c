@@ -1,4 +1,4 @@
-/* outer calls C, which registers so many neighbours that outer's symfile is merged into another.
+/* outer calls C, which registers so many neighbours that their symfiles merge.
  * The argument is their number. After it, "over" has them registered over a live neighbour. */
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"

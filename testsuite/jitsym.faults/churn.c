@@ -4,6 +4,7 @@
  *     churn [ROUNDS]        runs to an end, for the sanitizers
  *     churn race            the same, with a data race for ThreadSanitizer to find
  *     churn attach OUTPUT   runs until it is killed, and keeps OUTPUT on for a debugger */
+#include "testsuite/lib/early_merges.h"
 #include "testsuite/lib/jit.h"
 #include "testsuite/unit/support/random.h"
 #include "testsuite/unit/support/scratch_folder.h"
@@ -370,6 +371,7 @@ int main(int argc, char **argv)
     uint64_t rounds = races ? 1 : argc == 2 ? strtoul(argv[1], NULL, 10) : 16;
     uint64_t expected = 0;
 
+    merge_early();
     debugger_output = argc == 3 ? argv[2] : NULL;
     if (debugger_output) {
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);

@@ -8,7 +8,7 @@ TEST_PARTS += $(SWEEP_SOURCES)
 # All three libraries as one object, whose calls into libc go to injector.c.
 SWEEP_WRAPPED_CALLS := malloc calloc realloc free mmap munmap timer_create timer_delete atexit \
     open openat close mkdirat mkdtemp write syscall ftruncate renameat fcntl flock faccessat getcwd \
-    pipe2 process_vm_readv
+    pipe2
 $(FAULTS_BUILD)/libraries.o: $(LIBRARY_OBJECTS) $(OBJECT_LIBRARY_OBJECTS) $(INFER_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) -r -nostdlib $(SWEEP_WRAPPED_CALLS:%=-Wl,--wrap=%) $^ -o $@

@@ -225,15 +225,6 @@ int __wrap_pipe2(int ends[2], int flags)
     return FILE_FAILS(EMFILE) ? -1 : pipe2(ends, flags);
 }
 
-ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count,
-                                const struct iovec *remote, unsigned long remote_count,
-                                unsigned long flags)
-{
-    return FILE_FAILS(EPERM)
-               ? -1
-               : process_vm_readv(pid, local, local_count, remote, remote_count, flags);
-}
-
 static ssize_t write_parts(int fd, const struct iovec *parts, int count)
 {
     enum fault_mode mode = injector->mode;

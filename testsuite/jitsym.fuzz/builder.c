@@ -2,6 +2,7 @@
  * each call, then a byte for each operand. '0' is zero, and the bytes just below it are extreme
  * values. At the end, oracle.c checks that all that was accepted reads back. */
 #include "registrar/support/hash.h"
+#include "testsuite/lib/early_merges.h"
 #include "testsuite/jitsym.fuzz/oracle.h"
 #include "testsuite/unit/support/require.h"
 
@@ -371,6 +372,7 @@ static void choose_outputs(uint32_t choice)
     static const char *current;
     const char *list = output_lists[choice % COUNT_OF(output_lists)];
 
+    merge_early();
     REQUIRE(list == current || !jitsym_configure(list), "cannot turn on %s", list);
     current = list;
 }

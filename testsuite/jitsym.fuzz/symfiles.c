@@ -1,5 +1,6 @@
 /* Writes small compact symfiles of random functions, as seeds for the reader's fuzzer.
  * Usage: symfiles FOLDER */
+#include "testsuite/lib/early_merges.h"
 #include "testsuite/unit/support/description.h"
 #include "testsuite/unit/support/jit_interface.h"
 #include "testsuite/unit/support/require.h"
@@ -29,6 +30,7 @@ static void write_and_forget(unsigned seed)
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 2 && chdir(argv[1]) == 0, "the argument must be a folder");
+    merge_early();
     REQUIRE(!jitsym_configure("gdb-reader"), "cannot configure");
     for (uint32_t seed = 0; seed < SEEDS; seed++) {
         for (uint32_t i = 0; i < (seed % 8 ? 1 : ENOUGH_TO_MERGE); i++)

@@ -1,4 +1,4 @@
-/* Changes the symfile that holds outer in each way there is, and calls outer after each change. */
+/* Waits for a debugger. Then changes the merged symfile that holds outer, and calls that each time. */
 #include "testsuite/lib/jit.h"
 
 enum { HOLE_COUNT = 4, TURNOVER = 100 };
@@ -14,16 +14,17 @@ int main(void)
     uint8_t *holes = jit_allocate((size_t)HOLE_COUNT * JIT_MAX_CODE);
 
     jit_fillers(WARM_UP_FILLERS); /* merges */
+    keep_waiting = true;
+    wait_for_debugger();
     outer(1);
 
-    /* The first rewrites the symfile with room to spare, and the others are appended. */
     jit_filler(holes);
     jit_filler(holes + FILLER_SIZE);
     jit_function *inner = jit_sample("inner", INNER_LINE, leaf, holes + JIT_MAX_CODE);
     outer(2);
     inner(2);
 
-    require_ok(jitsym_remove(inner)); /* erases */
+    require_ok(jitsym_remove(inner));
     outer(3);
 
     for (int i = 0; i < TURNOVER; i++) {

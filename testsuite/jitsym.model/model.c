@@ -3,6 +3,7 @@
  *
  * Usage: model FOLDER dense|sparse|streams POPULATION CHURN_STEPS */
 #include "format/compact.h"
+#include "testsuite/lib/early_merges.h"
 #include "testsuite/unit/support/jit_interface.h"
 #include "testsuite/unit/support/random.h"
 #include "testsuite/unit/support/require.h"
@@ -29,16 +30,36 @@ static FILE *create(const char *name)
     return file;
 }
 
-static const char *first_file_of(const struct description *description)
+static struct place first_line_of(const struct description *description)
 {
     struct place place = {0};
 
-    for (uint32_t offset = 0; !place.line; offset++)
+    for (uint32_t offset = 0; !place.line && offset < description->size; offset++)
         place = place_at(description, offset);
-    return place.file;
+    return place;
 }
 
-/* A line of the form: address [name offset [file line ["other-file"]]] */
+/* Code with no line gets that of the code before it, or else the function's opening line. */
+static void write_line(FILE *out, const struct description *description, uint32_t offset)
+{
+    struct place opening = first_line_of(description);
+    struct place place = place_at(description, offset);
+    uint32_t before = offset;
+
+    if (!opening.line)
+        return;
+    while (!place.line && before)
+        place = place_at(description, --before);
+    bool lacks_source = place.line && before != offset;
+    if (!place_at(description, 0).line && description->declared.line)
+        opening = description->declared;
+    if (!place.line)
+        place = opening;
+    fprintf(out, " %s %u%s%s", strrchr(place.file, '/') + 1, place.line,
+            place.file != opening.file ? " other-file" : "", lacks_source ? " no-source" : "");
+}
+
+/* A line of the form: address [name offset [file line ["other-file"] ["no-source"]]] */
 static void write_sample(FILE *out, const struct model *model, uintptr_t address)
 {
     const struct function *function = model_find(model, address);
@@ -46,12 +67,8 @@ static void write_sample(FILE *out, const struct model *model, uintptr_t address
     fprintf(out, "%#lx", address);
     if (function) {
         struct description description = describe(*function);
-        struct place place = place_at(&description, address - function->start);
         fprintf(out, " %s %lu", description.name, address - function->start);
-        if (place.line)
-            fprintf(out, " %s %u", strrchr(place.file, '/') + 1, place.line);
-        if (place.line && place.file != first_file_of(&description))
-            fputs(" other-file", out);
+        write_line(out, &description, address - function->start);
         free_description(&description);
     }
     fputc('\n', out);
@@ -143,6 +160,7 @@ int main(int argc, char **argv)
     struct model model = {0};
     struct change change;
 
+    merge_early();
     folder = argv[1];
     create_source_files();
     workload.arena =

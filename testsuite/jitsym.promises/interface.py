@@ -27,7 +27,7 @@ IN_PROCESS = {
     "format/inlines.h": r"jsym_inline_row|jsym_inlined_call",
     "format/jit_entry.h": r"jsym_entry",
     "format/rules.h": r"JSYM_RULE_DATA_ALIGNMENT",
-    "registrar/debugger/deferral.c": r"control|CONTROL_PROTOCOL|JSYM_POLICY_.*",
+    "registrar/debugger/script.c": r"control.*|CONTROL_(PROTOCOL|EXTENSION)|JSYM_POLICY_.*",
     "registrar/listeners/symbol_table.c": r"entry|symbol_table",
     "registrar/object/stackmap_list.c": r"jsym_listed_map|jsym_record_key|PROTOCOL",
 }

@@ -141,7 +141,7 @@ class Oracle:
     def check_nothing_missed(self, goal, table):
         points = [(number, point)
                   for number, point in [*self.breakpoints.items(), *self.watchpoints.items()]
-                  if not self.gdb_gave_up(number, table)]
+                  if self.way.script or not self.gdb_gave_up(number, table)]
         for stack in self.stacks:
             for activation in stack.replay():
                 for number, point in points:
@@ -171,7 +171,8 @@ class Oracle:
             if number not in table and breakpoint.temporary and breakpoint.explains(self.current):
                 del self.breakpoints[number]
             elif self.gdb_gave_up(number, table):
-                breakpoint.enabled, breakpoint.given_up = False, True
+                # The script enables it again when the function is back.
+                breakpoint.enabled, breakpoint.given_up = self.way.script, True
             elif table.get(number) != breakpoint.enabled:
                 raise Fault(MISSED_STOP, f"breakpoint {number} was disabled or deleted, "
                             f"though {breakpoint.function.name} stayed")

@@ -291,8 +291,11 @@ class User:
 
     def check_objects(self):
         """As an IDE does, it updates them all, even those whose frame is long gone."""
-        if self.objects:
-            self.gdb.request("-var-update --all-values *")
+        update = self.gdb.request("-var-update --all-values *") if self.objects else ""
+        # One from a shared symfile goes with that. GDB says so, and an IDE then makes it anew.
+        for name in re.findall(r'name="(\w+)",in_scope="invalid"', update):
+            if self.plan.large and self.world.hole_count:
+                self.objects[name] = None
         for name, activation in self.objects.items():
             if activation and activation.has_variables:
                 text = self.gdb.request(f"-var-evaluate-expression {name}.total")

@@ -217,6 +217,7 @@ static long leaf(long x)
                 "a thread");
     if (mode_is("evict"))
         require_ok(jitsym_remove((void *)neighbours[calls++]));
+    wait_for_debugger();
     latest->key--;
     return x;
 }
@@ -242,6 +243,11 @@ static void add_neighbours(const void *function)
             "neighbours");
 }
 
+/* A breakpoint that is set from here on does not keep `work` from merging. */
+static void compiled(void)
+{
+}
+
 int main(int argc, char **argv)
 {
     typedef long work_function(long, struct node *);
@@ -249,6 +255,7 @@ int main(int argc, char **argv)
     struct node first = {1, 1, true, 2.5, {4, 5, 6}, 42 << 1 | 1, &last, NULL};
 
     mode = argc > 1 ? argv[1] : "";
+    keep_waiting = argc > 2;
     snprintf(source, sizeof source, "%s/../jitsym.variables/program.src", getenv("TEST_LIB_DIR"));
     latest = &last;
     make_types();
@@ -256,6 +263,7 @@ int main(int argc, char **argv)
     void *work = (void *)jit_work(mode_is("append") ? hole_among_others() : NULL);
     if (mode_is("evict"))
         add_neighbours(work);
+    compiled();
     long one = ((work_function *)work)(10, &first);
     long two = ((work_function *)work)(20, &first);
     checkpoint();

@@ -1,10 +1,14 @@
 #include "testsuite/lib/jit.h"
 
+#include "testsuite/lib/early_merges.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 enum { ARENA_SIZE = 32 * JIT_PAGE, FRAME_SIZE = 64 };
 
@@ -23,6 +27,19 @@ void require_ok(jitsym_status status)
 
 void checkpoint(void)
 {
+}
+
+volatile bool keep_waiting;
+
+void wait_for_debugger(void)
+{
+    if (keep_waiting) {
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+        puts("ready");
+        fflush(stdout);
+    }
+    while (keep_waiting)
+        usleep(1000);
 }
 
 uint8_t *jit_map(size_t size)
@@ -170,6 +187,7 @@ jit_function *jit_filler(void *place)
     struct code code;
     char name[32];
 
+    merge_early();
     snprintf(name, sizeof name, "filler_%d", count++);
     code_begin(&code, name);
     code_line(&code, "other.src", 2);

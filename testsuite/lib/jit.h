@@ -24,6 +24,10 @@ void require_ok(jitsym_status status);
 /* Does nothing; tests put a breakpoint on it. */
 void checkpoint(void);
 
+/* If `keep_waiting` is set, prints "ready" and waits for a debugger to clear it. */
+extern volatile bool keep_waiting;
+void wait_for_debugger(void);
+
 /* Memory ---------------------------------------------------------------------------------------*/
 
 /* Readable, writable and executable. */
@@ -68,7 +72,7 @@ jit_function *jit_sample(const char *name, uint32_t line, jit_function *callee, 
 
 enum { FILLER_SIZE = 4 };
 
-/* Named filler_0, filler_1 and so on. */
+/* Named filler_0, filler_1 and so on. The first calls merge_early. */
 jit_function *jit_filler(void *place);
 void jit_fillers(int count);
 

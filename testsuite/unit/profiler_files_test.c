@@ -5,8 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -16,7 +14,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -346,18 +343,10 @@ static void unreadable_code_becomes_zeros(void)
     free(bytes);
 }
 
-static void code_is_read_without_process_vm_readv_too(void)
+static void code_larger_than_a_pipe_is_read_whole(void)
 {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-    struct sock_fprog program = {COUNT_OF(filter), filter};
     size_t size;
 
-    assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
     use_scratch_folder();
     assert_ok(jitsym_configure("dump"));
     for (unsigned i = 0; i < SLOTS; i++)
@@ -419,7 +408,7 @@ int main(void)
         ISOLATED(another_writer_shares_the_perf_map),
         ISOLATED(a_closed_stderr_pipe_is_not_fatal),
         ISOLATED(unreadable_code_becomes_zeros),
-        ISOLATED(code_is_read_without_process_vm_readv_too),
+        ISOLATED(code_larger_than_a_pipe_is_read_whole),
         ISOLATED(another_copys_jitdump_is_left_alone),
         ISOLATED(a_shadow_is_reused_only_after_its_function_goes),
     };

@@ -1,5 +1,7 @@
 #include "testsuite/unit/support/isolated.h"
 
+#include "testsuite/lib/early_merges.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +25,7 @@ void run_isolated(void **state)
         setenv("CMOCKA_TEST_ABORT", "1", 1);
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         unsetenv("JITSYM");
+        merge_early();
         alarm(WATCHDOG_SECONDS);
         if (test->plain)
             test->plain();
