@@ -59,6 +59,7 @@ def note_freed(address: int) -> None:
 def forget() -> None:
     _stacks.clear()
     _callees.clear()
+    _kept.clear()
 
 
 def code_in_use() -> list[int]:
@@ -67,7 +68,8 @@ def code_in_use() -> list[int]:
 
 def _is_held_by_a_command(file: symfile.Symfile) -> bool:
     """That is `finish` or a call, or in non-stop mode whatever is done with a stopped thread."""
-    threads = _COMMAND.findall(gdb.execute("maint info breakpoints", to_string=True))
+    # Only a command's own: until the next re-set, showing the user's can crash GDB 13 to 18.
+    threads = _COMMAND.findall(gdb.execute("maint info breakpoints 0", to_string=True))
     if gdb.parameter("non-stop"):
         threads += [each.num for each in gdb.selected_inferior().threads() if each.is_stopped()]
     if any(not 0 < len(_stacks.get(int(number or 0), [])) < _MOST_FRAMES for number in threads):

@@ -115,16 +115,22 @@ class Registrar:
         pins = struct.unpack(f"<{_MAX_PINS}Q", read(self.control + _OFFSETS["pins"], 8 * _MAX_PINS))
         return set(pins[self.own_pins:self["pin_count"]])
 
+    def keep_if(self, must_keep: Callable[[int], bool]) -> bool:
+        """Answers for the symfile that the library offers to keep, if there is one."""
+        symfile = self["may_keep"]
+        keeps = bool(symfile) and must_keep(symfile)
+        if keeps:
+            self["may_keep"] = 0
+        return keeps
+
     def screen_event(self, must_keep: Callable[[int], bool]) -> Header | None:
         """At the hook, before GDB looks: cancels an event that is needless or would do harm.
         Returns the header of the symfile that GDB is about to read, if any."""
         action, entry = _DESCRIPTOR.unpack(read(self.descriptor, _DESCRIPTOR.size))
         is_known = f"\n{entry:#018x}" in gdb.execute("maint info jit", to_string=True)
         cancels = is_known != (action == _UNREGISTER)
-        symfile = self["may_keep"] if is_known and action == _UNREGISTER else 0
-        if symfile and must_keep(symfile):
-            self["may_keep"] = 0
-            cancels = True
+        if is_known and action == _UNREGISTER:
+            cancels = self.keep_if(must_keep)
         if cancels:
             self.inferior.write_memory(self.descriptor + 4, struct.pack("<I", _NO_ACTION))
         if cancels or action != _REGISTER:

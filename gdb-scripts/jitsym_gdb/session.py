@@ -37,10 +37,11 @@ def _can_be_armed() -> bool:
 class _Session:
     def __init__(self) -> None:
         self.registrars: dict[int, Registrar] = {}
-        self.spans: dict[int, tuple[int, int]] = {}  # of the symfiles that GDB has
+        self.spans: dict[int, tuple[int, int]] = {}  # of the DWARF symfiles that GDB has
         self.has_let_defer = False  # since the latest stop
         self.may_lack_symfiles = False
         self.is_catching_up = False
+        self.awaits_stop = False
         self.in_background = False
         self.must_stop = False
         self.awaited: set[int] = set()  # the breakpoints that the library has been told of
@@ -53,7 +54,8 @@ class _Session:
         header = symfile.header_at(address) if address else None
         if not address or not header or header.version > symfile.VERSION:
             return
-        self.spans[address] = header.start, header.end
+        if header.magic == symfile.DWARF:
+            self.spans[address] = header.start, header.end
         holds.note_loaded(address)
         if header.control not in self.registrars and _can_be_armed():
             self.arm(Registrar(header))
@@ -87,6 +89,9 @@ class _Session:
                 registrar.ask_for_all()
 
     def on_consult(self, registrar: Registrar) -> bool:
+        if registrar["may_keep"]:
+            registrar.keep_if(holds.must_keep)
+            return False
         own = {trap.number for each in self.registrars.values() for trap in each.traps}
         decision = policy.decide(own)
         if self.in_background and not decision.reason:
@@ -102,7 +107,7 @@ class _Session:
         return False
 
     def on_hook(self, registrar: Registrar) -> bool:
-        header = registrar.screen_event(self.must_keep)
+        header = registrar.screen_event(holds.must_keep)
         if header and header.end:  # before the re-set that plants breakpoints there
             self.note_code(header)
         must_stop, self.must_stop = self.must_stop, False
@@ -112,12 +117,6 @@ class _Session:
                 " whose symbols GDB cannot drop while the program runs.\n"
             )
         return must_stop
-
-    def must_keep(self, address: int) -> bool:
-        if not holds.must_keep(address):
-            return False
-        self.check_locations()
-        return True
 
     # Breakpoints ----------------------------------------------------------------------------------
 
@@ -192,24 +191,31 @@ class _Session:
 
     # GDB's events ---------------------------------------------------------------------------------
 
-    def on_stop(self, _: Any) -> None:
-        self.on_resume(None)
-        self.in_background = self.must_stop = False
+    def note_stop(self, run: running.Runner) -> None:
+        self.check_recording()
+        self.awaits_stop = self.in_background = self.must_stop = False
         policy.note_stop()
         shared_code.note_stop()
         self.check_registrars()
         if not _is_running():
-            self.catch_up(running.at_a_stop)
+            self.catch_up(run)
             self.has_let_defer = False
         for registrar in self.registrars.values():
             registrar.ask_again()
         if self.registrars:
             holds.note_stop()
 
-    def on_resume(self, _: Any) -> None:
+    def check_recording(self) -> None:
         if self.registrars and gdb.current_recording():
             self.drop_registrars()
             self.may_lack_symfiles = False
+
+    def on_stop(self, _: Any) -> None:
+        self.note_stop(running.at_a_stop)
+
+    def on_resume(self, _: Any) -> None:
+        self.awaits_stop = True
+        self.check_recording()
 
     def on_call(self, event: Any) -> None:
         if isinstance(event, gdb.InferiorCallPreEvent):
@@ -222,8 +228,9 @@ class _Session:
     def on_prompt(self) -> None:
         self.mark_shared_code()
         self.in_background = _is_running()
-        if not self.in_background and holds.freed_code():  # no stop follows a call
-            self.catch_up(running.execute)
+        # GDB reports no stop after a call, nor if Ctrl-C interrupts it while it prints one.
+        if self.awaits_stop and not self.in_background and gdb.selected_thread():
+            self.note_stop(running.execute)
 
     def on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
         if not symfile.symfile_address(event.new_objfile):
@@ -238,11 +245,10 @@ class _Session:
 
     def on_free_objfile(self, event: gdb.FreeObjFileEvent) -> None:
         address = symfile.symfile_address(event.objfile)
-        if address in self.spans:
-            holds.note_freed(address)
-            span = self.spans.pop(address)
-            if self.registrars and not self.is_catching_up:
-                locations.read_conditions_again(*span)
+        holds.note_freed(address or 0)
+        span = self.spans.pop(address or 0, None)
+        if span and self.registrars and not self.is_catching_up:
+            locations.read_conditions_again(*span)
         # After a dlclose, GDB 18 would try to put our breakpoints back, and stop the program.
         name = text.or_unreadable(lambda: event.objfile.username)
         for registrar in list(self.registrars.values()):

@@ -2,7 +2,8 @@
  *
  * 1. Register what is new or changed. Other threads run between events and may hit a breakpoint,
  *    and GDB disables a breakpoint whose function it cannot find, so no function may be missing.
- * 2. Unregister what that replaces, but keep what the debugger may hold.
+ * 2. Unregister what that replaces. A symfile that the debugger may hold is kept instead, and its
+ *    successors wait in the queue.
  * 3. Register an ELF file. Only that makes GDB re-set its breakpoints, which takes them out of
  *    freed code and rids them of pointers into the symfiles of step 2. A newcomer serves, and
  *    failing that an empty file. */
@@ -20,6 +21,7 @@
 
 struct round {
     struct jsym_announcer *announcer;
+    struct jsym_symfile *registered; /* in step 1 */
     uint64_t epoch; /* the script's, when the round began */
     enum jsym_policy policy;
     bool arrival_is_awaited;
@@ -211,6 +213,7 @@ static bool list_current_image(struct round *round, struct jsym_symfile *symfile
     bool tell = must_be_known(round, symfile);
 
     listing->must_go = false;
+    listing->predecessor = NULL;
     if (listing->listed && !jsym_is_known(symfile) && !tell)
         return false;
     if (tell)
@@ -222,9 +225,8 @@ static bool list_current_image(struct round *round, struct jsym_symfile *symfile
     listing->deferred_in_epoch = tell ? 0 : round->epoch;
 
     /* GDB 16 fails an assertion if a names view goes while a breakpoint on one of its names has
-     * lines from any compact view. During step 1 those lines may be the successor's. So that is
-     * registered twice: GDB takes the first, and forgets the lines with it before the old names
-     * view goes. For the same reason a compact view is unregistered before its names view. */
+     * lines from any compact view, which may be the successor's. So that is registered twice: GDB
+     * takes the first, and forgets the lines when it goes, between the old symfile's two views. */
     listing->has_twin = tell && !is_newcomer && symfile->image.format->view_count > 1;
     if (listing->has_twin) {
         symfile->twin.symfile = symfile->image.bytes;
@@ -240,9 +242,21 @@ static bool list_current_image(struct round *round, struct jsym_symfile *symfile
 
 /* Unregistering -------------------------------------------------------------------------------- */
 
+static void unlink_twins(struct round *round)
+{
+    FOR_EACH_SYMFILE (symfile, round->registered) {
+        if (symfile->listing.has_twin)
+            jsym_descriptor_unlink(&symfile->twin, true);
+        round->needs_reset |= symfile->listing.has_twin;
+        symfile->listing.has_twin = false;
+    }
+}
+
 static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsigned side)
 {
     for (unsigned view = 0; view < symfile->image.format->view_count; view++) {
+        if (view)
+            unlink_twins(round);
         if (symfile->listing.dropped_by_lldb)
             unlink_as(&symfile->entries[side][view], &symfile->empty_file);
         else
@@ -266,25 +280,35 @@ static bool withdraw_unless_script_objects(struct round *round, struct jsym_symf
         link_views(symfile, take_place(symfile, true), false);
         return false;
     }
+    unlink_twins(round);
     for (unsigned view = 1; view < view_count; view++)
         jsym_descriptor_tell(&entries[view], false);
     round->needs_reset = true;
     return true;
 }
 
-static bool withdraw_unless_held(struct round *round, struct jsym_symfile *symfile)
+static bool must_stay(const struct round *round, struct jsym_symfile *symfile)
 {
-    struct jsym_listing *listing = &symfile->listing;
-    bool may_stay = symfile->usage.count && !listing->must_go && jsym_debugger() == JSYM_DEBUGGER;
+    const struct jsym_listing *listing = &symfile->listing;
 
+    if (!symfile->usage.count || !jsym_is_known(symfile) || jsym_debugger() != JSYM_DEBUGGER)
+        return false;
+    if (jsym_script_is_in_charge())
+        return (listing->kept && round->has_reset) || jsym_script_holds(symfile->image.bytes);
     /* A hold lasts until the next stop at least, and only a stop or a re-set plants a trap. */
     bool has_stopped = !listing->kept || listing->kept_after_stop != jsym_stops.count;
-    if (may_stay && (!has_stopped || jsym_may_be_held(symfile)) &&
-        !(jsym_freed_code_has_new_trap(symfile) && (has_stopped || round->has_reset)))
-        return false;
-    if (jsym_script_is_in_charge() && !listing->dropped_by_lldb)
+    return !listing->must_go && (!has_stopped || jsym_may_be_held(symfile)) &&
+           !(jsym_freed_code_has_new_trap(symfile) && (has_stopped || round->has_reset));
+}
+
+/* The debugger is asked at the last moment too, since it can stop the program at any time. */
+static bool withdraw_unless_held(struct round *round, struct jsym_symfile *symfile)
+{
+    if (jsym_script_is_in_charge() && !symfile->listing.dropped_by_lldb)
         return withdraw_unless_script_objects(round, symfile);
-    unlink_views(round, symfile, listing->side);
+    if (must_stay(round, symfile))
+        return false;
+    unlink_views(round, symfile, symfile->listing.side);
     return true;
 }
 
@@ -292,15 +316,17 @@ static void withdraw_retired(struct round *round)
 {
     for (struct jsym_symfile **link = &round->announcer->retired; *link;) {
         struct jsym_symfile *symfile = *link;
-        if (withdraw_unless_held(round, symfile)) {
-            *link = symfile->listing.next;
-            leave_order(&symfile->listing);
+        struct jsym_listing *listing = &symfile->listing;
+        if (!listing->kept && withdraw_unless_held(round, symfile)) {
+            *link = listing->next;
+            leave_order(listing);
             jsym_symfile_release(&round->announcer->spares, symfile);
         } else {
-            symfile->listing.kept = true;
-            symfile->listing.must_go = false;
-            symfile->listing.kept_after_stop = jsym_stops.count;
-            link = &symfile->listing.next;
+            round->needs_reset |= listing->must_go; /* the script then mends the breakpoints */
+            listing->kept = true;
+            listing->must_go = false;
+            listing->kept_after_stop = jsym_stops.count;
+            link = &listing->next;
         }
     }
 }
@@ -344,26 +370,34 @@ void jsym_announce_entry(struct jsym_entry *entry, bool is_arriving)
     end_round(&round);
 }
 
-static void replace_queued(struct round *round)
+/* Steps 1 and 2. */
+static void replace_symfiles(struct round *round)
 {
     struct jsym_announcer *announcer = round->announcer;
 
-    FOR_EACH_SYMFILE (symfile, announcer->queue) {
+    FOR_EACH_SYMFILE (old, announcer->retired)
+        old->listing.kept = (old->listing.kept || jsym_is_shared(old)) && must_stay(round, old);
+    round->registered = NULL;
+    for (struct jsym_symfile **link = &announcer->queue, *symfile; (symfile = *link);) {
+        struct jsym_listing *listing = &symfile->listing;
+        if (listing->predecessor && listing->predecessor->listing.kept) {
+            link = &listing->next;
+            continue;
+        }
+        *link = listing->next;
+        listing->queued = false;
+        listing->next = round->registered;
+        round->registered = symfile;
         if (symfile != announcer->newcomer)
             list_current_image(round, symfile);
     }
-    FOR_EACH_SYMFILE (symfile, announcer->queue) {
-        if (symfile->listing.has_twin)
-            jsym_descriptor_unlink(&symfile->twin, true);
-        round->needs_reset |= symfile->listing.has_twin;
-        symfile->listing.has_twin = false;
-    }
-    FOR_EACH_SYMFILE (symfile, announcer->queue) {
+    FOR_EACH_SYMFILE (symfile, round->registered) {
         if (symfile->listing.has_old_side)
             unlink_views(round, symfile, symfile->listing.side ^ 1);
-        symfile->listing.has_old_side = symfile->listing.queued = false;
+        symfile->listing.has_old_side = false;
     }
-    announcer->queue = NULL;
+    withdraw_retired(round);
+    unlink_twins(round);
 }
 
 void jsym_announcer_run_round(struct jsym_announcer *announcer)
@@ -379,8 +413,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
     if (announcer->arrival_count && (round.policy != JSYM_POLICY_TELL_ALL || announcer->retired))
         round.arrival_is_awaited = jsym_script_awaits(&announcer->arrival);
 
-    replace_queued(&round);
-    withdraw_retired(&round);
+    replace_symfiles(&round);
     bool told_of_newcomer = newcomer && list_current_image(&round, newcomer);
     if (told_of_newcomer)
         round.needs_reset = false;
@@ -390,7 +423,8 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
             jsym_force_breakpoint_reset();
         round.needs_reset = false;
         round.has_reset = true;
-        withdraw_retired(&round);
+        if (announcer->retired)
+            replace_symfiles(&round);
     } while (round.needs_reset);
     if (told_of_newcomer && jsym_debugger() == JSYM_DEBUGGER)
         newcomer->usage.has_breakpoint = jsym_has_breakpoint(&announcer->arrival);

@@ -28,6 +28,9 @@ static bool build_piece(const struct jsym_partition *partition, struct jsym_regr
     struct jsym_symfile *piece = jsym_symfile_create(partition->format, contents);
     if (!piece)
         return false;
+    struct jsym_symfile *old = jsym_symfile_at(partition, jsym_find_slot(partition, span.start));
+    if (job->concerns_debugger && span.end <= old->span.end && jsym_is_loaded(old))
+        piece->listing.predecessor = old->listing.listed ? old : old->listing.predecessor;
     piece->usage.touched_at = job->touched_at;
     piece->usage.touched_twice = job->warm;
     piece->listing.next = job->chain;
@@ -138,8 +141,11 @@ struct jsym_run jsym_with_small_neighbours(struct jsym_partition *partition, str
 
     if (!jsym_is_merging(partition))
         return run;
-    for (size_t slot = run.first; slot < run.end; slot++)
+    for (size_t slot = run.first; slot < run.end; slot++) {
+        if (jsym_is_pinned(jsym_symfile_at(partition, slot)))
+            return run;
         total += jsym_weight_at(partition, slot);
+    }
     while (run.first && is_small(partition, run.first - 1, total))
         total += jsym_weight_at(partition, --run.first);
     while (run.end < partition->count && is_small(partition, run.end, total))

@@ -35,7 +35,7 @@ struct control {
 struct control_extension {
     uint64_t magic;
     const void *hook;
-    uint64_t may_keep; /* a symfile that is being unregistered; the script clears it to keep that */
+    uint64_t may_keep; /* a symfile that is to go; the script clears it to keep that */
 };
 
 static struct {
@@ -43,7 +43,8 @@ static struct {
     struct control_extension extension;
 } block;
 
-/* The script has a breakpoint here too. It answers by filling in the policy, pins and watches. */
+/* The script has a breakpoint here too. It answers in `may_keep` if that is set, and else by
+ * filling in the policy, pins and watches. */
 __attribute__((noinline)) static void consult_script(void)
 {
     __asm__ volatile("" : : "r"(&block) : "memory");
@@ -51,6 +52,7 @@ __attribute__((noinline)) static void consult_script(void)
 
 /* The script may change the block between any two instructions. */
 #define LIVE(field) (*(volatile uint64_t *)&block.control.field)
+#define LIVE_MAY_KEEP (*(volatile uint64_t *)&block.extension.may_keep)
 
 const void *jsym_script_control_address(void)
 {
@@ -117,15 +119,26 @@ void jsym_script_note_deferral(void)
     LIVE(anything_hidden) = 1;
 }
 
+static bool script_objects(const void *symfile)
+{
+    bool has_cleared = LIVE_MAY_KEEP != (uintptr_t)symfile;
+
+    LIVE_MAY_KEEP = 0;
+    return has_cleared;
+}
+
+bool jsym_script_holds(const void *symfile)
+{
+    LIVE_MAY_KEEP = (uintptr_t)symfile;
+    consult_script();
+    return script_objects(symfile);
+}
+
 bool jsym_script_unregister(struct jsym_entry *entry, const void *symfile)
 {
-    volatile uint64_t *may_keep = &block.extension.may_keep;
-
-    *may_keep = (uintptr_t)symfile;
+    LIVE_MAY_KEEP = (uintptr_t)symfile;
     jsym_descriptor_tell(entry, false);
-    bool is_gone = *may_keep == (uintptr_t)symfile;
-    *may_keep = 0;
-    return is_gone;
+    return !script_objects(symfile);
 }
 
 bool jsym_script_pins(struct jsym_range range)

@@ -35,6 +35,9 @@ uint64_t jsym_script_epoch(void);
 bool jsym_is_deferred(uint64_t deferred_in_epoch);
 void jsym_script_note_deferral(void);
 
+/* Whether GDB has pointers into a symfile. */
+bool jsym_script_holds(const void *symfile);
+
 /* Tells the debugger that an entry has been unlinked, and returns true. But if `symfile` is given,
  * the script may cancel the event, because GDB holds that. */
 bool jsym_script_unregister(struct jsym_entry *entry, const void *symfile);

@@ -14,9 +14,10 @@ KINDS = [CRASH, HANG, FALSE_STOP, MISSED_STOP, WRONG_FRAME, DAMAGE, EXCEPTION]
 GDB_ITSELF = "as in the baseline"
 CORNER = "the corner"
 
-# Faults that the baseline has too: the kind, and a pattern for the end of the transcript.
-# All that are known are avoided or modelled instead, in user.py and oracle.py.
-FAULTS_OF_GDB = []
+AT_INLINED_CALL = ", where an inlined call has a breakpoint whose condition is false"
+
+# Faults that the baseline has too, as patterns. jitsym.changes/gdb-faults.exp reproduces each.
+FAULTS_OF_GDB = [AT_INLINED_CALL]
 
 
 class Fault(Exception):
@@ -26,11 +27,10 @@ class Fault(Exception):
         self.address = address  # the code that GDB is wrong about
 
 
-def excuse(fault, plan, world, transcript):
+def excuse(fault, plan, world):
     """GDB_ITSELF, CORNER or None."""
-    for kind, pattern in FAULTS_OF_GDB:
-        if fault.kind == kind and re.search(pattern, transcript[-6000:]):
-            return GDB_ITSELF
+    if any(re.search(pattern, str(fault)) for pattern in FAULTS_OF_GDB):
+        return GDB_ITSELF
     # Without the script, nothing tells the library what GDB holds of a merged symfile.
     if plan.large and not plan.way.script and world and world.hole_count:
         if fault.kind == CRASH:

@@ -2,8 +2,9 @@
 
 import re
 
-from faults import DAMAGE, FALSE_STOP, MISSED_STOP, WRONG_FRAME, Fault
+from faults import AT_INLINED_CALL, DAMAGE, FALSE_STOP, MISSED_STOP, WRONG_FRAME, Fault
 from stacks import Stack
+from world import INLINED
 
 
 class Breakpoint:
@@ -149,7 +150,13 @@ class Oracle:
                         raise Fault(MISSED_STOP, f"{type(point).__name__.lower()} {number} "
                                     f"did not stop {activation}")
                 if goal and goal.stack is stack and goal.passed(activation):
-                    raise Fault(MISSED_STOP, f"{goal.name} ran on through {activation}")
+                    raise Fault(MISSED_STOP, f"{goal.name} ran on through {activation}"
+                                + AT_INLINED_CALL * self.has_inlined_breakpoint(activation))
+
+    def has_inlined_breakpoint(self, activation):
+        return activation.kind == INLINED and any(
+            point.enabled and (point.function, point.statement)
+            == (activation.function, activation.statement) for point in self.breakpoints.values())
 
     def has_reason(self, text, table):
         stack = self.current
