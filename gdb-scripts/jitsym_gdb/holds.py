@@ -1,7 +1,8 @@
 """Which symfiles GDB holds pointers into, and so must keep when the library replaces them.
 
-A kept symfile still shows its freed functions. Breakpoints are kept out of those, and once new code
-has taken their place, GDB must read all symfiles again."""
+A kept symfile still claims its whole span, and so shadows whatever is there but its live functions.
+Breakpoints are kept out of such places. Once new code lies in one, GDB must read all symfiles again.
+"""
 
 from __future__ import annotations
 
@@ -85,21 +86,23 @@ def must_keep(address: int) -> bool:
     return False
 
 
-def freed_code() -> list[range]:
-    """Where GDB still sees functions that have gone."""
-    return [place for file in _kept.values() for place in file.freed_code()]
+def _shadowed(places: list[range]) -> Iterator[range]:
+    for file in _kept.values():
+        inside = [each for each in places if file.header.start <= each.start < file.header.end]
+        live = symfile.Ranges(file.code() if inside else [])
+        yield from (each for each in inside if not live.overlap(each))
 
 
-def refilled(places: list[range], starts: set[int] | None = None) -> bool:
-    """Whether new code lies there: any, or that of the functions at `starts`."""
-    if not places:
-        return False
-    low, high = min(each.start for each in places), max(each.stop for each in places)
-    live = symfile.Ranges(
-        function
-        for file in symfile.all_symfiles()
-        if file.header.start < high and low < file.header.end
-        for function in file.code()
-        if starts is None or function.start in starts
-    )
-    return any(map(live.overlap, places))
+def shadowed(addresses: list[int]) -> set[int]:
+    return {each.start for each in _shadowed([range(start, start + 1) for start in addresses])}
+
+
+def shadowed_functions() -> set[int]:
+    """The starts of those that have come since."""
+    spans = [file.header for file in _kept.values()]
+    near = [
+        file
+        for file in (symfile.all_symfiles() if spans else [])
+        if any(file.header.start < span.end and span.start < file.header.end for span in spans)
+    ]
+    return {each.start for each in _shadowed([code for file in near for code in file.code()])}

@@ -14,7 +14,7 @@ from typing import Iterator
 
 import gdb
 
-from . import symfile, targets
+from . import holds, symfile, targets
 
 # By breakpoint, address and line. GDB reports a change at every hit, so the verdicts are kept.
 _has_slid: dict[tuple[int, int, int], bool] = {}
@@ -107,25 +107,30 @@ def _has_slid_to(point: gdb.Breakpoint, place: gdb.BreakpointLocation) -> bool:
     return _has_slid[key]
 
 
-def _check(point: gdb.Breakpoint, freed: list[range]) -> None:
+def _check(point: gdb.Breakpoint, shadowed: set[int]) -> None:
     disabled = _disabled_in.setdefault(point.number, set())
     still_wrong = set()
     for place in point.locations:
-        if any(place.address in each for each in freed) or _has_slid_to(point, place):
+        if place.address in shadowed or _has_slid_to(point, place):
             still_wrong.add(place.function)
             if place.enabled:
                 disabled.add(place.function)
                 place.enabled = False
         elif not place.enabled and place.function in disabled:
             # GDB carries "disabled" over to a new function of the same name.
-            place.enabled = True
+            with contextlib.suppress(gdb.error):  # its condition may be invalid here
+                place.enabled = True
     disabled &= still_wrong
 
 
-def check(point: gdb.Breakpoint, freed: list[range]) -> None:
+def check(point: gdb.Breakpoint) -> bool:
+    """Returns whether an enabled breakpoint has lost a location to a kept symfile."""
+    if not point.visible or point.type not in targets.CODE_TYPES or targets.is_address(point):
+        return False
+    shadowed = holds.shadowed([place.address for place in point.locations])
     with changing(), contextlib.suppress(UnicodeError):  # such a one is left as GDB placed it
-        if point.visible and point.type in targets.CODE_TYPES and not targets.is_address(point):
-            _check(point, freed)
+        _check(point, shadowed)
+    return point.enabled and bool(shadowed)
 
 
 def read_conditions_again(start: int, end: int) -> None:

@@ -121,17 +121,11 @@ class _Session:
     # Breakpoints ----------------------------------------------------------------------------------
 
     def check_locations(self) -> None:
-        freed = holds.freed_code()
-        points = [each for each in gdb.breakpoints() if each.visible]
-        points = [each for each in points if each.type in targets.CODE_TYPES]
-        for point in points:
-            locations.check(point, freed)
-        addresses = [place.address for each in points if each.enabled for place in each.locations]
-        in_doubt = [place for place in freed if any(address in place for address in addresses)]
+        in_doubt = [point for point in gdb.breakpoints() if locations.check(point)]
         if not in_doubt or not _is_running() or gdb.parameter("non-stop"):
             return
         awaited = {start for each in self.registrars.values() for start in each.awaited()}
-        if awaited and holds.refilled(in_doubt, awaited):
+        if awaited and awaited & holds.shadowed_functions():
             self.must_stop = True
             self.ask_for_all()
 
@@ -140,7 +134,7 @@ class _Session:
             return
         if not locations.note_change(point) or self.is_catching_up:
             return
-        locations.check(point, holds.freed_code())
+        locations.check(point)
         if not self.registrars or not point.enabled or not _is_running():
             return
         deciding = [each for each in self.registrars.values() if each["policy"] > policy.TELL_ALL]
@@ -175,7 +169,7 @@ class _Session:
 
     def catch_up(self, run: running.Runner) -> None:
         registrars = self.registrars.values()
-        is_stale = holds.refilled(holds.freed_code())
+        is_stale = bool(holds.shadowed_functions())
         is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
         if is_stale or is_behind:
             before, level = _position(), gdb.selected_frame().level()

@@ -133,14 +133,9 @@ class Symfile:
         ]
         return sorted(live, key=lambda function: function.start)
 
-    def code(self, is_live: bool = True) -> list[range]:
+    def code(self) -> list[range]:
         symbols = _SYMBOL.iter_unpack(self._section(1))
-        return [range(low, low + size) for _, live, low, size in symbols if bool(live) == is_live]
-
-    def freed_code(self) -> list[range]:
-        """Not the places that the symfile has filled again itself."""
-        live = Ranges(self.code())
-        return [place for place in self.code(False) if place and not live.overlap(place)]
+        return [range(start, start + size) for _, section, start, size in symbols if section]
 
 
 def at(address: int) -> Symfile | None:

@@ -173,21 +173,16 @@ def set_aside() -> Iterator[None]:
         if watch.objfiles and watch.point.is_valid() and watch.thread.is_valid()
         and watch.thread.is_stopped()
     ]
-    saved = []
-    for watch in movable:
-        watch.thread.switch()
-        if watch.frame.is_valid():
-            saved.append((watch, watch.point.expression, _delete(watch.point)))
-    selected.switch()
+    saved = [(watch, watch.point.expression, _delete(watch.point)) for watch in movable]
     try:
         yield
     finally:
         for watch, expression, settings in saved:
             watch.thread.switch()
-            is_there = watch.frame.is_valid()
-            if is_there:
+            is_in_scope = watch.frame.is_valid()
+            if is_in_scope:
                 watch.frame.select()
-            _set_again(settings, expression if is_there else watch.by_address, "")
+            _set_again(settings, expression if is_in_scope else None, "")
         selected.switch()
         gdb.newest_frame().select()
 

@@ -272,7 +272,7 @@ class Mi(Debugger):
     def evaluate(self, expression, level=None):
         command = f"-data-evaluate-expression {quote(expression)}"
         text = self.request(command) if level is None else self.in_frame(level, command)
-        value = re.search(r"\^done,value=" + STRING, text)
+        value = re.search(r"\^done,(?:wpt=.*,)?value=" + STRING, text)
         return value[1] if value else text
 
     def set_breakpoint(self, location, condition, temporary):

@@ -117,11 +117,11 @@ class Oracle:
         self.check_health(text)
         if re.search(r"\[Inferior \d+ \(.*\) exited|reason=\"exited", text):
             raise Fault(DAMAGE, "the program exited")
+        versions = {n: self.world.version(b.function) for n, b in self.breakpoints.items()}
+        table = self.gdb.breakpoints()
         for old, new in re.findall(r"jitsym: watchpoint (\d+) is now (\d+)", "".join(self.gdb.log)):
             if int(old) in self.watchpoints:
                 self.watchpoints[int(new)] = self.watchpoints.pop(int(old))
-        versions = {n: self.world.version(b.function) for n, b in self.breakpoints.items()}
-        table = self.gdb.breakpoints()
         self.check_nothing_missed(goal, table)
         self.look()
         stack = self.current
