@@ -78,26 +78,24 @@ static bool can_open(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, R_OK) == 0;
 }
 
-static bool join_opens(const char *directory, const char *path, char buffer[PATH_MAX])
+static bool join(const char *directory, const char *path, char buffer[PATH_MAX])
 {
-    return *directory == '/' && snprintf(buffer, PATH_MAX, "%s/%s", directory, path) < PATH_MAX &&
-           can_open(buffer);
+    return *directory == '/' && snprintf(buffer, PATH_MAX, "%s/%s", directory, path) < PATH_MAX;
 }
 
+/* A reader's symbol table has no directory, so a relative path has to be made whole. */
 static const char *find_source(struct jsym_source_file file, char buffer[PATH_MAX])
 {
     char gdb_directory[PATH_MAX];
 
-    /* A reader's symbol table has no directory, so a relative path has to be made whole. */
-    if (join_opens(file.directory, file.path, buffer))
+    if (join(file.directory, file.path, buffer) && can_open(buffer))
         return buffer;
-    if (gdb_version() >= FIRST_SOUND || (*file.path == '/' && can_open(file.path)))
+    if (gdb_version() >= FIRST_SOUND || *file.path == '/')
         return file.path;
-    if (getcwd(gdb_directory, sizeof gdb_directory) && join_opens(gdb_directory, file.path, buffer))
-        return buffer;
-    jsym_notify_user(JSYM_NOTICE_MISSING_SOURCE);
-    return NULL;
+    return getcwd(gdb_directory, PATH_MAX) && join(gdb_directory, file.path, buffer) ? buffer : NULL;
 }
+
+static bool gdb_sees_stand_ins;
 
 const char *jsym_name_for_lines(struct jsym_source_file file, char buffer[PATH_MAX])
 {
@@ -106,9 +104,11 @@ const char *jsym_name_for_lines(struct jsym_source_file file, char buffer[PATH_M
         return NULL;
     }
     const char *name = find_source(file, buffer);
-    if (name && gdb_version() < FIRST_SOUND)
-        jsym_make_stand_in(name);
-    return name;
+    if (gdb_version() >= FIRST_SOUND ||
+        (name && ((gdb_sees_stand_ins && jsym_make_stand_in(name)) || can_open(name))))
+        return name;
+    jsym_notify_user(JSYM_NOTICE_MISSING_SOURCE);
+    return NULL;
 }
 
 const char *jsym_name_for_no_lines(void)
@@ -165,7 +165,7 @@ void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *sy
 }
 
 /* Only GDB's Python, if it has one, lets us run a command. */
-static void run_python(const char *program)
+static bool run_python(const char *program)
 {
     int (*is_initialized)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
     int (*lock)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "PyGILState_Ensure");
@@ -173,29 +173,37 @@ static void run_python(const char *program)
     int (*run)(const char *) = (int (*)(const char *))dlsym(RTLD_DEFAULT, "PyRun_SimpleString");
 
     if (!is_initialized || !lock || !unlock || !run || !is_initialized())
-        return;
+        return false;
     int lock_state = lock();
-    run(program);
+    bool has_run = run(program) == 0;
     unlock(lock_state);
+    return has_run;
 }
 
-/* This cannot wait until a file needs it, as no command may run while GDB reads a symfile. */
+/* This cannot wait until a file needs it, as no command may run while GDB reads a symfile. The user
+ * may reset the source path, so it is seen to at each prompt. */
 void jsym_show_gdb_the_stand_ins(void)
 {
-    static bool is_done;
     char program[PATH_MAX];
 
-    if (is_done || !jsym_stand_in_folder())
+    if (gdb_sees_stand_ins || !jsym_stand_in_folder())
         return;
-    is_done = true;
     snprintf(program, sizeof program,
              "exec('''\n"
              "import gdb\n"
+             "def add(folder='%s'):\n"
+             "    try:\n"
+             "        if folder in gdb.parameter('directories'):\n"
+             "            return\n"
+             "    except UnicodeError:\n"
+             "        pass\n"
+             "    gdb.execute('directory ' + folder, to_string=True)\n"
              "if gdb.VERSION.split('.')[0].endswith('13'):\n"
-             "    gdb.execute('directory %s', to_string=True)\n"
+             "    add()\n"
+             "    gdb.events.before_prompt.connect(add)\n"
              "''', {})",
              jsym_stand_in_folder());
-    run_python(program);
+    gdb_sees_stand_ins = run_python(program);
 }
 
 /* Only jit-reader-unload drops symfiles. GDB does not count us as loaded yet, so this loads and

@@ -32,7 +32,7 @@ const char *jsym_stand_in_folder(void)
 }
 
 /* `path` comes from the debugged program, so it must not lead out of the folder. */
-static void make_file_and_parents(char *path)
+static bool make_file_and_parents(char *path)
 {
     int depth = 0;
 
@@ -43,25 +43,25 @@ static void make_file_and_parents(char *path)
         else if (*name && strcmp(name, ".") != 0)
             depth++;
         if (depth < 0)
-            return;
+            return false;
         mkdir(path, S_IRWXU);
         *end = '/';
     }
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
     if (file >= 0)
         close(file);
+    return file >= 0;
 }
 
-void jsym_make_stand_in(const char *path)
+bool jsym_make_stand_in(const char *path)
 {
     char stand_in[PATH_MAX];
 
     if (!jsym_stand_in_folder() || snprintf(stand_in, PATH_MAX, "%s%s", folder, path) >= PATH_MAX)
-        return;
+        return false;
     if (!folder_maker && mkdir(folder, S_IRWXU) == 0)
         folder_maker = getpid();
-    if (folder_maker && access(stand_in, F_OK) != 0)
-        make_file_and_parents(stand_in);
+    return folder_maker && (access(stand_in, F_OK) == 0 || make_file_and_parents(stand_in));
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)

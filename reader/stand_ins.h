@@ -4,11 +4,13 @@
 #ifndef JSYM_STAND_INS_H
 #define JSYM_STAND_INS_H
 
+#include <stdbool.h>
+
 /* The folder's name, with no character that GDB or Python would take for syntax; or NULL. The
  * folder is made when it is first needed, and removed when GDB exits. */
 const char *jsym_stand_in_folder(void);
 
-/* `path` is absolute. Does nothing if that cannot be done. */
-void jsym_make_stand_in(const char *path);
+/* `path` is absolute. Returns whether the stand-in is there. */
+bool jsym_make_stand_in(const char *path);
 
 #endif
