@@ -75,6 +75,14 @@ static void spin(void)
     run_code("\xeb\xfe"); /* jmp . */
 }
 
+static void repeat(void)
+{
+    jit_function *inner = compile_among_many("inner", INNER_LINE, leaf);
+
+    for (puts("entering");; usleep(1000))
+        inner(1);
+}
+
 static void wait_for_line(void)
 {
     puts("ready");
@@ -137,7 +145,7 @@ int main(int argc, char **argv)
     } scenarios[] = {
         {"run", compile_and_run}, {"step", step_through},       {"crash", crash},
         {"spin", spin},           {"change", change_debuggers}, {"fork", count_events_in_child},
-        {"exec", exec_again},     {"churn", churn_around}};
+        {"exec", exec_again},     {"churn", churn_around}, {"repeat", repeat}};
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (argc > 2)
