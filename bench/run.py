@@ -14,8 +14,8 @@ from report import Report
 from sections import Sections
 
 SECTIONS = (
-    "stock orc lldb example script registration variables churn churn-in-gdb attach".split()
-)
+    "stock orc lldb example script catch-up ide registration variables churn churn-in-gdb attach"
+).split()
 
 
 def update_docs(report: Report) -> None:

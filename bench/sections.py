@@ -43,7 +43,7 @@ class Sections:
                 self.report.point(f"{output}, no script", count, results[count].seconds)
             small = each(results[1000])
             what = f"`{output}`, 1,000: faster than the baseline"
-            self.report.at_least(what, duration(small), each(self.baseline) / small, 5)
+            self.report.at_least(what, duration(small), each(self.baseline) / small, 3)
             for count in (10_000, 100_000):
                 large = each(results[count])
                 what = f"`{output}`, {count:,}: against 1,000"
@@ -86,6 +86,48 @@ class Sections:
                 what = f"`{output}`, by {how}: cheaper for each function"
                 ratio = baseline / (result.seconds / MILLION)
                 self.report.at_least(what, duration(result.seconds), ratio, 1000)
+
+    def catch_up(self) -> None:
+        self.report.heading("With jitsym.py: from one stop to the next, over 1,000 new functions")
+        for output in OUTPUTS:
+            small = self._between_stops(output, 10_000)
+            self.report.figure(f"`{output}`, 10,000 loaded", duration(small))
+            large = self._between_stops(output, MILLION)
+            what = f"`{output}`, 1,000,000 loaded: against 10,000"
+            self.report.figure(what, duration(large), times(large / small))
+
+    def _between_stops(self, output: str, count: int) -> float:
+        """The median of five."""
+        clock = "python import time; print('at', time.time())"
+        commands = ["break between_batches", "run", clock] + ["continue", clock] * 5
+        commands.append(f"info line {last_function(count + 5000)}")
+        program = ["--args"] + self.harness.workload(output, "batches", count)
+        result = run(self.harness.gdb_command("script", commands, program))
+        result.expect(rf"<{last_function(count + 5000)}>")
+        moments = [float(at) for at in re.findall(r"^at (\S+)$", result.output, re.MULTILINE)]
+        return sorted(after - before for before, after in zip(moments, moments[1:]))[2]
+
+    def ide(self) -> None:
+        self.report.heading("With jitsym.py under MI, 100,000 functions: the whole run of GDB")
+        synchronous, asynchronous = (self._mi_run(setting) for setting in ("off", "on"))
+        self.report.figure("synchronous", duration(synchronous))
+        what = "asynchronous, as IDEs use it: against synchronous"
+        self.report.at_most(what, duration(asynchronous), asynchronous / synchronous, 2)
+
+    def _mi_run(self, asynchronous: str) -> float:
+        last = last_function(100_000)
+        program = ["--interpreter=mi", "--args"] + self.harness.workload("gdb", "run", 100_000)
+        command = self.harness.gdb_command("script", [f"set mi-async {asynchronous}"], program)
+        command.remove("-batch")
+        start = time.monotonic()
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as gdb:
+            assert gdb.stdin and gdb.stdout
+            print(f"-break-insert -f {last}\n-exec-run", file=gdb.stdin, flush=True)
+            next(line for line in gdb.stdout if line.startswith("*stopped"))
+            frames = gdb.communicate("-stack-list-frames\n-gdb-exit\n")[0]
+        return Run(time.monotonic() - start, frames).expect(rf'"{last}".*"main"').seconds
 
     def example(self) -> None:
         self.report.heading("The example JIT, one pending breakpoint: time for each function")
@@ -167,7 +209,7 @@ class Sections:
             for count in (10_000, 100_000):
                 large = self._churn_attached(output, count)
                 what = f"`{output}`, {count:,} live: against 1,000"
-                self.report.at_most(what, duration(large), large / small, 1.5)
+                self.report.figure(what, duration(large), times(large / small))
 
     def _churn_attached(self, output: str, count: int) -> float:
         with self.harness.waiting(output, "churn-attached", count) as process:

@@ -133,6 +133,23 @@ static void run_last(void)
     compile_all_and_run_last(NULL);
 }
 
+__attribute__((noinline)) static void between_batches(void)
+{
+    __asm__ volatile("");
+}
+
+static void add_in_batches(void)
+{
+    enum { BATCH = 1000 };
+
+    add_all_from(0);
+    for (uint32_t i = count; i < 2 * count; i++) {
+        if (i % BATCH == 0)
+            between_batches();
+        add(i, i);
+    }
+}
+
 static void wait_for_input(void)
 {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
@@ -238,6 +255,7 @@ int main(int argc, char **argv)
     } scenarios[] = {{"register", measure_registration},
                      {"threads", measure_two_threads},
                      {"run", run_last},
+                     {"batches", add_in_batches},
                      {"wait", wait_in_last},
                      {"churn", measure_churn},
                      {"churn-attached", measure_churn_when_attached}};
