@@ -6,6 +6,12 @@
 #include <stdint.h>
 #include <string.h>
 
+/* musl 1.2.3 lacks these. */
+#ifndef EF_RISCV_RVC
+#define EF_RISCV_RVC 0x1
+#define EF_RISCV_FLOAT_ABI_DOUBLE 0x4
+#endif
+
 /* Sets of registers, and jsym_frame_rules, reach up to JSYM_MAX_REGISTERS. Only AArch64's vector
  * registers have higher numbers. */
 enum { JSYM_MAX_REGISTERS = 64, JSYM_NO_REGISTER = UINT8_MAX };
