@@ -4,10 +4,12 @@ set -eu
 cd "$(dirname "$0")/.."
 
 status=0
+checked=
 
 # Usage: may_use FOLDER OTHER...
 may_use() {
     folder=$1
+    checked="$checked $folder/"
     allowed=$(echo "$@" | tr ' ' '|')
     ! grep -rn '^#include "' "$folder" | grep -Ev "#include \"($allowed)/" || status=1
 }
@@ -26,6 +28,13 @@ for layer in support core 'symfile sampling' 'debugger listeners unwind' api 'bu
     for name in $layer; do
         below="$below registrar/$name"
     done
+done
+
+for folder in registrar/*/; do
+    case $checked in
+    *" $folder"*) ;;
+    *) echo "$0: $folder has no place in the order" >&2 && exit 1 ;;
+    esac
 done
 
 [ $status = 0 ] || echo "$0: those includes point the wrong way" >&2

@@ -12,4 +12,4 @@ $(BUILD)/bench/in_process: $(BUILD)/bench/in_process.o $(BUILD)/bench/standard_f
 .PHONY: bench-libgcc
 bench: bench-libgcc
 bench-libgcc:
-	-testsuite/lib/install-conda.sh $(BUILD)/bench/libgcc lib/libgcc_s.so.1 'libgcc>=13'
+	testsuite/lib/install-conda.sh $(BUILD)/bench/libgcc lib/libgcc_s.so.1 'libgcc>=13' || [ $$? = 77 ]

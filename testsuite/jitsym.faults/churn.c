@@ -405,6 +405,6 @@ int main(int argc, char **argv)
     require_ok(jitsym_configure("off"));
     require_ok(jitsym_remove_range(NULL, SIZE_MAX));
     jitsym_types_release(common_types);
-    printf("ok 1 - eight threads of churn\n# %lu changes\n", changes);
+    printf("1..1\nok 1 - eight threads of churn\n# %lu changes\n", changes);
     return EXIT_SUCCESS;
 }

@@ -5,9 +5,14 @@
 set -eu
 
 folder=$1
-[ ! -f "$folder/env/$2" ] || exit 0
+file=$folder/env/$2
+[ ! -f "$file" ] || exit 0
 shift 2
 if [ "$1" = --with-deps ]; then shift; else set -- --no-deps "$@"; fi
 command -v micromamba >/dev/null || exit 77
 micromamba create --yes --quiet --root-prefix "$folder/root" --prefix "$folder/env" \
-    --override-channels --channel conda-forge "$@"
+    --override-channels --channel conda-forge "$@" && [ -f "$file" ] && exit
+# Or the next run could take half an installation for a whole one.
+rm -rf "$folder/env"
+echo "$0: cannot get $file from $*" >&2
+exit 1

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Usage: run.sh BUILD [--gdb] [SCRIPT.exp | jitsym.TOPIC]...
 # Runs DejaGnu for `make check`, and sums up its results in one line. --gdb leaves out the scripts
-# that do not use GDB. JOBS limits the parallelism.
+# that do not use GDB. JOBS limits the parallelism. If ALLOWED_SKIPS names a file, a skip fails
+# unless one of its extended regular expressions matches the whole reason.
 set -eu
 
 testsuite=$(cd "$(dirname "$0")/.." && pwd)
@@ -11,6 +12,13 @@ shift
 results=$JITSYM_BUILD/testsuite
 runs=$results/runs
 durations=$results/durations
+allowed_skips=
+if [ -n "${ALLOWED_SKIPS-}" ]; then
+    allowed_skips=$(grep -Ev '^(#|$)' "$ALLOWED_SKIPS" | paste -s -d '|')
+    # A list that is missing or malformed would let every skip through.
+    : | grep -E "$allowed_skips" || [ $? = 1 ]
+    [ -n "$allowed_skips" ]
+fi
 
 # A script uses GDB if it has one of these words. gdb_start refuses to serve any other.
 GDB_SCRIPT_WORDS='^ *(debug|gdb) |gdb_start|gdb_test|in_each_way|env\(GDB\)'
@@ -31,12 +39,20 @@ GDB=$(absolute_command "$GDB")
 GDBSERVER=$(absolute_command "${GDBSERVER-}")
 export JITSYM_BUILD MAKE_BUILD GDB GDBSERVER GDB_SCRIPT_WORDS
 
+named() {
+    name=$(basename "$1")
+    (cd "$testsuite" && find jitsym.* -name '*.exp' \( -name "$name" -o -path "$name/*" \))
+}
+
+for name; do
+    [ -n "$(named "$name")" ] || { echo "There is no script or topic $name" >&2 && exit 2; }
+done
+
 scripts() (
     cd "$testsuite"
     [ $# -gt 0 ] || set -- '*.exp'
     for name; do
-        name=$(basename "$name")
-        find jitsym.* -name '*.exp' \( -name "$name" -o -path "$name/*" \)
+        named "$name"
     done | sort -u | xargs -r grep -El "$wanted_words" | xargs -r ls -S
 )
 
@@ -83,6 +99,15 @@ for kind in sum log; do
 done
 touch "$durations"
 sort -s -u -k2,2 -o "$durations" runs/*/*/duration "$durations" || status=1
+
+for sum in runs/*/*/jitsym.sum; do
+    grep -Eq '^([KX]?(PASS|FAIL)|UN[A-Z]+):' "$sum" || echo "FAIL: ${sum%/*} checks nothing"
+done >lapses
+if [ -n "$allowed_skips" ]; then
+    grep '^UNSUPPORTED:' jitsym.sum | grep -Ev " \(($allowed_skips)\)$" |
+        sed "s/^UNSUPPORTED:/FAIL: this skip is not allowed:/" >>lapses
+fi
+tee -a jitsym.sum <lapses
 
 count() {
     grep -Ec "^($1):" jitsym.sum || true

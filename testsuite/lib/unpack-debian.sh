@@ -1,13 +1,14 @@
 #!/bin/sh
 # Usage: unpack-debian.sh FOLDER ARCHITECTURE PACKAGE...
 # Unpacks Debian packages, of any architecture, into FOLDER/root, unless they are there already,
-# and leaves the system's own alone. Exits with 77 if apt cannot get them.
+# and leaves the system's own alone. A package can be ONE|OTHER, for the first that this release has.
+# Exits with 77 on a system that is not Debian.
 set -eu
 
 folder=$1 architecture=$2
 shift 2
 [ ! -d "$folder/root" ] || exit 0
-command -v apt-get >/dev/null || exit 77
+grep -qsx ID=debian /etc/os-release || exit 77
 rm -rf "$folder"
 mkdir -p "$folder/work/lists/partial"
 cd "$folder/work"
@@ -18,7 +19,15 @@ apt() {
         -o "APT::Architectures=$architecture" -o Acquire::Languages=none "$@"
 }
 apt update || true # a source that lacks the architecture is no obstacle
-apt download "$@" || exit 77
+download() {
+    for name in $(echo "$1" | tr '|' ' '); do
+        ! apt download "$name" || return 0
+    done
+    return 1
+}
+for package; do
+    download "$package"
+done
 for package in ./*.deb; do
     dpkg-deb -x "$package" root
 done
