@@ -4,7 +4,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <libdwarf/dwarf.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -19,8 +18,7 @@ void open_corpus(struct corpus *corpus, const char *path)
     corpus->image_size = (size_t)lseek(corpus->file, 0, SEEK_END);
     corpus->image = mmap(NULL, corpus->image_size, PROT_READ, MAP_PRIVATE, corpus->file, 0);
     REQUIRE(corpus->image != MAP_FAILED, "cannot map %s", path);
-    MUST(dwarf_init_b(corpus->file, DW_DLC_READ, DW_GROUPNUMBER_ANY, NULL, NULL, &corpus->dwarf,
-                      NULL));
+    MUST(dwarf_init_b(corpus->file, DW_GROUPNUMBER_ANY, NULL, NULL, &corpus->dwarf, NULL));
 
     unsigned machine = ((const Elf64_Ehdr *)corpus->image)->e_machine;
     REQUIRE(machine == EM_X86_64 || machine == EM_AARCH64, "%s is for another machine", path);
@@ -33,9 +31,9 @@ void open_corpus(struct corpus *corpus, const char *path)
 
 void close_corpus(struct corpus *corpus)
 {
-    dwarf_fde_cie_list_dealloc(corpus->dwarf, corpus->cies, corpus->cie_count, corpus->fdes,
+    dwarf_dealloc_fde_cie_list(corpus->dwarf, corpus->cies, corpus->cie_count, corpus->fdes,
                                corpus->count);
-    dwarf_finish(corpus->dwarf, NULL);
+    dwarf_finish(corpus->dwarf);
     munmap(corpus->image, corpus->image_size);
     close(corpus->file);
 }
@@ -68,7 +66,7 @@ bool corpus_row(const struct corpus *corpus, size_t number, uint64_t address, st
         return false;
     bool is_plain = table.rt3_cfa_rule.dw_value_type == DW_EXPR_OFFSET;
     row->cfa_reg = table.rt3_cfa_rule.dw_regnum;
-    row->cfa_distance = (int32_t)table.rt3_cfa_rule.dw_offset_or_block_len;
+    row->cfa_distance = (int32_t)RULE_OFFSET(&table.rt3_cfa_rule);
     for (uint64_t set = corpus->machine->preserved; set;) {
         unsigned reg = jsym_take_register(&set), column = jsym_column_of(corpus->machine, reg);
         const Dwarf_Regtable_Entry3 *rule = &rules[column];
@@ -76,7 +74,7 @@ bool corpus_row(const struct corpus *corpus, size_t number, uint64_t address, st
 
         is_plain &= rule->dw_value_type == DW_EXPR_OFFSET;
         if (rule->dw_regnum == DW_FRAME_CFA_COL3)
-            *home = (struct jsym_home){JSYM_IN_SLOT, (int32_t)rule->dw_offset_or_block_len};
+            *home = (struct jsym_home){JSYM_IN_SLOT, (int32_t)RULE_OFFSET(rule)};
         else if (rule->dw_regnum == DW_FRAME_SAME_VAL || rule->dw_regnum == column)
             *home = (struct jsym_home){JSYM_UNCHANGED, 0};
         else if (rule->dw_regnum == DW_FRAME_UNDEFINED_VAL)
@@ -90,8 +88,13 @@ bool corpus_row(const struct corpus *corpus, size_t number, uint64_t address, st
 uint64_t corpus_row_end(const struct corpus *corpus, size_t number, uint64_t address)
 {
     Dwarf_Small type;
+#ifdef DW_LIBDWARF_VERSION_MAJOR
+    Dwarf_Unsigned is_relevant, reg, offset;
+    Dwarf_Block block;
+#else
     Dwarf_Signed is_relevant, reg, offset;
     Dwarf_Ptr block;
+#endif
     Dwarf_Addr since, next;
     Dwarf_Bool has_more;
 

@@ -3,8 +3,7 @@
 #define BENCH_INFER_CORPUS_H
 
 #include "registrar/infer/state.h"
-
-#include <libdwarf/libdwarf.h>
+#include "testsuite/unit/support/libdwarf_versions.h"
 
 struct corpus {
     const struct jsym_machine *machine;

@@ -98,8 +98,8 @@ static void read_ranges(const struct reading *r, Dwarf_Die unit)
     Dwarf_Signed count;
     size_t matched = 0;
 
-    MUST(dwarf_get_ranges_a(r->dwarf, number_or_zero(unit, DW_AT_ranges), unit, &ranges, &count,
-                            NULL, NULL));
+    MUST(dwarf_get_ranges_b(r->dwarf, number_or_zero(unit, DW_AT_ranges), unit, NULL, &ranges,
+                            &count, NULL, NULL));
     for (const Dwarf_Ranges *range = ranges; range < ranges + count; range++) {
         if (range->dwr_addr1 == range->dwr_addr2)
             continue;
@@ -110,7 +110,7 @@ static void read_ranges(const struct reading *r, Dwarf_Die unit)
         matched++;
     }
     REQUIRE(matched == r->count - r->first, "the unit lacks a function's range");
-    dwarf_ranges_dealloc(r->dwarf, ranges, count);
+    dwarf_dealloc_ranges(r->dwarf, ranges, count);
 }
 
 /* Takes and returns the function whose sequence is open, if any. */
@@ -191,8 +191,8 @@ static bool is_return_slot_expression(unsigned reg, const Dwarf_Regtable_Entry3 
     static const uint8_t expression[] = {DW_OP_lit8, DW_OP_minus};
 
     return reg == JITSYM_X86_64_RETURN_ADDRESS && rule->dw_value_type == DW_EXPR_EXPRESSION &&
-           rule->dw_offset_or_block_len == sizeof expression &&
-           memcmp(rule->dw_block_ptr, expression, sizeof expression) == 0;
+           RULE_BLOCK(rule).bl_len == sizeof expression &&
+           memcmp(RULE_BLOCK(rule).bl_data, expression, sizeof expression) == 0;
 }
 
 static struct frame evaluate(const struct decoded *function, uint32_t offset, uint32_t *since)
@@ -205,7 +205,7 @@ static struct frame evaluate(const struct decoded *function, uint32_t offset, ui
                                           NULL));
     *since = (uint32_t)(row - function->start);
     struct frame frame = {.cfa_reg = table.rt3_cfa_rule.dw_regnum,
-                          .cfa_distance = (int64_t)table.rt3_cfa_rule.dw_offset_or_block_len};
+                          .cfa_distance = RULE_OFFSET(&table.rt3_cfa_rule)};
     for (unsigned reg = 0; reg < REGISTER_COUNT; reg++) {
         if (is_return_slot_expression(reg, &rules[reg])) {
             frame.saved[reg] = true;
@@ -213,7 +213,7 @@ static struct frame evaluate(const struct decoded *function, uint32_t offset, ui
             continue;
         }
         frame.saved[reg] = rules[reg].dw_regnum == DW_FRAME_CFA_COL3;
-        frame.from_cfa[reg] = (int64_t)rules[reg].dw_offset_or_block_len;
+        frame.from_cfa[reg] = RULE_OFFSET(&rules[reg]);
         REQUIRE(rules[reg].dw_value_type == DW_EXPR_OFFSET &&
                     (frame.saved[reg] || rules[reg].dw_regnum == DW_FRAME_SAME_VAL),
                 "r%u has a rule of an unexpected kind", reg);
@@ -260,7 +260,7 @@ void decode_with_libdwarf(const uint8_t *symfile, decoded_visitor *visit, void *
         free_places(&r.functions[i]);
     }
     if (found == DW_DLV_OK)
-        dwarf_fde_cie_list_dealloc(r.dwarf, cies, cie_count, fdes, fde_count);
+        dwarf_dealloc_fde_cie_list(r.dwarf, cies, cie_count, fdes, fde_count);
     free(r.functions);
     close_dwarf(r.dwarf);
 }

@@ -3,23 +3,36 @@
 #include "testsuite/unit/support/jit_interface.h"
 #include "testsuite/unit/support/require.h"
 
-static int get_section(void *symfile, Dwarf_Half index, Dwarf_Obj_Access_Section *out, int *error)
+#ifdef DW_LIBDWARF_VERSION_MAJOR
+typedef Dwarf_Unsigned section_number;
+typedef Dwarf_Small byte_order;
+#define METHOD(name) .om_##name
+#define FIELD(name) .as_##name
+#define DW_OBJECT_LSB DW_END_little
+#define DW_OBJECT_MSB DW_END_big
+#else
+typedef Dwarf_Half section_number;
+typedef Dwarf_Endianness byte_order;
+#define METHOD(name) .name
+#define FIELD(name) .name
+#endif
+
+static int get_section(void *symfile, section_number index, Dwarf_Obj_Access_Section_a *out,
+                       int *error)
 {
     struct elf elf = parse_elf(symfile);
     const Elf64_Shdr *section = &elf.sections[index];
 
     (void)error;
-    *out = (Dwarf_Obj_Access_Section){.addr = section->sh_addr,
-                                      .type = section->sh_type,
-                                      .size = section->sh_size,
-                                      .name = elf.section_names + section->sh_name,
-                                      .link = section->sh_link,
-                                      .info = section->sh_info,
-                                      .entrysize = section->sh_entsize};
+    *out = (Dwarf_Obj_Access_Section_a){
+        FIELD(addr) = section->sh_addr,        FIELD(type) = section->sh_type,
+        FIELD(size) = section->sh_size,        FIELD(name) = elf.section_names + section->sh_name,
+        FIELD(link) = section->sh_link,        FIELD(info) = section->sh_info,
+        FIELD(entrysize) = section->sh_entsize};
     return DW_DLV_OK;
 }
 
-static Dwarf_Endianness get_byte_order(void *symfile)
+static byte_order get_byte_order(void *symfile)
 {
     return ((const uint8_t *)symfile)[EI_DATA] == ELFDATA2LSB ? DW_OBJECT_LSB : DW_OBJECT_MSB;
 }
@@ -40,7 +53,16 @@ static Dwarf_Unsigned get_section_count(void *symfile)
     return parse_elf(symfile).section_count;
 }
 
-static int load_section(void *symfile, Dwarf_Half index, Dwarf_Small **bytes, int *error)
+#ifdef DW_LIBDWARF_VERSION_MAJOR
+/* libdwarf only checks the sizes of the sections against it. */
+static Dwarf_Unsigned get_file_size(void *symfile)
+{
+    (void)symfile;
+    return UINT32_MAX;
+}
+#endif
+
+static int load_section(void *symfile, section_number index, Dwarf_Small **bytes, int *error)
 {
     (void)error;
     *bytes = (Dwarf_Small *)symfile + parse_elf(symfile).sections[index].sh_offset;
@@ -55,16 +77,17 @@ static void on_error(Dwarf_Error error, Dwarf_Ptr context)
 
 Dwarf_Debug open_dwarf(const uint8_t *symfile)
 {
-    static const Dwarf_Obj_Access_Methods methods = {.get_section_info = get_section,
-                                                     .get_byte_order = get_byte_order,
-                                                     .get_length_size = get_length_size,
-                                                     .get_pointer_size = get_pointer_size,
-                                                     .get_section_count = get_section_count,
-                                                     .load_section = load_section};
-    static Dwarf_Obj_Access_Interface object;
+    static const Dwarf_Obj_Access_Methods_a methods = {
+#ifdef DW_LIBDWARF_VERSION_MAJOR
+        METHOD(get_filesize) = get_file_size,
+#endif
+        METHOD(get_section_info) = get_section,        METHOD(get_byte_order) = get_byte_order,
+        METHOD(get_length_size) = get_length_size,     METHOD(get_pointer_size) = get_pointer_size,
+        METHOD(get_section_count) = get_section_count, METHOD(load_section) = load_section};
+    static Dwarf_Obj_Access_Interface_a object;
     Dwarf_Debug dwarf;
 
-    object = (Dwarf_Obj_Access_Interface){(void *)symfile, &methods};
+    object = (Dwarf_Obj_Access_Interface_a){(void *)symfile, &methods};
     REQUIRE(dwarf_object_init_b(&object, on_error, NULL, DW_GROUPNUMBER_ANY, &dwarf, NULL) ==
                 DW_DLV_OK,
             "libdwarf does not open the symfile");
@@ -78,5 +101,5 @@ void close_dwarf(Dwarf_Debug dwarf)
 
     dwarf_get_harmless_error_list(dwarf, COUNT_OF(complaints), complaints, &count);
     REQUIRE(!count, "libdwarf: %s", complaints[0]);
-    dwarf_object_finish(dwarf, NULL);
+    dwarf_object_finish(dwarf);
 }

@@ -2,8 +2,8 @@
 #ifndef UNIT_DWARF_OBJECT_H
 #define UNIT_DWARF_OBJECT_H
 
-#include <libdwarf/dwarf.h>
-#include <libdwarf/libdwarf.h>
+#include "testsuite/unit/support/libdwarf_versions.h"
+
 #include <stdint.h>
 
 /* Only one can be open. Calls that pass no Dwarf_Error fail the test on an error. */
