@@ -1,17 +1,18 @@
 /* Summaries of AArch64 instructions, from Capstone. The convention is AAPCS64.
  *
  * Capstone 4's access flags are often wrong (`cmp` writes, `st1` writes its second register), so
- * what an instruction writes is worked out from the order of its operands. */
+ * what an instruction writes is worked out from the order of its operands. Where Capstone 4 and 5
+ * describe an instruction differently, its encoding or its text decides. */
+#include "registrar/infer/capstone.h"
 #include "registrar/infer/machine.h"
 
-#include <capstone/capstone.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { X19 = 19, X29 = 29, X30, SP, D8, REGISTER_COUNT = D8 + 8 };
 enum { WORD = 8, LENGTH = 4, NONE = JSYM_NO_REGISTER };
-enum { PACIAZ = 24, PACIBSP = 27, BTI = 32, BTI_JC = 38 }; /* operands of `hint` */
+enum { NOP = 0, PACIAZ = 24, PACIBSP = 27, BTI = 32, BTI_JC = 38 }; /* operands of `hint` */
 
 struct decoder {
     csh handle;
@@ -22,6 +23,44 @@ struct operand {
     unsigned reg;  /* the tracked register that it is, or is part of */
     unsigned size; /* in bytes */
 };
+
+/* The instructions whose bits under `mask` are `bits`. */
+struct encoding {
+    uint32_t mask, bits;
+};
+
+static const struct encoding hint = {0xfffff01f, 0xd503201f};
+static const struct encoding atomic = {0x3f200c00, 0x38200000}; /* ldadd, swp and so on; ldapr */
+static const struct encoding compare_and_swap = {0x3fa07c00, 0x08a07c00};
+static const struct encoding compare_and_swap_pair = {0xbfa07c00, 0x08207c00};
+
+/* Capstone 5 decodes these, but they jump, or write more than their operands show. */
+static const struct encoding unsupported[] = {
+    {0x18000000, 0x00000000}, /* SVE, SME, udf */
+    {0xfffff0ff, 0xd503407f}, /* smstart, smstop */
+    {0xff000010, 0x54000010}, /* bc.cond */
+    {0xfe000800, 0xd6000800}, /* braa, blraa, retaa and so on */
+    {0xffe0001f, 0xd4600000}, /* tcancel */
+    {0xff200400, 0xf8200400}, /* ldraa, ldrab */
+    {0x3b200c00, 0x19000400}, /* cpy, set */
+    {0xff200000, 0xd9200000}, /* loads and stores of memory tags */
+    {0xfe400000, 0x68000000}, /* stgp */
+    {0xffe09c00, 0xf8209000}, /* ld64b, st64b, st64bv */
+    {0xffe0fc00, 0xf820a000}, /* st64bv0 */
+};
+
+static uint32_t bits_of(const cs_insn *is)
+{
+    uint32_t bits;
+
+    memcpy(&bits, is->bytes, sizeof bits);
+    return bits;
+}
+
+static bool is_encoded_as(const cs_insn *is, struct encoding encoding)
+{
+    return (bits_of(is) & encoding.mask) == encoding.bits;
+}
 
 static struct operand register_named(unsigned name)
 {
@@ -81,7 +120,7 @@ static unsigned moved_size(const cs_insn *is, struct operand reg)
 }
 
 /* ldr, str, ldp, stp and their kin, with `count` registers before the address. */
-static void move_registers(const cs_insn *is, int count, unsigned base,
+static void move_registers(const cs_insn *is, int count, unsigned base, int64_t displacement,
                            struct jsym_instruction *out)
 {
     const cs_arm64_op *operands = is->detail->arm64.operands;
@@ -92,7 +131,7 @@ static void move_registers(const cs_insn *is, int count, unsigned base,
         int i = backwards ? count - 1 - step : step;
         struct operand reg = register_in(&operands[i]);
         unsigned size = moved_size(is, reg);
-        int64_t at = operands[count].mem.disp + (int64_t)i * size;
+        int64_t at = displacement + (int64_t)i * size;
 
         if (is->mnemonic[0] == 's')
             jsym_add_effect(out, JSYM_STORE, size >= WORD ? reg.reg : NONE, base, at)->size =
@@ -116,18 +155,41 @@ static bool is_plain_move(const cs_insn *is)
     return false;
 }
 
+/* Returns false for any other access. Those that Capstone calls stadd and so on are mere stores. */
+static bool summarise_atomic(const cs_insn *is, int count, unsigned base,
+                             struct jsym_instruction *out)
+{
+    const cs_arm64_op *operands = is->detail->arm64.operands;
+    bool compares = is_encoded_as(is, compare_and_swap) || is_encoded_as(is, compare_and_swap_pair);
+    int half = count / 2;
+
+    if (!half || !(compares || is_encoded_as(is, atomic)))
+        return false;
+    if (base != NONE)
+        jsym_add_effect(out, JSYM_STORE, NONE, base, 0)->size =
+            (uint8_t)(half * moved_size(is, register_in(&operands[0])));
+    for (int i = 0; i < half; i++)
+        clobber(out, register_in(&operands[compares ? i : half + i]).reg);
+    return true;
+}
+
 static void summarise_access(const cs_insn *is, int count, struct jsym_instruction *out)
 {
     const cs_arm64 *detail = &is->detail->arm64;
     const cs_arm64_op *address = &detail->operands[count];
-    const cs_arm64_op *after = count + 1 < detail->op_count ? address + 1 : NULL;
+    /* Capstone 5 leaves a post-index out of the operands, or gives it as the displacement. */
+    const char *bracket = strrchr(is->op_str, ']');
+    const char *after = bracket && bracket[1] == ',' ? bracket + strlen("], ") : NULL;
+    int64_t displacement = after ? 0 : address->mem.disp;
     struct operand first = register_in(&detail->operands[0]);
     unsigned base = register_named(address->mem.base).reg;
     bool stores = starts_with(is, "st");
     bool is_plain = is_plain_move(is) && count <= 2 && base != NONE;
 
+    if (summarise_atomic(is, count, base, out))
+        return;
     if (is_plain && !address->mem.index) {
-        move_registers(is, count, base, out);
+        move_registers(is, count, base, displacement, out);
     } else if (is_plain && !stores && first.reg < SP) {
         struct jsym_effect *load = jsym_add_effect(out, JSYM_LOAD_ELEMENT, first.reg, base, 0);
         load->size = (uint8_t)moved_size(is, first);
@@ -141,21 +203,22 @@ static void summarise_access(const cs_insn *is, int count, struct jsym_instructi
         for (int i = is_exclusive; i < count; i++)
             size += moved_size(is, register_in(&detail->operands[i]));
         if (base != NONE && !address->mem.index)
-            jsym_add_effect(out, JSYM_STORE, NONE, base, address->mem.disp)->size = (uint8_t)size;
+            jsym_add_effect(out, JSYM_STORE, NONE, base, displacement)->size = (uint8_t)size;
         if (is_exclusive)
             clobber(out, first.reg);
     }
-    if (after && after->type != ARM64_OP_IMM)
+    if (after && *after != '#')
         clobber(out, base);
     else if ((after || detail->writeback) && base != NONE)
-        jsym_add_effect(out, JSYM_COPY, base, base, after ? after->imm : address->mem.disp);
+        jsym_add_effect(out, JSYM_COPY, base, base,
+                        after ? strtol(after + 1, NULL, 0) : displacement);
 }
 
 static bool summarise_arithmetic(const cs_insn *is, struct jsym_instruction *out)
 {
     const cs_arm64_op *operands = is->detail->arm64.operands, *by = &operands[2];
     unsigned reg = whole_register_in(&operands[0]), base = whole_register_in(&operands[1]);
-    bool adds = is->id == ARM64_INS_ADD;
+    bool adds = starts_with(is, "add");
 
     if (reg > SP || base > SP)
         return false;
@@ -183,7 +246,7 @@ static bool summarise_move(const cs_insn *is, struct jsym_instruction *out)
         detail->operands[1].reg != ARM64_REG_WZR)
         return false;
     if (from->type == ARM64_OP_IMM && to.reg < SP) {
-        int64_t value = is->id == ARM64_INS_MOVN ? ~immediate_in(from) : immediate_in(from);
+        int64_t value = starts_with(is, "movn") ? ~immediate_in(from) : immediate_in(from);
         if (is->id != ARM64_INS_MOVK)
             jsym_add_effect(out, JSYM_CONSTANT, to.reg, NONE,
                             to.size == WORD ? value : (uint32_t)value);
@@ -211,15 +274,19 @@ static bool summarise_data(const cs_insn *is, const struct jsym_code *code,
             return true;
         }
     }
-    switch (is->id) {
-    case ARM64_INS_NOP:
-        out->is_padding = true;
-        return true;
-    case ARM64_INS_HINT:
-        out->is_marker = operands[0].imm >= BTI && operands[0].imm <= BTI_JC;
-        if (operands[0].imm >= PACIAZ && operands[0].imm <= PACIBSP)
+    if (is_encoded_as(is, hint)) {
+        unsigned number = (bits_of(is) & ~hint.mask) >> 5;
+        out->is_padding = number == NOP;
+        out->is_marker = number >= BTI && number <= BTI_JC;
+        if (number >= PACIAZ && number <= PACIBSP)
             clobber(out, X30); /* no rule can say that the return address is signed */
         return true;
+    }
+    switch (is->id) {
+#if CS_API_MAJOR >= 5
+    case ARM64_INS_ADDS:
+    case ARM64_INS_SUBS:
+#endif
     case ARM64_INS_ADD:
     case ARM64_INS_SUB:
         return summarise_arithmetic(is, out);
@@ -301,8 +368,12 @@ static const cs_insn *decode(struct decoder *decoder, const struct jsym_code *co
     size_t left = code->size - offset;
     uint64_t address = code->address + offset;
 
-    return cs_disasm_iter(decoder->handle, &bytes, &left, &address, decoder->is) ? decoder->is
-                                                                                 : NULL;
+    if (!cs_disasm_iter(decoder->handle, &bytes, &left, &address, decoder->is))
+        return NULL;
+    for (size_t i = 0; i < sizeof unsupported / sizeof *unsupported; i++)
+        if (is_encoded_as(decoder->is, unsupported[i]))
+            return NULL;
+    return decoder->is;
 }
 
 static void summarise(void *decoder, const struct jsym_code *code, struct jsym_instruction *out)

@@ -6,8 +6,8 @@ INFER_LDLIBS_x86_64 := -lZydis
 INFER_HEADER_x86_64 := Zydis/Zydis.h
 INFER_PACKAGE_x86_64 := libzydis-dev 4 or later
 INFER_LDLIBS_aarch64 := -lcapstone
-INFER_HEADER_aarch64 := capstone/capstone.h
-INFER_PACKAGE_aarch64 := libcapstone-dev
+INFER_HEADER_aarch64 := registrar/infer/capstone.h
+INFER_PACKAGE_aarch64 := libcapstone-dev 4 or 5
 
 INFER_ALL_OBJECTS := $(call objects_of,$(wildcard registrar/infer/*.c))
 INFER_ALL_LDLIBS := $(foreach machine,$(INFER_MACHINES),$(INFER_LDLIBS_$(machine)))
@@ -24,3 +24,6 @@ all install: without-infer
 without-infer:
 	@echo "Left out libjitsym-infer, which knows only $(INFER_MACHINES)."
 endif
+
+# So that the refusal of a version is the only message.
+$(BUILD)/registrar/infer/aarch64.o: OBJECT_CFLAGS += -Wfatal-errors

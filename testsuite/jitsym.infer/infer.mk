@@ -11,7 +11,7 @@ $(INFER_CLIENTS): $(BUILD)/%: %.cc include/jitsym/infer.h | $(BUILD)/libjitsym-i
 	$(CXX) -Iinclude -Wall -Wextra $(CPPFLAGS) $(CFLAGS) -g -O0 -U_FORTIFY_SOURCE $(LDFLAGS) $(abspath $<) \
 	    -L$(BUILD) -Wl,-rpath,'$$ORIGIN/../..' -ljitsym-infer -ljitsym $(CLIENT_LDLIBS) -o $@
 
-$(INFER_TESTS)/shapes $(INFER_TESTS)/calls: $(INFER_ALL_OBJECTS)
-$(INFER_TESTS)/shapes: TEST_LDLIBS := $(INFER_ALL_LDLIBS)
+$(INFER_TESTS)/shapes $(INFER_TESTS)/summaries $(INFER_TESTS)/calls: $(INFER_ALL_OBJECTS)
+$(INFER_TESTS)/shapes $(INFER_TESTS)/summaries: TEST_LDLIBS := $(INFER_ALL_LDLIBS)
 $(INFER_TESTS)/calls: TEST_LDLIBS := $(INFER_ALL_LDLIBS) -lcmocka \
     -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
