@@ -57,7 +57,7 @@ static void begin_jitdump(size_t length)
     if (!jsym_log_is_open(&jitdump_file))
         return;
     /* perf finds the file by this executable mapping, and `perf record -p` needs it to stay. */
-    marker = mmap(NULL, MARKER_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE, jitdump_file.fd, 0);
+    marker = mmap(NULL, MARKER_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE, jitdump_file.file.fd, 0);
     if (marker == MAP_FAILED) {
         marker = NULL;
         jsym_log_fail(&jitdump_file, errno == EPERM ? "its file system is mounted noexec" : NULL);
@@ -136,8 +136,8 @@ static void jitdump_freed(void *context, const jitsym_function *function)
 static void close_jitdump(void *context)
 {
     /* Closing would not release the lock while a new child still has the descriptor. */
-    if (jsym_log_is_open(context))
-        flock(jitdump_file.fd, LOCK_UN);
+    if (jsym_still_has_file(&jitdump_file.file))
+        flock(jitdump_file.file.fd, LOCK_UN);
     remove_marker();
     jsym_log_close(context);
     jsym_buffer_free(&records);

@@ -13,8 +13,7 @@
 
 static void turn_log_off(struct jsym_log *log)
 {
-    if (jsym_log_is_open(log))
-        close(log->fd);
+    jsym_release_file(&log->file);
     log->state = JSYM_LOG_OFF;
 }
 
@@ -24,13 +23,14 @@ void jsym_log_fail(struct jsym_log *log, const char *cause)
     turn_log_off(log);
 }
 
-static bool has_another_writer(const struct jsym_log *log)
+static bool has_another_writer(const struct jsym_log *log, int fd)
 {
-    return log->is_exclusive && flock(log->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    return log->is_exclusive && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 static void open_and_begin(struct jsym_log *log)
 {
+    bool was_open_before = log->pid == getpid();
     struct stat status;
 
     log->pid = getpid();
@@ -38,21 +38,25 @@ static void open_and_begin(struct jsym_log *log)
     log->path.subfolders = log->subfolders;
     snprintf(log->path.name, sizeof log->path.name, "%s%d%s", log->prefix, (int)log->pid,
              log->suffix);
-    log->fd = jsym_open_to_append(log->reporter, &log->path, &status);
-    for (unsigned number = 2; log->fd >= 0 && has_another_writer(log); number++) {
-        close(log->fd);
+    int fd = jsym_open_to_append(log->reporter, &log->path, &status);
+    for (unsigned number = 2; fd >= 0 && has_another_writer(log, fd); number++) {
+        close(fd);
         snprintf(log->numbered_folder, sizeof log->numbered_folder, "%s%d-%u", log->prefix,
                  (int)log->pid, number);
         log->numbered_path[0] = log->numbered_folder;
         log->path.subfolders = log->numbered_path;
-        log->fd = jsym_open_to_append(log->reporter, &log->path, &status);
+        fd = jsym_open_to_append(log->reporter, &log->path, &status);
     }
-    log->state = log->fd < 0 ? JSYM_LOG_OFF : JSYM_LOG_OPEN;
-    if (log->fd < 0)
+    log->state = fd < 0 ? JSYM_LOG_OFF : JSYM_LOG_OPEN;
+    if (fd < 0)
         return;
 
-    bool is_leftover = status.st_size && !log->has_other_writers && jsym_predates_process(&status);
-    if (is_leftover && ftruncate(log->fd, 0) != 0)
+    /* The file's age can mislead: the clock may have been set, or /proc may be missing. */
+    bool is_leftover = status.st_size && !log->has_other_writers &&
+                       !(was_open_before && jsym_is_kept_file(&log->file, &status)) &&
+                       jsym_predates_process(&status);
+    jsym_keep_file(&log->file, fd, &status);
+    if (is_leftover && ftruncate(log->file.fd, 0) != 0)
         jsym_log_fail(log, NULL);
     else if (log->begin)
         log->begin(is_leftover ? 0 : (size_t)status.st_size);
@@ -68,12 +72,12 @@ static void open_log_file(struct jsym_log *log)
 
 jitsym_status jsym_log_open(struct jsym_log *log)
 {
-    char *folder;
-    jitsym_status status = jsym_find_folder(log->reporter, &folder);
+    char *folder = NULL;
+    jitsym_status status = log->fixed_folder ? JITSYM_OK : jsym_find_folder(log->reporter, &folder);
 
     if (status)
         return status;
-    log->path.folder = folder;
+    log->path.folder = folder ? folder : log->fixed_folder;
     open_log_file(log);
     if (jsym_log_is_open(log))
         return JITSYM_OK;
@@ -84,7 +88,8 @@ jitsym_status jsym_log_open(struct jsym_log *log)
 void jsym_log_close(struct jsym_log *log)
 {
     turn_log_off(log);
-    free((char *)log->path.folder);
+    if (log->path.folder != log->fixed_folder)
+        free((char *)log->path.folder);
     log->path.folder = NULL;
 }
 
@@ -120,6 +125,15 @@ bool jsym_log_save(void *context)
 
 /* Appending ------------------------------------------------------------------------------------ */
 
+/* An exclusive log needs no new lock: jitdump's mapping of the file keeps the old one. */
+bool jsym_log_check(struct jsym_log *log)
+{
+    if (jsym_log_is_open(log) && !jsym_still_has_file(&log->file) &&
+        !jsym_reopen_to_append(log->reporter, &log->path, &log->file))
+        turn_log_off(log);
+    return jsym_log_is_open(log);
+}
+
 /* A shield costs more than the write itself, so it is for processes that have a limit. Even asking
  * is a system call, so a burst of writes asks once for each tick of the clock. */
 static bool may_raise_sigxfsz(struct jsym_log *log)
@@ -153,7 +167,7 @@ static ssize_t write_parts(int fd, const struct iovec *parts, int count)
  * cause, so this also works one out. If the start has to stay, nothing may follow it. */
 static void take_back(struct jsym_log *log, off_t written)
 {
-    int fd = log->fd;
+    int fd = log->file.fd;
     off_t end = lseek(fd, 0, SEEK_CUR);
     struct stat status;
     struct rlimit limit;
@@ -171,11 +185,13 @@ bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int co
     struct jsym_shield shield;
     size_t length = 0;
 
+    if (!jsym_log_check(log))
+        return false;
     for (int i = 0; i < count; i++)
         length += parts[i].iov_len;
     if (shielded)
         jsym_raise_shield(&shield);
-    ssize_t written = write_parts(log->fd, parts, count);
+    ssize_t written = write_parts(log->file.fd, parts, count);
     if (written >= 0 && (size_t)written < length)
         take_back(log, written);
     if (shielded)

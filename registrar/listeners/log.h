@@ -17,6 +17,7 @@ struct jsym_log {
     struct jsym_reporter *reporter;
     const char *prefix;
     const char *suffix;
+    const char *fixed_folder; /* NULL: JITSYM_DIR */
     const char *const *subfolders;
     /* Other JITs write to the file too, so never empty it, even if it looks like a leftover. */
     bool has_other_writers;
@@ -28,7 +29,7 @@ struct jsym_log {
     jitsym_function_visitor *describe;
 
     enum jsym_log_state state;
-    int fd;
+    struct jsym_kept_file file;
     pid_t pid;
     struct jsym_file_path path;
     char numbered_folder[JSYM_LONGEST_FILE_NAME];
@@ -55,8 +56,12 @@ static inline bool jsym_log_is_open(const struct jsym_log *log)
     return log->state == JSYM_LOG_OPEN;
 }
 
+/* Call it before any use of the descriptor; appending does so itself. Opens the file again if the
+ * host has closed it, and returns whether the log is still open. */
+bool jsym_log_check(struct jsym_log *log);
+
 /* Appends all of the parts or none of them. On failure it sets errno, and leaves the log on unless
- * a partial record could not be taken back. */
+ * its file is lost or a partial record could not be taken back. */
 bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int count);
 
 /* Appends the buffer, if the log is open, and empties it. One that has failed turns the log off. */

@@ -43,6 +43,21 @@ static void turn_oprofile_off(void)
     sink = NULL;
 }
 
+static void oprofile_emitted(void *context, const jitsym_function *function);
+
+static bool go_on_without_agent(void)
+{
+    sink =
+        jsym_oprofile_file.open(&oprofile_reporter, oprofile_emitted) ? NULL : &jsym_oprofile_file;
+    return sink != NULL;
+}
+
+static void unload_code(const void *code)
+{
+    if (sink && !sink->unload(code) && go_on_without_agent())
+        sink->unload(code);
+}
+
 static void oprofile_emitted(void *context, const jitsym_function *function)
 {
     struct oprofile_lines table = {.code = (uintptr_t)jitsym_function_code(function)};
@@ -63,7 +78,8 @@ static void oprofile_emitted(void *context, const jitsym_function *function)
         size_t count = JSYM_ITEM_COUNT(table.rows, *rows);
         for (size_t i = 0; i < count; i++)
             rows[i].file = (const char *)table.paths.bytes + (uintptr_t)rows[i].file;
-        sink->load(function, rows, count);
+        if (!sink->load(function, rows, count) && go_on_without_agent())
+            sink->load(function, rows, count);
     }
     jsym_buffer_free(&table.rows);
     jsym_buffer_free(&table.paths);
@@ -80,16 +96,14 @@ static jitsym_status oprofile_reserve(void *context, const jitsym_function *func
 
 static void oprofile_moved(void *context, const jitsym_function *function, const void *from)
 {
-    if (sink)
-        sink->unload(from);
+    unload_code(from);
     oprofile_emitted(context, function);
 }
 
 static void oprofile_freed(void *context, const jitsym_function *function)
 {
     (void)context;
-    if (sink)
-        sink->unload(jitsym_function_code(function));
+    unload_code(jitsym_function_code(function));
 }
 
 static jitsym_status open_oprofile(jitsym_listener *listener)

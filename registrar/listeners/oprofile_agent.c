@@ -25,6 +25,9 @@ static struct jsym_reporter *agent_reporter;
 static jitsym_function_visitor *describe_inherited;
 static void *agent; /* NULL: off, or not yet opened in a forked child */
 static bool has_forked;
+static bool has_stepped_aside;
+static pid_t latest_opener;
+static struct jsym_kept_file agent_file; /* none if this libopagent writes somewhere else */
 
 /* Loading -------------------------------------------------------------------------------------- */
 
@@ -74,32 +77,64 @@ bool jsym_has_oprofile_agent(void)
 
 /* The sink ------------------------------------------------------------------------------------- */
 
-/* libopagent opens its file with a plain creat, so make sure first that the name is ours. */
-static bool claim_file(void)
+/* libopagent opens its file with a plain creat, so make sure first that the name is ours. Returns
+ * the number that the descriptor had, or -1. */
+static int claim_file(struct stat *status)
 {
     static const char *const subfolders[] = {JSYM_OPROFILE_SUBFOLDERS, NULL};
     struct jsym_file_path path = {JSYM_DEFAULT_FOLDER, subfolders, ""};
-    struct stat status;
 
     snprintf(path.name, sizeof path.name, "%d.dump", (int)getpid());
-    int fd = jsym_open_to_append(agent_reporter, &path, &status);
+    int fd = jsym_open_to_append(agent_reporter, &path, status);
     if (fd >= 0)
         close(fd);
-    return fd >= 0;
+    return fd;
+}
+
+/* Its handle is opaque. It got the lowest free number, which other threads may have raised. */
+static void find_agents_descriptor(const struct stat *file, int recently_free)
+{
+    enum { MARGIN = 1024 };
+    struct stat status;
+
+    agent_file = (struct jsym_kept_file){0};
+    for (int fd = 0; fd < recently_free + MARGIN && !agent_file.flags; fd++)
+        if (fstat(fd, &status) == 0 && status.st_ino == file->st_ino &&
+            status.st_dev == file->st_dev && (fcntl(fd, F_GETFL, 0) & O_ACCMODE) == O_WRONLY)
+            jsym_watch_file(&agent_file, fd, &status);
 }
 
 static void start_agent(void)
 {
     struct jsym_shield shield;
+    struct stat status;
+    int number = claim_file(&status);
 
     has_forked = false;
-    if (!claim_file())
+    has_stepped_aside = number >= 0 && status.st_size &&
+                        (latest_opener == getpid() || !jsym_predates_process(&status));
+    if (number < 0 || has_stepped_aside)
         return;
+    latest_opener = getpid();
     jsym_raise_shield(&shield);
     agent = library->open_agent();
     jsym_lower_shield(&shield);
-    if (!agent)
+    if (agent)
+        find_agents_descriptor(&status, number);
+    else
         jsym_report_failure(agent_reporter, "libopagent", "op_open_agent failed");
+}
+
+/* Call it before each call with the handle. That call finds the lock taken for it, and unlocks. */
+static bool agent_may_write(void)
+{
+    if (agent && agent_file.flags &&
+        !(jsym_still_has_file(&agent_file) && jsym_lock_oprofile_file(agent_file.fd))) {
+        jsym_release_file(&agent_file);
+        agent = NULL; /* abandoned, since closing it would write */
+        has_stepped_aside = true;
+    }
+    return agent != NULL;
 }
 
 static void close_agent(void)
@@ -107,11 +142,13 @@ static void close_agent(void)
     struct jsym_shield shield;
 
     jsym_raise_shield(&shield);
-    if (agent)
+    if (agent_may_write())
         library->close_agent(agent);
     jsym_lower_shield(&shield);
+    jsym_release_file(&agent_file); /* a close that fails leaves it open */
     agent = NULL;
     has_forked = false;
+    has_stepped_aside = false;
 }
 
 static void check(int result)
@@ -127,7 +164,7 @@ static jitsym_status open_agent(struct jsym_reporter *output, jitsym_function_vi
     agent_reporter = output;
     describe_inherited = describe;
     start_agent();
-    return agent ? JITSYM_OK : JITSYM_ERROR_OUTPUT_FAILED;
+    return agent || has_stepped_aside ? JITSYM_OK : JITSYM_ERROR_OUTPUT_FAILED;
 }
 
 static void agent_follow_fork(void)
@@ -148,38 +185,42 @@ static const void *code_if_readable(const jitsym_function *function)
     return readable ? jitsym_function_code(function) : NULL;
 }
 
-static void agent_load(const jitsym_function *function, const struct jsym_oprofile_row *rows,
+static bool agent_load(const jitsym_function *function, const struct jsym_oprofile_row *rows,
                        size_t row_count)
 {
     const void *code = jitsym_function_code(function);
     struct jsym_shield shield;
 
-    if (!agent)
-        return;
+    if (!agent_may_write())
+        return !has_stepped_aside;
     jsym_raise_shield(&shield);
     check(library->write_code(agent, jitsym_function_name(function), (uintptr_t)code,
                               code_if_readable(function),
                               (unsigned)jitsym_function_size(function)));
-    if (agent && row_count)
+    if (row_count && agent_may_write())
         check(library->write_lines(agent, code, row_count, rows));
     jsym_lower_shield(&shield);
+    return !has_stepped_aside;
 }
 
-static void agent_unload(const void *code)
+static bool agent_unload(const void *code)
 {
     struct jsym_shield shield;
 
-    if (!agent)
-        return;
+    if (!agent_may_write())
+        return !has_stepped_aside;
     jsym_raise_shield(&shield);
     check(library->unload_code(agent, (uintptr_t)code));
     jsym_lower_shield(&shield);
+    return true;
 }
 
 /* The handle is abandoned, since closing it would write to the parent's file. */
 static void agent_after_fork(void)
 {
-    has_forked |= agent != NULL;
+    has_forked |= agent || has_stepped_aside;
+    has_stepped_aside = false;
+    jsym_release_file(&agent_file);
     agent = NULL;
 }
 

@@ -58,26 +58,30 @@ static void put_prefix(enum op_record_id id, size_t size)
     jsym_buffer_put(&op_records, &prefix, sizeof prefix);
 }
 
-/* The converter holds this lock while it copies the file. The JIT does not wait long for it. */
-static void lock_file(void)
+bool jsym_lock_oprofile_file(int fd)
 {
-    enum { ATTEMPTS = 10, PAUSE_NANOSECONDS = 100000 };
+    enum { ATTEMPTS = 1000, PAUSE_NANOSECONDS = 1000000 };
+    static int failed_attempts;
 
-    for (int i = 0; i < ATTEMPTS; i++) {
-        if (flock(dump_file.fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
-            return;
+    while (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        if (failed_attempts == ATTEMPTS)
+            return false;
+        failed_attempts++;
         nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL);
     }
+    failed_attempts = 0;
+    return true;
 }
 
+/* Without the lock it writes all the same, which risks one copy and loses no record. */
 static void write_records(void)
 {
     jsym_buffer_put_zeros(&op_records, padded(op_records.length) - op_records.length);
-    if (jsym_log_is_open(&dump_file) && !op_records.failed)
-        lock_file();
+    if (jsym_log_check(&dump_file) && !op_records.failed)
+        jsym_lock_oprofile_file(dump_file.file.fd);
     jsym_log_flush(&dump_file, &op_records);
     if (jsym_log_is_open(&dump_file))
-        flock(dump_file.fd, LOCK_UN);
+        flock(dump_file.file.fd, LOCK_UN);
 }
 
 /* libbfd renumbers its architectures now and then, so the user may have to give "arch,mach". */
@@ -148,31 +152,35 @@ static void put_lines(const void *code, const struct jsym_oprofile_row *rows, si
     }
 }
 
-static void load(const jitsym_function *function, const struct jsym_oprofile_row *rows,
+static bool load(const jitsym_function *function, const struct jsym_oprofile_row *rows,
                  size_t row_count)
 {
     if (!jsym_log_is_open(&dump_file))
-        return;
+        return true;
     put_load(function);
     put_lines(jitsym_function_code(function), rows, row_count);
     write_records();
+    return true;
 }
 
-static void unload(const void *code)
+static bool unload(const void *code)
 {
     uint64_t vma = (uintptr_t)code;
 
     if (!jsym_log_is_open(&dump_file))
-        return;
+        return true;
     put_prefix(OP_UNLOAD, sizeof vma);
     jsym_buffer_put(&op_records, &vma, sizeof vma);
     write_records();
+    return true;
 }
 
 static jitsym_status open_op_file(struct jsym_reporter *reporter, jitsym_function_visitor *describe)
 {
     dump_file.reporter = reporter;
     dump_file.describe = describe;
+    dump_file.fixed_folder = jsym_has_oprofile_agent() ? JSYM_DEFAULT_FOLDER : NULL;
+    dump_file.has_other_writers = jsym_has_oprofile_agent();
     return jsym_log_open(&dump_file);
 }
 
@@ -193,6 +201,7 @@ static void close_file(void)
 
 static void op_file_after_fork(void)
 {
+    dump_file.has_other_writers = false;
     jsym_log_after_fork(&dump_file);
 }
 

@@ -24,7 +24,7 @@ static struct jsym_reporter source_reporter = {.consequence = "a source text cou
 
 static struct {
     char path[PATH_MAX]; /* empty: there is none */
-    int fd;
+    struct jsym_kept_file file;
     struct stat identity;
     uint64_t next_serial;
     /* Files from this serial on were written after that many forks, so no other process has them.
@@ -32,7 +32,7 @@ static struct {
     uint64_t first_unshared;
     uint64_t forks;
     bool process_has_exited;
-} folder = {.fd = -1};
+} folder;
 
 /* Folders in general --------------------------------------------------------------------------- */
 
@@ -100,7 +100,7 @@ static void sweep_entry(int parent, const char *name)
 
 /* Our folder ----------------------------------------------------------------------------------- */
 
-/* The host may have closed our descriptor, and a cleaner may have removed the folder. */
+/* A cleaner may have removed the folder, and someone else may have taken its name. */
 static bool is_our_folder(int fd)
 {
     struct stat status;
@@ -111,7 +111,7 @@ static bool is_our_folder(int fd)
 /* Trades the descriptor, which forked processes may share, for one of this process's own. */
 static bool reopen_folder(void)
 {
-    int fd = *folder.path ? open_below(AT_FDCWD, folder.path) : -1;
+    int fd = *folder.path ? open(folder.path, O_RDONLY | O_DIRECTORY | JSYM_KEPT_FLAGS) : -1;
 
     if (!is_our_folder(fd)) {
         if (fd >= 0)
@@ -119,15 +119,15 @@ static bool reopen_folder(void)
         return false;
     }
     fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK});
-    if (folder.fd != fd && is_our_folder(folder.fd))
-        close(folder.fd);
-    folder.fd = jsym_move_out_of_the_way(fd);
+    if (folder.file.fd != fd)
+        jsym_release_file(&folder.file);
+    jsym_keep_file(&folder.file, fd, &folder.identity);
     return true;
 }
 
 static bool have_folder(void)
 {
-    return is_our_folder(folder.fd) || reopen_folder();
+    return jsym_still_has_file(&folder.file) || reopen_folder();
 }
 
 static jitsym_status create_folder(void)
@@ -138,9 +138,7 @@ static jitsym_status create_folder(void)
     if (status)
         return status;
     for_each_entry(open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC), sweep_entry);
-    if (is_our_folder(folder.fd))
-        close(folder.fd);
-    folder.fd = -1;
+    jsym_release_file(&folder.file);
     errno = ENAMETOOLONG;
     int length = snprintf(folder.path, sizeof folder.path, "%s/" FOLDER_PREFIX "XXXXXX", parent);
     bool made = length < PATH_MAX - SUBFOLDER_NAME_SIZE - NAME_MAX - 2 && mkdtemp(folder.path);
@@ -172,7 +170,7 @@ static bool make_subfolder(struct jsym_text_id *id, char name[SUBFOLDER_NAME_SIZ
     for (;;) { /* an earlier child may have had our process id */
         *id = (struct jsym_text_id){getpid(), folder.next_serial++};
         name_subfolder(*id, name);
-        if (mkdirat(folder.fd, name, S_IRWXU) == 0)
+        if (mkdirat(folder.file.fd, name, S_IRWXU) == 0)
             return true;
         if (errno != EEXIST)
             return false;
@@ -190,7 +188,8 @@ static bool write_source_file(const char *relative_path, const char *text, size_
 {
     /* GDB warns of a source file that is newer than the program. */
     const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, {.tv_sec = 1}};
-    int fd = openat(folder.fd, relative_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+    int fd =
+        openat(folder.file.fd, relative_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
 
     if (fd < 0)
         return false;
@@ -230,7 +229,8 @@ jitsym_status jsym_write_text(const char *name, const char *text, size_t size,
 bool jsym_text_is_unshared(struct jsym_text_id id)
 {
     notice_forks();
-    if (id.serial < folder.first_unshared && reopen_folder() && !is_locked_by_another(folder.fd))
+    if (id.serial < folder.first_unshared && reopen_folder() &&
+        !is_locked_by_another(folder.file.fd))
         folder.first_unshared = 0;
     return id.serial >= folder.first_unshared;
 }
@@ -245,9 +245,10 @@ void jsym_remove_text(struct jsym_text_id id, const char *name)
     stpcpy(stpcpy(stpcpy(file, subfolder), "/"), name);
     if (!have_folder())
         return;
-    unlinkat(folder.fd, file, 0);
-    if (unlinkat(folder.fd, subfolder, AT_REMOVEDIR) != 0) /* an editor may have added a file */
-        remove_subfolder(folder.fd, subfolder);
+    unlinkat(folder.file.fd, file, 0);
+    if (unlinkat(folder.file.fd, subfolder, AT_REMOVEDIR) !=
+        0) /* an editor may have added a file */
+        remove_subfolder(folder.file.fd, subfolder);
 }
 
 /* Exit ----------------------------------------------------------------------------------------- */
@@ -270,15 +271,13 @@ __attribute__((destructor(101))) static void leave_folder(void)
     notice_forks();
     if (reopen_folder()) {
         /* Unlock first, so that of two processes that exit together, one finds itself the last. */
-        fcntl(folder.fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
-        if (is_locked_by_another(folder.fd))
-            for_each_entry(open_below(folder.fd, "."), remove_if_unshared);
+        fcntl(folder.file.fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+        if (is_locked_by_another(folder.file.fd))
+            for_each_entry(open_below(folder.file.fd, "."), remove_if_unshared);
         else
             remove_folder(AT_FDCWD, folder.path);
     }
-    if (is_our_folder(folder.fd))
-        close(folder.fd);
-    folder.fd = -1;
+    jsym_release_file(&folder.file);
     folder.process_has_exited = true;
     jsym_unlock();
 }

@@ -147,27 +147,12 @@ static const char *objection_to_existing(int folder, const char *name)
     return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? objection_to(&status) : NULL;
 }
 
-/* A host that closes every descriptor hands the low numbers out again first. Up here, our next
- * write fails instead of landing in its file, and a closed stdout never becomes ours. */
-int jsym_move_out_of_the_way(int fd)
-{
-    enum { HIGH_DESCRIPTOR = 500 };
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
-
-    if (moved < 0)
-        moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (moved < 0)
-        return fd;
-    close(fd);
-    return moved;
-}
-
-int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_path *path,
-                        struct stat *status)
+static int open_appending(struct jsym_reporter *reporter, const struct jsym_file_path *path,
+                          int creation, struct stat *status)
 {
     /* The first check spares a device or a FIFO the open. The second, with these flags, covers a
      * swap in between. */
-    const int flags = O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+    const int flags = O_RDWR | creation | O_NOCTTY | JSYM_KEPT_FLAGS;
     const char *objection = NULL;
     int folder = open_folder(path, &objection);
 
@@ -179,12 +164,35 @@ int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_p
     if (fd >= 0 && fstat(fd, status) == 0) {
         objection = objection_to(status);
         if (!objection)
-            return jsym_move_out_of_the_way(fd);
+            return fd;
     }
     jsym_report_file(reporter, path, objection);
     if (fd >= 0)
         close(fd);
     return -1;
+}
+
+int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_path *path,
+                        struct stat *status)
+{
+    return open_appending(reporter, path, O_CREAT, status);
+}
+
+bool jsym_reopen_to_append(struct jsym_reporter *reporter, const struct jsym_file_path *path,
+                           struct jsym_kept_file *file)
+{
+    struct stat status;
+    int fd = open_appending(reporter, path, 0, &status);
+
+    if (fd < 0)
+        return false;
+    if (!jsym_is_kept_file(file, &status)) {
+        close(fd);
+        jsym_report_file(reporter, path, "another file has taken its place");
+        return false;
+    }
+    jsym_keep_file(file, fd, &status);
+    return true;
 }
 
 bool jsym_write_fully(int fd, const char *bytes, size_t length)

@@ -3,6 +3,7 @@
 #ifndef JSYM_FILES_H
 #define JSYM_FILES_H
 
+#include "registrar/support/kept_file.h"
 #include "registrar/support/report.h"
 
 #include <jitsym.h>
@@ -33,6 +34,10 @@ void jsym_report_file(struct jsym_reporter *reporter, const struct jsym_file_pat
 int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_path *path,
                         struct stat *status);
 
+/* Gets a new descriptor for a file from jsym_open_to_append, after the host has closed the old. */
+bool jsym_reopen_to_append(struct jsym_reporter *reporter, const struct jsym_file_path *path,
+                           struct jsym_kept_file *file);
+
 /* Gives a file these contents, all at once or not at all. Refuses what jsym_open_to_append does. */
 bool jsym_replace_file(struct jsym_reporter *reporter, const struct jsym_file_path *path,
                        const void *bytes, size_t length);
@@ -47,9 +52,6 @@ struct jsym_new_file {
  * ones, or none if it comes between two renames. */
 bool jsym_replace_files(struct jsym_reporter *reporter, const struct jsym_new_file *files,
                         size_t count);
-
-/* Trades a descriptor that is to stay open for one with a high number, if it can. */
-int jsym_move_out_of_the_way(int fd);
 
 /* Raises no signal, and reports nothing: a failure leaves its cause in errno. */
 bool jsym_write_fully(int fd, const char *bytes, size_t length);

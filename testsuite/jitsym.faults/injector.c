@@ -172,9 +172,10 @@ int __wrap_open(const char *path, int flags, mode_t mode)
     return __wrap_openat(AT_FDCWD, path, flags, mode);
 }
 
+/* F_GETFL fails only for a descriptor that is closed. */
 int __wrap_fcntl(int fd, int command, void *argument)
 {
-    return FILE_FAILS(ENOLCK) ? -1 : fcntl(fd, command, argument);
+    return command != F_GETFL && FILE_FAILS(ENOLCK) ? -1 : fcntl(fd, command, argument);
 }
 
 /* Linux frees the descriptor even when close fails. */

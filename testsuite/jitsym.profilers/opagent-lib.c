@@ -1,8 +1,10 @@
 /* Stands in for OProfile's libopagent, and prints what it is told. With OPAGENT_FULL set, it fails
- * to write lines. */
+ * to write lines. It treats its file as libopagent does, but writes one dot for each call. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 struct debug_line_info {
@@ -11,14 +13,23 @@ struct debug_line_info {
     const char *filename;
 };
 
+static int file;
+
 static int finish(void *agent)
 {
+    if (flock(file, LOCK_EX | LOCK_NB) != 0 || write(file, ".", 1) != 1)
+        printf(" but cannot write");
+    flock(file, LOCK_UN);
     puts((intptr_t)agent == getpid() ? "" : " with another process's handle");
     return fflush(stdout);
 }
 
 void *op_open_agent(void)
 {
+    char path[64];
+
+    snprintf(path, sizeof path, "/tmp/.oprofile/jitdump/%d.dump", (int)getpid());
+    file = creat(path, 0600);
     printf("open %d\n", (int)getpid());
     fflush(stdout);
     return (void *)(intptr_t)getpid();
@@ -27,7 +38,8 @@ void *op_open_agent(void)
 int op_close_agent(void *agent)
 {
     printf("close");
-    return finish(agent);
+    int result = finish(agent);
+    return close(file) | result;
 }
 
 int op_write_native_code(void *agent, const char *name, uint64_t vma, const void *code,

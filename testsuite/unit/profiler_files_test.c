@@ -14,10 +14,12 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { SIZE = 32, THREADS = 4, EACH = 500, SLOTS = THREADS * EACH, PAGE = 4096 };
+enum { FIRST_TAKEN = STDERR_FILENO + 1, END_OF_TAKEN = 600 };
 
 static uint8_t code[SLOTS][SIZE];
 
@@ -286,16 +288,112 @@ static void a_record_that_does_not_fit_is_taken_back(const void *format)
     assert_int_equal(count_functions(), EACH + 1);
 }
 
-static void a_reused_descriptor_is_left_alone(const void *format)
+/* As a daemon does. Every number that jitsym may have had becomes one for `path`. */
+static void take_every_descriptor(const char *path, int flags)
+{
+    for (int fd = FIRST_TAKEN; fd < END_OF_TAKEN; fd++)
+        close(fd);
+    assert_int_equal(open(path, flags, 0600), FIRST_TAKEN);
+    for (int fd = FIRST_TAKEN + 1; fd < END_OF_TAKEN; fd++)
+        assert_int_equal(dup(FIRST_TAKEN), fd);
+}
+
+static void take_and_lock_every_descriptor(void)
+{
+    take_every_descriptor(scratch_path("own-%d", 0), O_RDWR | O_CREAT);
+    assert_int_equal(flock(FIRST_TAKEN, LOCK_SH), 0);
+}
+
+static void assert_all_are_open(void)
+{
+    for (int fd = FIRST_TAKEN; fd < END_OF_TAKEN; fd++)
+        assert_int_equal(fcntl(fd, F_GETFD), 0);
+}
+
+static void assert_own_file_is_untouched(void)
+{
+    int other = open(scratch_path("own-%d", 0), O_RDONLY);
+
+    assert_all_are_open();
+    assert_int_equal(lseek(other, 0, SEEK_END), 0);
+    assert_int_equal(flock(other, LOCK_EX | LOCK_NB), -1);
+    assert_int_equal(flock(other, LOCK_SH | LOCK_NB), 0);
+    close(other);
+}
+
+static void closing_descriptors_loses_nothing(const void *format)
 {
     start(format);
-    for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
-        close(fd);
-    int own = open(scratch_path("own-%d", 0), O_WRONLY | O_CREAT, 0600);
+    add(0);
+    take_and_lock_every_descriptor();
+    add(1);
+    assert_ok(jitsym_remove(code[0]));
+    add(2);
+    assert_own_file_is_untouched();
+    assert_int_equal(count_whole(format, getpid()), 3);
+}
+
+static void a_fork_or_the_end_leaves_a_reused_descriptor_alone(const void *argument)
+{
+    const struct format *format = argument;
+
+    start(format);
+    add(0);
+    take_and_lock_every_descriptor();
+    pid_t child = fork();
+    if (child == 0) {
+        add(1);
+        assert_own_file_is_untouched();
+        exit(EXIT_SUCCESS);
+    }
+    assert_int_equal(wait_for(child), 0);
+    assert_int_equal(count_whole(format, child), 2);
+    assert_ok(jitsym_configure("gdb"));
+    assert_own_file_is_untouched();
+    assert_ok(jitsym_configure(format->word));
+    assert_int_equal(count_whole(format, getpid()), 2);
+}
+
+static void the_hosts_descriptor_for_our_file_is_left_alone(const void *argument)
+{
+    const struct format *format = argument;
+
+    start(format);
+    add(0);
+    take_every_descriptor(scratch_path(format->path, getpid()), O_RDWR);
+    add(1);
+    assert_ok(jitsym_configure("gdb"));
+    assert_all_are_open();
+    assert_int_equal(lseek(FIRST_TAKEN, 0, SEEK_CUR), 0);
+    assert_int_equal(count_whole(format, getpid()), 2);
+}
+
+/* The host's file may well get the removed one's inode. */
+static void a_file_that_is_closed_and_removed_is_reported(const void *argument)
+{
+    const struct format *format = argument;
+
+    start(format);
+    assert_int_equal(unlink(scratch_path(format->path, getpid())), 0);
+    take_and_lock_every_descriptor();
     capture_stderr();
     add(0);
-    assert_says_once(captured_stderr(), "Bad file descriptor");
-    assert_int_equal(lseek(own, 0, SEEK_END), 0);
+    add(1);
+    assert_says_once(captured_stderr(), "No such file");
+    assert_own_file_is_untouched();
+}
+
+static void turning_on_again_does_not_go_by_the_clock(const void *argument)
+{
+    const struct format *format = argument;
+    const struct timespec long_ago[2] = {{.tv_sec = 1}, {.tv_sec = 1}};
+
+    start(format);
+    add(0);
+    assert_ok(jitsym_configure("gdb"));
+    assert_int_equal(utimensat(AT_FDCWD, scratch_path(format->path, getpid()), long_ago, 0), 0);
+    assert_ok(jitsym_configure(format->word));
+    assert_int_equal(count_whole(format, getpid()), 2);
 }
 
 static void another_writer_shares_the_perf_map(void)
@@ -404,7 +502,11 @@ int main(void)
         FOR_EACH_FORMAT(an_idle_child_writes_only_at_exit),
         FOR_EACH_FORMAT(turning_on_again_keeps_the_past),
         FOR_EACH_FORMAT(a_record_that_does_not_fit_is_taken_back),
-        FOR_EACH_FORMAT(a_reused_descriptor_is_left_alone),
+        FOR_EACH_FORMAT(closing_descriptors_loses_nothing),
+        FOR_EACH_FORMAT(a_fork_or_the_end_leaves_a_reused_descriptor_alone),
+        FOR_EACH_FORMAT(the_hosts_descriptor_for_our_file_is_left_alone),
+        FOR_EACH_FORMAT(a_file_that_is_closed_and_removed_is_reported),
+        FOR_EACH_FORMAT(turning_on_again_does_not_go_by_the_clock),
         ISOLATED(another_writer_shares_the_perf_map),
         ISOLATED(a_closed_stderr_pipe_is_not_fatal),
         ISOLATED(unreadable_code_becomes_zeros),

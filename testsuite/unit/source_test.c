@@ -3,8 +3,10 @@
 #include "testsuite/unit/support/isolated.h"
 #include "testsuite/unit/support/require.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <jitsym/source.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -154,6 +156,30 @@ static void the_host_closes_every_descriptor(void)
     check_name("b", "b");
 }
 
+/* The host's descriptors are for the very same folder. */
+static void the_host_reuses_our_descriptor(void)
+{
+    enum { END = 600 };
+    jitsym_source *source = add("a");
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s", jitsym_source_file(source));
+    *strrchr(path, '/') = '\0';
+    *strrchr(path, '/') = '\0';
+    for (int fd = STDERR_FILENO + 1; fd < END; fd++) {
+        close(fd);
+        assert_int_equal(open(path, O_RDONLY | O_DIRECTORY), fd);
+    }
+    pid_t child = fork();
+    if (!child)
+        _exit(EXIT_SUCCESS);
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    jitsym_release_source(source);
+    assert_int_equal(text_count(), 0);
+    for (int fd = STDERR_FILENO + 1; fd < END; fd++)
+        assert_int_equal(fcntl(fd, F_GETFD), 0);
+}
+
 /* As a server's worker does, after its parent has handed over a text. */
 static void a_child_drops_its_privileges(void)
 {
@@ -185,6 +211,7 @@ int main(void)
                                        ISOLATED(no_memory_leaves_nothing),
                                        ISOLATED(a_child_delays_only_older_texts),
                                        ISOLATED(the_host_closes_every_descriptor),
+                                       ISOLATED(the_host_reuses_our_descriptor),
                                        ISOLATED_AS_ROOT(a_child_drops_its_privileges)};
 
     REQUIRE(mkdtemp(root) && setenv("JITSYM_DIR", root, 1) == 0, "no folder");
