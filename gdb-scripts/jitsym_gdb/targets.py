@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import gdb
 
+from . import text
+
 
 class Target(NamedTuple):
     line: int  # 0: `word` is part of a function's name; else it is a file's base name
@@ -44,7 +46,7 @@ def _name_target(location: str) -> Target | None:
 
 
 def is_address(point: gdb.Breakpoint) -> bool:
-    return bool(_FIXED_ADDRESS.fullmatch((point.location or "").strip()))
+    return bool(_FIXED_ADDRESS.fullmatch(text.location(point).strip()))
 
 
 def of(point: gdb.Breakpoint) -> list[Target] | None:
