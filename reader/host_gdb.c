@@ -92,7 +92,8 @@ static const char *find_source(struct jsym_source_file file, char buffer[PATH_MA
         return buffer;
     if (gdb_version() >= FIRST_SOUND || *file.path == '/')
         return file.path;
-    return getcwd(gdb_directory, PATH_MAX) && join(gdb_directory, file.path, buffer) ? buffer : NULL;
+    return getcwd(gdb_directory, PATH_MAX) && join(gdb_directory, file.path, buffer) ? buffer
+                                                                                     : NULL;
 }
 
 static bool gdb_sees_stand_ins;

@@ -22,7 +22,7 @@
 struct round {
     struct jsym_announcer *announcer;
     struct jsym_symfile *registered; /* in step 1 */
-    uint64_t epoch; /* the script's, when the round began */
+    uint64_t epoch;                  /* the script's, when the round began */
     enum jsym_policy policy;
     bool arrival_is_awaited;
     bool needs_reset;

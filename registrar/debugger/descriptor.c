@@ -92,19 +92,25 @@ enum jsym_debugger jsym_debugger(void)
 
 static struct {
     struct jsym_entry *first;
+    struct jsym_entry *relevant; /* what we last left in the descriptor */
     size_t count;
     bool is_guarded;
     struct jsym_entry front_guard, back_guard;
 } ours;
 
+static inline bool has_foreign_event(void)
+{
+    return __jit_debug_descriptor.relevant && __jit_debug_descriptor.relevant != ours.relevant;
+}
+
 /* The store that changes what a debugger finds on the list comes last, right before the hook. One
  * that attaches between the two learns of the change twice, so the gap is kept that small. */
 static inline void change_list(struct jsym_entry **link, struct jsym_entry *value,
-                               enum action action, struct jsym_entry *relevant, bool is_shared)
+                               enum action action, struct jsym_entry *relevant)
 {
     /* A neighbour's thread may have filled these in, and not have reached the hook yet. */
-    uint32_t earlier_action = is_shared ? __jit_debug_descriptor.action : NO_ACTION;
-    struct jsym_entry *earlier_relevant = is_shared ? __jit_debug_descriptor.relevant : NULL;
+    uint32_t earlier_action = __jit_debug_descriptor.action;
+    struct jsym_entry *earlier_relevant = __jit_debug_descriptor.relevant;
 
     if (action != NO_ACTION) {
         __jit_debug_descriptor.action = action;
@@ -113,13 +119,16 @@ static inline void change_list(struct jsym_entry **link, struct jsym_entry *valu
     atomic_signal_fence(memory_order_seq_cst);
     *link = value;
     atomic_signal_fence(memory_order_seq_cst);
-    if (action == NO_ACTION)
-        return;
-    call_hook();
-    if (!is_shared || __jit_debug_descriptor.relevant == relevant) {
-        __jit_debug_descriptor.action = earlier_action;
-        __jit_debug_descriptor.relevant = earlier_relevant;
+    if (action != NO_ACTION) {
+        call_hook();
+        if (__jit_debug_descriptor.relevant == relevant) {
+            __jit_debug_descriptor.action = earlier_action;
+            __jit_debug_descriptor.relevant = earlier_relevant;
+        }
     }
+    /* Other JITs leave their newest entry there, and a reader in the process may start from it. */
+    if (!has_foreign_event())
+        __jit_debug_descriptor.relevant = ours.relevant = ours.first;
 }
 
 static struct jsym_entry **link_behind(struct jsym_entry *entry)
@@ -128,20 +137,20 @@ static struct jsym_entry **link_behind(struct jsym_entry *entry)
 }
 
 static inline void insert_entry(struct jsym_entry *entry, struct jsym_entry *after,
-                                enum action action, bool is_shared)
+                                enum action action)
 {
     entry->previous = after;
     entry->next = *link_behind(after);
     if (entry->next)
         entry->next->previous = entry;
-    change_list(link_behind(after), entry, action, entry, is_shared);
+    change_list(link_behind(after), entry, action, entry);
 }
 
-static inline void extract_entry(struct jsym_entry *entry, enum action action, bool is_shared)
+static inline void extract_entry(struct jsym_entry *entry, enum action action)
 {
     if (entry->next)
         entry->next->previous = entry->previous;
-    change_list(link_behind(entry->previous), entry->next, action, entry, is_shared);
+    change_list(link_behind(entry->previous), entry->next, action, entry);
 }
 
 static inline void count_arrival(struct jsym_entry *entry, const struct jsym_entry *after)
@@ -180,10 +189,10 @@ static void post_guards(void)
     jsym_put_elf_header(&empty_file);
     ours.front_guard = (struct jsym_entry){.symfile = &empty_file, .size = sizeof empty_file};
     ours.back_guard = ours.front_guard;
-    insert_entry(&ours.front_guard, entry_before_ours(), NO_ACTION, false);
+    insert_entry(&ours.front_guard, entry_before_ours(), NO_ACTION);
     for (size_t i = 0; i < ours.count; i++)
         last = last->next;
-    insert_entry(&ours.back_guard, last, NO_ACTION, false);
+    insert_entry(&ours.back_guard, last, NO_ACTION);
     ours.is_guarded = true;
 }
 
@@ -191,16 +200,15 @@ static void dismiss_guards(void)
 {
     if (!ours.is_guarded)
         return;
-    extract_entry(&ours.front_guard, NO_ACTION, false);
-    extract_entry(&ours.back_guard, NO_ACTION, false);
+    extract_entry(&ours.front_guard, NO_ACTION);
+    extract_entry(&ours.back_guard, NO_ACTION);
     ours.is_guarded = false;
 }
 
 static void begin_shared_edit(void)
 {
     jsym_lock_peers();
-    if (!ours.is_guarded &&
-        (__jit_debug_descriptor.first != ours.first || __jit_debug_descriptor.relevant))
+    if (!ours.is_guarded && (__jit_debug_descriptor.first != ours.first || has_foreign_event()))
         post_guards();
 }
 
@@ -218,7 +226,7 @@ __attribute__((noinline)) static void link_shared(struct jsym_entry *entry,
     begin_shared_edit();
     struct jsym_entry *before = after ? after : entry_before_ours();
     count_arrival(entry, after);
-    insert_entry(entry, before, action, true);
+    insert_entry(entry, before, action);
     end_shared_edit();
 }
 
@@ -226,7 +234,7 @@ __attribute__((noinline)) static void unlink_shared(struct jsym_entry *entry, en
 {
     begin_shared_edit();
     count_departure(entry);
-    extract_entry(entry, action, true);
+    extract_entry(entry, action);
     end_shared_edit();
 }
 
@@ -239,7 +247,7 @@ void jsym_descriptor_link(struct jsym_entry *entry, struct jsym_entry *after, bo
         return;
     }
     count_arrival(entry, after);
-    insert_entry(entry, after, tell ? REGISTER : NO_ACTION, false);
+    insert_entry(entry, after, tell ? REGISTER : NO_ACTION);
 }
 
 void jsym_descriptor_unlink(struct jsym_entry *entry, bool tell)
@@ -249,7 +257,7 @@ void jsym_descriptor_unlink(struct jsym_entry *entry, bool tell)
         return;
     }
     count_departure(entry);
-    extract_entry(entry, tell ? UNREGISTER : NO_ACTION, false);
+    extract_entry(entry, tell ? UNREGISTER : NO_ACTION);
 }
 
 void jsym_descriptor_tell(struct jsym_entry *entry, bool is_linked)
@@ -257,7 +265,7 @@ void jsym_descriptor_tell(struct jsym_entry *entry, bool is_linked)
     struct jsym_entry *unused;
     bool has_threads = jsym_lock_peers_if_threaded();
 
-    change_list(&unused, NULL, is_linked ? REGISTER : UNREGISTER, entry, has_threads);
+    change_list(&unused, NULL, is_linked ? REGISTER : UNREGISTER, entry);
     if (has_threads)
         jsym_unlock_peers();
 }

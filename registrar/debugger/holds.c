@@ -40,7 +40,8 @@ bool jsym_is_pinned(const struct jsym_symfile *symfile)
         return debugger == JSYM_OPAQUE_DEBUGGER;
     return symfile->usage.has_breakpoint ||
            (symfile->listing.predecessor && symfile->listing.predecessor->listing.kept) ||
-           (jsym_script_is_in_charge() ? jsym_script_pins(symfile->span) : has_seen_a_stop(symfile));
+           (jsym_script_is_in_charge() ? jsym_script_pins(symfile->span)
+                                       : has_seen_a_stop(symfile));
 }
 
 bool jsym_needs_own_symfile(const jitsym_function *function)

@@ -18,8 +18,9 @@ static void collect_function(void *context, const jitsym_function *function)
 static bool build_piece(const struct jsym_partition *partition, struct jsym_regrouping *job,
                         size_t first, size_t end)
 {
-    struct jsym_image_contents contents = {
-        .functions = job->functions + first, .count = end - first, .with_room = job->warm && end - first > 1};
+    struct jsym_image_contents contents = {.functions = job->functions + first,
+                                           .count = end - first,
+                                           .with_room = job->warm && end - first > 1};
     struct jsym_range span = {job->functions[first].start,
                               jsym_function_end(&job->functions[end - 1])};
 

@@ -1,7 +1,8 @@
 /* The library's side of its dealings with gdb-scripts/jitsym.py.
  *
  * A *deferred* symfile is on the list, but the debugger has not been told. At its next stop the
- * script has GDB read what it lacks, and starts a new epoch. Without the script none is deferred. */
+ * script has GDB read what it lacks, and starts a new epoch. Without the script none is deferred.
+ */
 #ifndef JSYM_SCRIPT_H
 #define JSYM_SCRIPT_H
 

@@ -3,7 +3,7 @@
  * Of two sections that overlap, GDB drops the higher, and the code there loses its name. So a
  * section stops at a gap that could hold someone else's code: one with a whole page in it. But GDB
  * also sorts all sections at each event, so in sparse code only the widest such gaps count, and
- * those where a loaded object or an original one really lies. */
+ * those where a loaded object or an original one may lie. */
 #include "registrar/debugger/symfile.h"
 
 #include "registrar/core/groups.h"
@@ -11,7 +11,7 @@
 #include "registrar/debugger/script.h"
 #include "registrar/debugger/tripwires.h"
 
-#include <link.h>
+#include <dlfcn.h>
 #include <stdlib.h>
 
 enum { SMALLEST_PAGE = 4096, WIDEST_GAPS = 7, MAX_CUTS = 1024 };
@@ -60,24 +60,29 @@ static bool cut_at_widest_gaps(struct cuts *cuts)
     return all_cut;
 }
 
-static int cut_around_object(struct dl_phdr_info *object, size_t size, void *context)
+/* dl_iterate_phdr would take the loader's lock, which a thread that waits for ours may hold. */
+static bool may_hold_loaded_object(struct jsym_range gap)
 {
-    struct cuts *cuts = context;
-    const Elf64_Phdr *segment = object->dlpi_phdr;
-    const Elf64_Phdr *end = segment + object->dlpi_phnum;
-    size_t below = 0;
+#ifdef DLFO_EH_SEGMENT_TYPE
+    enum { WIDEST_SEARCHED = 1 << 20 };
+    struct dl_find_object found;
 
-    (void)size;
-    while (segment < end && segment->p_type != PT_LOAD)
-        segment++;
-    if (segment == end)
-        return 0;
-    uintptr_t address = object->dlpi_addr + segment->p_vaddr;
-    for (size_t count = cuts->function_count; count > 1; count -= count / 2)
-        below += cuts->functions[below + count / 2].start <= address ? count / 2 : 0;
-    if (cuts->functions[below].start <= address && below + 1 < cuts->function_count)
-        cuts->at[cuts->count++] = (uint32_t)below + 1;
-    return cuts->count == MAX_CUTS;
+    if (gap.end - gap.start > WIDEST_SEARCHED)
+        return true;
+    for (uintptr_t page = gap.start + SMALLEST_PAGE; page < gap.end; page += SMALLEST_PAGE)
+        if (_dl_find_object((void *)page, &found) == 0)
+            return true;
+    return false;
+#else
+    return holds_a_page(gap);
+#endif
+}
+
+static void cut_around_objects(struct cuts *cuts)
+{
+    for (size_t i = 1; i < cuts->function_count && cuts->count < MAX_CUTS; i++)
+        if (may_hold_loaded_object(gap_before(cuts->functions, i)))
+            cuts->at[cuts->count++] = (uint32_t)i;
 }
 
 static void cut_around_originals(struct cuts *cuts)
@@ -107,7 +112,7 @@ static bool create_image_of_group(struct jsym_image *image, const struct jsym_fo
     cuts.function_count = contents.count;
     cuts.count = 0;
     if (!cut_at_widest_gaps(&cuts))
-        dl_iterate_phdr(cut_around_object, &cuts);
+        cut_around_objects(&cuts);
     if (jsym_group_count)
         cut_around_originals(&cuts);
     qsort(cuts.at, cuts.count, sizeof *cuts.at, compare_cuts);
@@ -147,7 +152,8 @@ struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
 
     contents.descriptor = jsym_descriptor_address();
     contents.control = jsym_script_control_address();
-    contents.tripwire = flags & JSYM_HAS_SCOPES && format->fuller ? jsym_choose_tripwire(contents.count > 1) : 0;
+    contents.tripwire =
+        flags & JSYM_HAS_SCOPES && format->fuller ? jsym_choose_tripwire(contents.count > 1) : 0;
     contents.texts = &symfile->span;
     contents.text_count = 1;
     if (holds_a_page(symfile->span) || jsym_group_count

@@ -31,7 +31,8 @@ static size_t trap_in(const struct code *code, size_t offset)
 static bool is_lone_trap(const struct code *code, size_t offset)
 {
     size_t size = trap_in(code, offset);
-    return size && !trap_in(code, offset + size) && !(offset >= size && trap_in(code, offset - size));
+    return size && !trap_in(code, offset + size) &&
+           !(offset >= size && trap_in(code, offset - size));
 }
 
 static void look_at_row(void *context, const jitsym_line_row *row)

@@ -86,7 +86,8 @@ bool jsym_may_be_watched(uintptr_t tripwire)
 {
     if (!tripwire)
         return false;
-    uint8_t *state = &tripwires->states[(tripwire - (uintptr_t)tripwires) / tripwires->page_size - 1];
+    uint8_t *state =
+        &tripwires->states[(tripwire - (uintptr_t)tripwires) / tripwires->page_size - 1];
     collect_reads();
     /* At a re-set, GDB reads again what it watches in this thread, but not what it only printed. */
     if (*state == READ && JSYM_IS_ONLY_THREAD) {

@@ -31,8 +31,9 @@ static uint8_t *slot(int number)
 
 static void describe_inlined(struct code *code, const char *name, const char *file, uint32_t line)
 {
-    jitsym_enter_scope(code->builder, code->size,
-                       jitsym_inlined_call(code->builder, JITSYM_FUNCTION_SCOPE, name, file, line, 0));
+    jitsym_enter_scope(
+        code->builder, code->size,
+        jitsym_inlined_call(code->builder, JITSYM_FUNCTION_SCOPE, name, file, line, 0));
 }
 
 /* Calls its second argument, and returns its first plus 2. */

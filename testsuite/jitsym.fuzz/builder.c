@@ -2,8 +2,8 @@
  * each call, then a byte for each operand. '0' is zero, and the bytes just below it are extreme
  * values. At the end, oracle.c checks that all that was accepted reads back. */
 #include "registrar/support/hash.h"
-#include "testsuite/lib/early_merges.h"
 #include "testsuite/jitsym.fuzz/oracle.h"
+#include "testsuite/lib/early_merges.h"
 #include "testsuite/unit/support/require.h"
 
 #include <jitsym/extend.h>

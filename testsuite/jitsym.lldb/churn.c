@@ -1,4 +1,5 @@
-/* Waits for a debugger. Then changes the merged symfile that holds outer, and calls that each time. */
+/* Waits for a debugger. Then changes the merged symfile that holds outer, and calls that each time.
+ */
 #include "testsuite/lib/jit.h"
 
 enum { HOLE_COUNT = 4, TURNOVER = 100 };

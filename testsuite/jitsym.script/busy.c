@@ -145,7 +145,7 @@ int main(int argc, char **argv)
     } scenarios[] = {
         {"run", compile_and_run}, {"step", step_through},       {"crash", crash},
         {"spin", spin},           {"change", change_debuggers}, {"fork", count_events_in_child},
-        {"exec", exec_again},     {"churn", churn_around}, {"repeat", repeat}};
+        {"exec", exec_again},     {"churn", churn_around},      {"repeat", repeat}};
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (argc > 2)

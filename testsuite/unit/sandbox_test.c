@@ -16,12 +16,13 @@
 enum { SIZE = 32, SLOTS = 1000, MOST_CALLS = 64 };
 
 /* Those of malloc, a mutex and the clock, and the two with which a sanitizer ends a process. */
-#define MEMORY_CALLS                                                                          \
-    SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_getrandom, SYS_futex, \
-        SYS_clock_gettime, SYS_sigaltstack, SYS_exit_group
-#define FILE_CALLS                                                                                \
-    SYS_openat, SYS_close, SYS_read, SYS_write, SYS_writev, SYS_pread64, SYS_lseek, SYS_newfstatat, SYS_fstat, \
-        SYS_fcntl, SYS_flock, SYS_pipe2, SYS_getpid, SYS_gettid, SYS_geteuid, SYS_prlimit64, SYS_rt_sigprocmask, SYS_rt_sigpending, SYS_renameat
+#define MEMORY_CALLS                                                                     \
+    SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_getrandom, \
+        SYS_futex, SYS_clock_gettime, SYS_sigaltstack, SYS_exit_group
+#define FILE_CALLS                                                                          \
+    SYS_openat, SYS_close, SYS_read, SYS_write, SYS_writev, SYS_pread64, SYS_lseek,         \
+        SYS_newfstatat, SYS_fstat, SYS_fcntl, SYS_flock, SYS_pipe2, SYS_getpid, SYS_gettid, \
+        SYS_geteuid, SYS_prlimit64, SYS_rt_sigprocmask, SYS_rt_sigpending, SYS_renameat
 
 static uint8_t code[2 * SLOTS][SIZE];
 

@@ -173,6 +173,8 @@ static void require_settled(void)
     REQUIRE(!reset_is_due, "the call ended without making GDB re-set its breakpoints");
     REQUIRE(known_digest == live_digest * format_count, "the debugger's functions are out of date");
     REQUIRE(__jit_debug_descriptor.action == JIT_NO_ACTION, "an action was left pending");
+    REQUIRE(__jit_debug_descriptor.relevant == __jit_debug_descriptor.first,
+            "a reader in the process cannot start from the relevant entry");
 }
 
 static void set_needed(struct function function, bool needed)
