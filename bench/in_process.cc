@@ -65,7 +65,7 @@ size_t heap_bytes()
     return heap.uordblks + heap.hblkhd;
 }
 
-/* Of anonymous memory: libunwind's runs are not on the heap. */
+/* Of anonymous memory, whichever allocator it came from. */
 size_t resident_bytes()
 {
     size_t all = 0, of_files = 0;

@@ -64,6 +64,7 @@ enum {
     DW_OP_stack_value = 0x9f,
 
     /* How .eh_frame encodes an address: a size, and what it counts from. */
+    DW_EH_PE_absptr = 0x00,
     DW_EH_PE_udata4 = 0x03,
     DW_EH_PE_sdata4 = 0x0b,
     DW_EH_PE_sdata8 = 0x0c,

@@ -15,6 +15,7 @@ enum jsym_record_flag {
     JSYM_HAS_SCOPES = 1 << 1,     /* it has a JSYM_SECTION_VARIABLES */
     JSYM_IS_PIECE = 1 << 2,       /* one of several records of one function */
     JSYM_IS_LATER_PIECE = 1 << 3, /* and not the one with its entry */
+    JSYM_HAS_OWN_FDE = 1 << 4,    /* the JIT had registered one with libgcc */
 };
 
 /* Added to the name wherever a debugger would take a later piece for the entry. */
@@ -24,6 +25,11 @@ enum jsym_record_flag {
 enum jsym_section_tag {
     JSYM_SECTION_INLINES = 1,
     JSYM_SECTION_VARIABLES = 2,
+    JSYM_SECTION_PERSONALITY = 3,
+};
+
+struct jsym_personality {
+    uint64_t routine, lsda;
 };
 
 /* A record taken apart. It points into the record's bytes. */

@@ -208,6 +208,16 @@ JITSYM_API void jitsym_as_at_entry(jitsym_builder *b, uint32_t offset);
 JITSYM_API void jitsym_frame_prologue(jitsym_builder *b, uint32_t start);
 JITSYM_API void jitsym_frame_epilogue(jitsym_builder *b, uint32_t start, uint32_t end);
 
+/* Lets the function catch exceptions and run cleanups. Unwinders call `routine` for its frames, as
+ * the Itanium C++ ABI says of a personality routine; for C++ it is __gxx_personality_v0. `lsda` is
+ * what _Unwind_GetLanguageSpecificData then returns, and may be NULL. It is not copied: keep it
+ * until the function is forgotten. A NULL `routine` means none.
+ *
+ * It takes effect only while the "unwind" output is on, for a function that has unwind rules.
+ * An LSDA counts from one start, so jitsym_commit_pieces refuses several pieces with
+ * JITSYM_ERROR_INVALID_ARGUMENT: commit each as a function. */
+JITSYM_API void jitsym_personality(jitsym_builder *b, void (*routine)(void), const void *lsda);
+
 /* Registers the function and ends the builder, whatever the status. Call it when the code is in
  * place at the address where it will run, and before it first runs. Functions that it overlaps are
  * forgotten. */

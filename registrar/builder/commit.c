@@ -5,6 +5,8 @@
 #include "registrar/builder/draft.h"
 #include "registrar/core/registry.h"
 #include "registrar/core/shared.h"
+#include "registrar/unwind/libgcc.h"
+#include "registrar/unwind/output.h"
 
 #include <stdlib.h>
 
@@ -212,8 +214,27 @@ jitsym_status jsym_check_code(const void *code, size_t size)
     return !status && size > JITSYM_MAX_CODE_SIZE ? JITSYM_ERROR_CODE_TOO_LARGE : status;
 }
 
+/* This is a step of its own, as libgcc must be asked without the lock. */
+static jitsym_status look_for_own_fde(jitsym_builder *b, uintptr_t code)
+{
+    jitsym_status status = jsym_enter();
+
+    if (status)
+        return status;
+    bool may_have_one = jsym_unwind_may_meet_own_fde(code);
+    jsym_leave(JITSYM_OK);
+    if (may_have_one && jsym_any_libgcc_knows(code))
+        b->flags |= JSYM_HAS_OWN_FDE;
+    return JITSYM_OK;
+}
+
 jitsym_status jsym_commit_open_builder(jitsym_builder *b, const void *code, size_t size)
 {
+    if (jsym_unwind_may_be_on() && b->rules.count && b->stage != JSYM_UNDER_LOCK) {
+        jitsym_status status = look_for_own_fde(b, (uintptr_t)code);
+        if (status)
+            return status;
+    }
     uint8_t stack_workspace[STACK_WORKSPACE];
     size_t bound = workspace_bound(b);
     uint8_t *workspace = bound <= sizeof stack_workspace ? stack_workspace : malloc(bound);

@@ -184,6 +184,8 @@ jitsym_status jitsym_commit_pieces(jitsym_builder *b, const jitsym_piece *pieces
     if (pieces && count == 1)
         return jitsym_commit(b, pieces->code, pieces->size);
     jitsym_status status = b->status ? b->status : check_pieces(pieces, count);
+    if (!status && b->sections_length) /* a personality routine */
+        status = JITSYM_ERROR_INVALID_ARGUMENT;
     if (!status && b->draft)
         status = jsym_check_draft_for_pieces(b->draft, count);
     if (!status && !b->closed)

@@ -1,6 +1,8 @@
 /* The builder's rarer unwind rules, and the shorthand for a standard frame. */
 #include "registrar/builder/builder.h"
 
+#include <stdlib.h>
+
 static jitsym_status known_if(bool known)
 {
     return known ? JITSYM_OK : JITSYM_ERROR_UNKNOWN_REGISTER;
@@ -40,6 +42,23 @@ void jitsym_cfa_loaded(jitsym_builder *b, uint32_t offset, unsigned reg, int32_t
 void jitsym_as_at_entry(jitsym_builder *b, uint32_t offset)
 {
     jsym_builder_add_step(b, offset, jsym_step(JSYM_RULE_AS_AT_ENTRY, 0, 0), JITSYM_OK);
+}
+
+void jitsym_personality(jitsym_builder *b, void (*routine)(void), const void *lsda)
+{
+    struct jsym_personality personality = {(uintptr_t)routine, (uintptr_t)lsda};
+
+    if (!b || b->closed)
+        return;
+    /* No other section is added before the commit, so this replaces only an earlier call's. */
+    b->sections_length = 0;
+    b->flags &= ~(uint32_t)JSYM_HAS_SECTIONS;
+    if (routine) {
+        jsym_builder_add_section(b, JSYM_SECTION_PERSONALITY, &personality, sizeof personality);
+    } else {
+        free(b->sections);
+        b->sections = NULL;
+    }
 }
 
 /* The standard frame --------------------------------------------------------------------------- */

@@ -99,8 +99,8 @@ static uintptr_t put_unwinding_info(struct jsym_buffer *buffer, const jitsym_fun
     if (!start)
         return 0;
     uint8_t *cie = start + sizeof info;
-    uint8_t *file_fde = jsym_put_eh_cie(cie);
-    uint8_t *true_fde = jsym_put_eh_fde(file_fde, function);
+    uint8_t *file_fde = jsym_put_eh_cie(cie, NULL);
+    uint8_t *true_fde = jsym_put_eh_fde(file_fde, function, NULL);
     uint8_t *terminator = jsym_put_bytes(true_fde, file_fde, (size_t)(true_fde - file_fde));
     uint8_t *header_at = jsym_put_u32(terminator, 0);
     size_t size = (size_t)(header_at - cie) + sizeof header;

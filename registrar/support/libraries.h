@@ -3,6 +3,7 @@
 #define JSYM_LIBRARIES_H
 
 #include <dlfcn.h>
+#include <stddef.h>
 
 /* dlopen, except that it always fails in a fully static program. It is looked up and not linked,
  * since glibc has the linker warn every such program that names it. */

@@ -162,13 +162,19 @@ void jsym_erase_fde(uint8_t *fde)
 
 /* .eh_frame ------------------------------------------------------------------------------------ */
 
-uint8_t *jsym_put_eh_cie(uint8_t *out)
+uint8_t *jsym_put_eh_cie(uint8_t *out, const struct jsym_personality *personality)
 {
     uint8_t *entry = out;
+    uint8_t *data_length = put_cie_header(out, 0, personality ? "zPLR" : "zR");
 
-    out = put_cie_header(out, 0, "zR");
-    *out++ = 1; /* the length of the augmentation's data */
+    out = data_length + 1;
+    if (personality) {
+        *out++ = DW_EH_PE_absptr;
+        out = jsym_put_u64(out, personality->routine);
+        *out++ = DW_EH_PE_absptr; /* of the LSDA */
+    }
     *out++ = DW_EH_PE_pcrel | DW_EH_PE_sdata8;
+    *data_length = (uint8_t)(out - data_length - 1);
     return finish_entry(entry, put_entry_rules(out));
 }
 
@@ -177,12 +183,15 @@ size_t jsym_eh_fde_bound(const jitsym_function *function)
     return jsym_fde_bound(function) + ENTRY_ALIGNMENT;
 }
 
-uint8_t *jsym_put_eh_fde(uint8_t *out, const jitsym_function *function)
+uint8_t *jsym_put_eh_fde(uint8_t *out, const jitsym_function *function,
+                         const struct jsym_personality *personality)
 {
     uint8_t *entry = out;
 
     out = jsym_put_u64(out + FDE_SIZE, function->size);
-    *out++ = 0; /* the length of the augmentation's data */
+    *out++ = personality ? sizeof personality->lsda : 0; /* the length of the augmentation's data */
+    if (personality)
+        out = jsym_put_u64(out, personality->lsda);
     return finish_entry(entry, put_rules(out, function));
 }
 

@@ -3,7 +3,7 @@
 #ifndef JSYM_UNWIND_ENTRY_H
 #define JSYM_UNWIND_ENTRY_H
 
-#include "format/bytes.h"
+#include "registrar/core/function.h"
 
 struct jsym_unwind_entry {
     uintptr_t start, end;
@@ -11,6 +11,10 @@ struct jsym_unwind_entry {
     /* Then a CIE, the FDE and a zero word. */
     uint8_t cie[];
 };
+
+/* The function must have rules. Both need the library's lock. */
+size_t jsym_unwind_entry_bound(const jitsym_function *function);
+void jsym_unwind_entry_init(struct jsym_unwind_entry *entry, const jitsym_function *function);
 
 static inline const struct jsym_unwind_entry *jsym_entry_of_fde(const uint8_t *fde)
 {

@@ -59,43 +59,56 @@ static void await_searches(struct jsym_unwind_tables *tables)
     tables->libgcc.remove(tables->empty_section);
 }
 
-/* A search that fails makes libgcc sort every new registration and put it on the list. */
-static void have_sorted(const struct jsym_libgcc *libgcc)
+/* A made-up function of one byte: a CIE with no augmentation, and an FDE with an absolute address.
+ * No code is at addresses 1 and 2, and nothing can come between them on the list. */
+struct probe {
+    uint32_t cie_length, cie_id;
+    uint8_t version, augmentation, code_alignment, data_alignment, rest[4];
+    uint32_t fde_length, cie_pointer;
+    uint64_t start, size, end_mark;
+    struct jsym_libgcc_object object;
+};
+
+static void add_probe(const struct jsym_libgcc *libgcc, struct probe *probe, uintptr_t address)
 {
-    void *bases[3];
-    libgcc->find(NULL, bases);
+    *probe = (struct probe){.cie_length = 12,
+                            .version = 1,
+                            .fde_length = 20,
+                            .cie_pointer = offsetof(struct probe, cie_pointer),
+                            .start = address,
+                            .size = 1};
+    libgcc->add(probe, &probe->object, NULL, NULL);
 }
 
-/* Registers two made-up functions, and looks at what libgcc makes of them. */
+/* Registers two probes, and looks at what libgcc makes of them. */
 static bool has_known_list(const struct jsym_libgcc *libgcc)
 {
-    /* A CIE with no augmentation, and an FDE with an absolute address. */
-    struct section {
-        uint32_t cie_length, cie_id;
-        uint8_t version, augmentation, code_alignment, data_alignment, rest[4];
-        uint32_t fde_length, cie_pointer;
-        uint64_t start, size, end_mark;
-    } sections[2];
-    struct jsym_libgcc_object objects[2] = {0};
+    struct probe low, high;
 
-    /* No code is at addresses 1 and 2, and nothing can come between them on the list. */
-    for (unsigned i = 0; i < 2; i++) {
-        sections[i] = (struct section){.cie_length = 12,
-                                       .version = 1,
-                                       .fde_length = 20,
-                                       .cie_pointer = offsetof(struct section, cie_pointer),
-                                       .start = 1 + i,
-                                       .size = 1};
-        libgcc->add(&sections[i], &objects[i], NULL, NULL);
-    }
-    have_sorted(libgcc);
-    const struct jsym_fde_vector *vector = objects[1].vector;
-    bool known = objects[1].next == &objects[0] && objects[1].lowest_pc == 2 &&
-                 objects[1].flags & SORTED_FLAG && vector->registered == &sections[1] &&
-                 vector->count == 1 && vector->fdes[0] == (uint8_t *)&sections[1].fde_length;
-    libgcc->remove(&sections[0]);
-    libgcc->remove(&sections[1]);
+    add_probe(libgcc, &low, 1);
+    add_probe(libgcc, &high, 2);
+    jsym_libgcc_knows(libgcc, 1);
+    jsym_libgcc_knows(libgcc, 2);
+    const struct jsym_fde_vector *vector = high.object.vector;
+    bool known = high.object.next == &low.object && high.object.lowest_pc == 2 &&
+                 high.object.flags & SORTED_FLAG && vector->registered == &high &&
+                 vector->count == 1 && vector->fdes[0] == (uint8_t *)&high.fde_length;
+    libgcc->remove(&low);
+    libgcc->remove(&high);
     return known;
+}
+
+/* A search sorts the new registrations onto the list, latest first, until one has its address. */
+static void add_and_have_sorted(const struct jsym_libgcc *libgcc, struct unwind_table *table)
+{
+    struct probe probe;
+
+    add_probe(libgcc, &probe, 1);
+    libgcc->add_many(table->vector->fdes, &table->object, NULL, NULL);
+    jsym_libgcc_knows(libgcc, 1);
+    libgcc->remove(&probe);
+    if (table->object.lowest_pc == UINTPTR_MAX) /* another thread's search took the probe early */
+        jsym_libgcc_knows(libgcc, 0);
 }
 
 /* One table ------------------------------------------------------------------------------------ */
@@ -214,8 +227,7 @@ static bool register_table(struct jsym_unwind_tables *tables, struct unwind_tabl
 {
     const struct jsym_libgcc *libgcc = &tables->libgcc;
 
-    libgcc->add_many(table->vector->fdes, &table->object, NULL, NULL);
-    have_sorted(libgcc);
+    add_and_have_sorted(libgcc, table);
     if (!(table->object.flags & SORTED_FLAG)) { /* libgcc ran out of memory */
         libgcc->remove(table->vector->fdes);
         return false;
@@ -378,7 +390,7 @@ bool jsym_unwind_tables_open(const struct jsym_libgcc *libgcc, struct jsym_unwin
         return false;
     }
     *made = (struct jsym_unwind_tables){.libgcc = *libgcc, .stand_in = stand_in};
-    jsym_put_u32(jsym_put_eh_cie(made->empty_section), 0);
+    jsym_put_u32(jsym_put_eh_cie(made->empty_section, NULL), 0);
     *tables = made;
     return true;
 }

@@ -3,24 +3,7 @@
 #define JSYM_UNWIND_TABLES_H
 
 #include "registrar/unwind/entry.h"
-
-/* What libgcc keeps for each registration, in its caller's memory. Old startup files allocate it,
- * so it cannot grow. */
-struct jsym_libgcc_object {
-    _Atomic uintptr_t lowest_pc;
-    void *text_base, *data_base;
-    struct jsym_fde_vector *_Atomic vector;
-    uintptr_t flags;
-    struct jsym_libgcc_object *next;
-};
-
-/* One copy of libgcc's unwinder. */
-struct jsym_libgcc {
-    void (*add)(const void *fdes, struct jsym_libgcc_object *object, void *text, void *data);
-    void (*add_many)(void *fde_lists, struct jsym_libgcc_object *object, void *text, void *data);
-    void *(*remove)(const void *registered);
-    const void *(*find)(void *pc, void *bases);
-};
+#include "registrar/unwind/libgcc.h"
 
 struct jsym_unwind_tables;
 

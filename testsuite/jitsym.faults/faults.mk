@@ -39,6 +39,6 @@ $(FAULTS_BUILD)/churn: $(UNIT_BUILD)/support/scratch_folder.o
 # Built by the test that runs it. It takes nothing from CFLAGS, which may name another sanitizer.
 # The amalgamation compiles in a fraction of the time.
 $(FAULTS_BUILD)/churn-tsan: testsuite/jitsym.faults/churn.c testsuite/lib/jit.c \
-    testsuite/unit/support/scratch_folder.c $(BUILD)/amalgamation/jitsym.c
+    testsuite/unit/support/scratch_folder.c $(AMALGAMATION)/jitsym.c $(AMALGAMATION)/jitsym.h
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_CFLAGS) -g1 -fsanitize=thread $^ -o $@ $(SYSTEM_LIBRARIES)
+	$(CC) $(PROJECT_CFLAGS) -g1 -fsanitize=thread $(filter %.c,$^) -o $@ $(SYSTEM_LIBRARIES)

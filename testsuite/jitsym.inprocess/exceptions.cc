@@ -1,9 +1,9 @@
-/* Unwinds through generated frames in the way that its argument names, and prints "ok". With the
- * further argument "crowded", so many functions come first that libunwind gets runs of pages. */
+/* Unwinds through generated frames in the way that its argument names, and prints "ok". */
 extern "C" {
 #include "testsuite/lib/jit.h"
 #include "testsuite/unit/support/random.h"
 void __register_frame(void *fde);
+void __gxx_personality_v0();
 void cancel_with_cleanup_handler(jit_function *function);
 }
 
@@ -13,11 +13,15 @@ void cancel_with_cleanup_handler(jit_function *function);
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <cxxabi.h>
+#include <deque>
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <link.h>
 #include <pthread.h>
 #include <string>
 #include <thread>
+#include <typeinfo>
 #include <unistd.h>
 #include <unwind.h>
 #include <vector>
@@ -25,7 +29,7 @@ void cancel_with_cleanup_handler(jit_function *function);
 namespace
 {
 
-enum { SLOT = 128, SLOTS = 12000, THROWERS = 2 };
+enum { SLOT = 128, THROWERS = 2 };
 
 long thrower(long value)
 {
@@ -56,24 +60,15 @@ __attribute__((noinline)) long catch_from(jit_function *function)
     return caught;
 }
 
-bool unwinder_knows(const uint8_t *code)
-{
-    return _Unwind_FindEnclosingFunction(const_cast<uint8_t *>(code) + 8) != nullptr;
-}
-
-/* One of the functions that only LLVM's libunwind has, or null. */
+/* One of the functions that only some unwinders have, or null. */
 template <typename Function> Function *from_libunwind(const char *name)
 {
     return reinterpret_cast<Function *>(dlsym(RTLD_DEFAULT, name));
 }
 
-void make_crowd()
+bool unwinder_knows(const uint8_t *code)
 {
-    enum { CROWD = 300 };
-    uint8_t *memory = jit_map(CROWD * SLOT);
-
-    for (size_t i = 0; i < CROWD; i++)
-        jit_sample("crowd", OUTER_LINE, thrower, memory + i * SLOT);
+    return _Unwind_FindEnclosingFunction(const_cast<uint8_t *>(code) + 8) != nullptr;
 }
 
 void test_throw()
@@ -217,6 +212,23 @@ long walk_with_cursor(long)
     return 0;
 }
 
+/* The fast way of the nongnu libunwind, which heaptrack takes. */
+long walk_with_cache(long)
+{
+    trace.resize(32);
+    trace.resize(from_libunwind<int(void **, int)>("unw_backtrace")(trace.data(), 32));
+    return 0;
+}
+
+long walk_with_gperftools(long)
+{
+    auto get_stack_trace = from_libunwind<int(void **, int, int)>("_Z13GetStackTracePPvii");
+
+    trace.assign(32, nullptr);
+    trace.resize(1 + get_stack_trace(trace.data() + 1, 31, 0)); /* it leaves out its caller */
+    return 0;
+}
+
 template <jit_function walk> __attribute__((noinline)) void test_backtrace()
 {
     chain_to(walk)(0);
@@ -230,7 +242,7 @@ template <jit_function walk> __attribute__((noinline)) void test_backtrace()
 /* backtrace() after every instruction, by the trap flag. */
 __attribute__((noinline)) void test_signals()
 {
-    enum { CHAIN_INSTRUCTIONS = 36 };
+    enum { CHAIN_INSTRUCTIONS = 36, DEPTHS = 32 };
     static void *goal = __builtin_return_address(0);
     static uintptr_t memory = reinterpret_cast<uintptr_t>(jit_map(JIT_PAGE));
     static int traps;
@@ -250,13 +262,16 @@ __attribute__((noinline)) void test_signals()
         "inner", INNER_LINE, [](long) { return 0L; }, place);
     jit_function *outer = jit_sample("outer", OUTER_LINE, inner, place + SLOT);
 
-    /* No stack pointer is then at the start of a page, where libunwind's runs are one byte late. */
+    /* At several depths, so that the start of a page falls inside the generated frames. */
     uintptr_t stack = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-    asm volatile("" : : "r"(alloca(stack % JIT_PAGE + JIT_PAGE / 4)));
-    asm volatile("pushf; orl $0x100, (%%rsp); popf" ::: "memory", "cc");
-    outer(0);
-    asm volatile("pushf; andl $~0x100, (%%rsp); popf" ::: "memory", "cc");
-    require(traps == CHAIN_INSTRUCTIONS, "the traps came");
+    asm volatile("" : : "r"(alloca(stack % JIT_PAGE + JIT_PAGE - DEPTHS * 16)));
+    for (int depth = 0; depth < DEPTHS; depth++) {
+        asm volatile("" : : "r"(alloca(1)));
+        asm volatile("pushf; orl $0x100, (%%rsp); popf" ::: "memory", "cc");
+        outer(0);
+        asm volatile("pushf; andl $~0x100, (%%rsp); popf" ::: "memory", "cc");
+    }
+    require(traps == DEPTHS * CHAIN_INSTRUCTIONS, "the traps came");
 }
 
 bool destroyed;
@@ -324,72 +339,207 @@ void test_cancel_c()
     cancel_with_cleanup_handler(chain_to(wait_for_cancellation));
 }
 
-/* Runs of pages split and join, and a function that no run can describe lies among them. */
-void test_runs()
+/* Two functions go, and a longer one lies across the start of the second. */
+void test_reuse()
 {
-    enum { PAGES = 5, WINDOW = 1 << 20 };
-    static size_t ranges;
-    uint8_t *memory = jit_map(2 * WINDOW);
-    memory += -reinterpret_cast<uintptr_t>(memory) % WINDOW;
-    auto added_ranges = [] {
-        static size_t at_first;
-        ranges = 0;
-        from_libunwind<void(void (*)())>("unw_iterate_dwarf_unwind_cache")([] { ranges++; });
-        at_first = at_first ? at_first : ranges;
-        return ranges - at_first;
-    };
-    auto add = [&](size_t offset) { return jit_sample("f", OUTER_LINE, thrower, memory + offset); };
+    enum { COUNT = 600, ROUNDS = 5000 };
+    uint8_t *memory = jit_map(COUNT * SLOT);
+    std::vector<jit_function *> longer;
 
-    added_ranges();
-    jit_function *low = add(0);
-    jit_function *high = add(4 * JIT_PAGE + SLOT);
-    require(added_ranges() == 2 && !unwinder_knows(memory + 2 * JIT_PAGE), "two runs");
-    for (size_t offset = SLOT; offset + SLOT < 4 * JIT_PAGE; offset += SLOT + 1)
-        require(catch_from(add(offset)) == 1, "a throw from a growing run");
-    require(added_ranges() == 1, "one run");
-
-    jit_function *own = hold_rbx(thrower, memory + 4 * JIT_PAGE - 12);
-    require(catch_from(own) == 0, "a throw from an FDE of its own, across two pages");
-
-    require_ok(jitsym_remove_range(memory + SLOT, 3 * JIT_PAGE));
-    require(!unwinder_knows(memory + 2 * JIT_PAGE), "the run has split");
-    require(catch_from(low) == 1 && catch_from(own) == 0, "throws on both sides");
-
-    /* The page is still in a run, but the code has no rules any more. */
-    jit_function *gone = jit_sample("gone", OUTER_LINE, take_backtrace, memory + SLOT);
-    require_ok(jitsym_remove(memory + SLOT));
-    gone(0);
-    require(trace.size() <= 3 && catch_from(high) == 1, "a backtrace ends at removed code");
-    require_ok(jitsym_remove_range(memory, PAGES * JIT_PAGE));
-    require(added_ranges() == 0, "nothing is left");
+    for (size_t i = 0; i < COUNT; i++)
+        jit_sample("short", OUTER_LINE, thrower, memory + i * SLOT);
+    for (size_t i = 1; i + 1 < COUNT; i += 3) {
+        struct code code;
+        require_ok(jitsym_remove_range(memory + i * SLOT, 2 * SLOT));
+        code_begin(&code, "longer");
+        code_prologue(&code, 1);
+        while (code.size < SLOT)
+            EMIT(&code, "\x90");
+        code_call(&code, thrower);
+        code_epilogue(&code);
+        longer.push_back(code_install(&code, memory + i * SLOT));
+    }
+    for (jit_function *function : longer)
+        require(catch_from(function) == 0, "a throw through reused memory");
+    /* Then in any place and of any length, until the tree has been through every change. */
+    uint64_t seed = 1;
+    for (int round = 0; round < ROUNDS; round++) {
+        uint8_t *start = memory + random_below(&seed, (COUNT - 8) * SLOT);
+        size_t size = 16 + random_below(&seed, one_in(&seed, 8) ? 7 * SLOT : SLOT / 2);
+        jitsym_builder *b = jitsym_begin("any");
+        jitsym_as_at_entry(b, 0);
+        require_ok(jitsym_commit(b, start, size));
+        require(unwinder_knows(start) && unwinder_knows(start + size - 9), "both ends are known");
+    }
+    require_ok(jitsym_remove_range(memory, COUNT * SLOT));
+    for (size_t i = 0; i < COUNT; i++)
+        require(!unwinder_knows(memory + i * SLOT), "nothing is left");
 }
 
-/* Functions that get FDEs of their own from libunwind even in a crowd. */
-void test_misfits()
+/* A function whose call of `callee` has a landing pad, which calls `at_pad` with the exception.
+ * With `catches` the pad is a handler for `long`, and else a cleanup. */
+jit_function *with_landing_pad(jit_function *callee, bool catches, jit_function *at_pad)
 {
-    enum { WINDOW = 1 << 20, LARGE = 20000, ROWS = 66000, ROWS_EACH = 1000 };
-    uint8_t *memory = jit_map(3 * WINDOW);
-    uint8_t *edge = memory + WINDOW + -reinterpret_cast<uintptr_t>(memory) % WINDOW;
+    enum { OMITTED = 0xff, ABSOLUTE = 0, ULEB = 1 };
+    struct __attribute__((packed)) lsda {
+        uint8_t pad_base = OMITTED, type_encoding = ABSOLUTE, to_types_end = 20;
+        uint8_t site_encoding = ULEB, sites_size = 8, start, size, pad, action;
+        uint8_t rest_start, rest_size = 64, no_pad = 0, no_action = 0;
+        uint8_t type_index = 1, next_action = 0;
+        const std::type_info *type = &typeid(long);
+    };
+    static std::deque<lsda> tables;
+    lsda &table = tables.emplace_back();
     struct code code;
 
-    require(catch_from(jit_sample("across", OUTER_LINE, thrower, edge - 32)) == 1, "at an edge");
-    code_begin(&code, "large");
-    code_sample(&code, OUTER_LINE, thrower);
-    memcpy(edge + SLOT, code.bytes, code.size);
-    require_ok(jitsym_commit(code.builder, edge + SLOT, LARGE));
-    require(catch_from(reinterpret_cast<jit_function *>(edge + SLOT)) == 1, "a large function");
-
-    for (int32_t row = 0; row < ROWS; row += ROWS_EACH) {
-        jitsym_builder *b = jitsym_begin("many frames");
-        for (int32_t i = 0; i < ROWS_EACH; i++)
-            jitsym_cfa(b, i, JITSYM_X86_64_RSP, 1000 + row + i);
-        require_ok(jitsym_commit(b, memory + row, ROWS_EACH));
+    code_begin(&code, "with a pad");
+    code_prologue(&code, 1);
+    table.start = code.size;
+    code_call(&code, callee);
+    table.size = code.size - table.start;
+    table.action = catches;
+    code_epilogue(&code);
+    table.pad = table.rest_start = code.size;
+    EMIT(&code, "\x48\x89\xc7"); /* mov rdi, rax */
+    code_call(&code, at_pad);
+    if (!catches) {
+        EMIT(&code, "\x48\x89\xc7");
+        code_call(&code,
+                  reinterpret_cast<jit_function *>(reinterpret_cast<uintptr_t>(_Unwind_Resume)));
     }
-    code_begin(&code, "new frame");
-    EMIT(&code, "\x48\x83\xec\x78"); /* sub rsp, 120 */
-    jitsym_cfa(code.builder, code.size, JITSYM_X86_64_RSP, 128);
-    code_call(&code, thrower);
-    require(catch_from(code_install(&code, memory + ROWS)) == 0, "once the rows have run out");
+    code_epilogue(&code);
+    jitsym_personality(code.builder, __gxx_personality_v0, &table);
+    return code_install(&code, nullptr);
+}
+
+long take_value(long exception)
+{
+    long value = *static_cast<long *>(abi::__cxa_begin_catch(reinterpret_cast<void *>(exception)));
+
+    abi::__cxa_end_catch();
+    return value;
+}
+
+void test_catch()
+{
+    jit_function *catcher = with_landing_pad(chain_to(thrower), true, take_value);
+
+    require(catcher(40) == 42, "generated code catches the value");
+    uint8_t *moved = jit_map(JIT_PAGE);
+    memcpy(moved, reinterpret_cast<void *>(catcher), SLOT);
+    require_ok(jitsym_move(reinterpret_cast<void *>(catcher), moved));
+    require(reinterpret_cast<jit_function *>(moved)(1) == 3, "and after a move");
+
+    try {
+        with_landing_pad([](long) -> long { throw "other"; }, true, take_value)(0);
+        require(false, "another type passes");
+    } catch (const char *) {
+    }
+}
+
+void test_cleanup()
+{
+    static int cleanups;
+    auto clean_up = [](long exception) {
+        cleanups++;
+        return exception;
+    };
+
+    require(catch_from(with_landing_pad(chain_to(thrower), false, clean_up)) == 2, "the value");
+    require(cleanups == 1, "generated code cleans up");
+}
+
+int own_routine_calls;
+
+/* The JIT registers an FDE with a personality routine for a page, as LuaJIT does. */
+uint8_t *register_own_fde()
+{
+    _Unwind_Personality_Fn routine = [](int, _Unwind_Action, _Unwind_Exception_Class,
+                                        _Unwind_Exception *, _Unwind_Context *) {
+        own_routine_calls++;
+        return _URC_CONTINUE_UNWIND;
+    };
+    static struct __attribute__((packed, aligned(8))) {
+        uint32_t cie_length = 28, cie_id = 0;
+        uint8_t cie[9] = {1, 'z', 'P', 0, 1, 0x78, 16, 9, 0};
+        _Unwind_Personality_Fn routine = nullptr;
+        uint8_t rules[7] = {0x0c, 7, 16, 0x90, 1}; /* one word is pushed */
+        uint32_t fde_length = 28, cie_pointer = 36;
+        uint8_t *start = nullptr;
+        uint64_t size = JIT_PAGE, no_rules = 0, end_mark = 0;
+    } section;
+
+    section.routine = routine;
+    section.start = jit_map(JIT_PAGE);
+    __register_frame(&section.fde_length);
+    return section.start;
+}
+
+void test_own_fde()
+{
+    uint8_t *memory = register_own_fde();
+    auto add = [&](size_t offset) {
+        struct code code;
+        code_begin(&code, "trace");
+        EMIT(&code, "\x50"); /* push rax */
+        jitsym_cfa(code.builder, code.size, JITSYM_X86_64_RSP, 16);
+        code_call(&code, thrower);
+        return code_install(&code, memory + offset);
+    };
+    auto runs_own_routine = [](jit_function *function) {
+        own_routine_calls = 0;
+        return catch_from(function) == 0 && own_routine_calls == 2;
+    };
+
+    require_ok(jitsym_configure("gdb"));
+    jit_function *early = add(SLOT);
+    require_ok(jitsym_configure("gdb,unwind"));
+    require(runs_own_routine(early), "for a function from before the output");
+    require(runs_own_routine(add(0)), "at the FDE's own start");
+    require(runs_own_routine(add(2 * SLOT)), "inside it");
+    require(runs_own_routine(add(2 * SLOT)), "for a replacement");
+    require(runs_own_routine(add(SLOT)), "for a replacement of the early one");
+    require(catch_from(chain_to(thrower)) == 2, "other functions get our rules");
+    require_ok(jitsym_remove_range(memory, JIT_PAGE));
+    require(runs_own_routine(early), "after the removal");
+}
+
+/* A callback of the loader adds code and throws, while another thread adds scattered code. */
+void test_loader_lock()
+{
+    enum { COUNT = 1000, SPACING = 16 * JIT_PAGE };
+    static std::atomic<bool> inside;
+
+    alarm(20);
+    chain_to(thrower);
+    std::thread loader([] {
+        auto callback = [](dl_phdr_info *, size_t, void *) {
+            inside = true;
+            usleep(200000);
+            return int{catch_from(chain_to(thrower)) == 2};
+        };
+        require(dl_iterate_phdr(callback, nullptr), "a throw under the loader's lock");
+    });
+    while (!inside)
+        std::this_thread::yield();
+    uint8_t *memory = jit_map(size_t{COUNT} * SPACING);
+    for (size_t i = 0; i < COUNT; i++)
+        jit_sample("scattered", OUTER_LINE, thrower, memory + i * SPACING);
+    loader.join();
+}
+
+/* Prints the return address in the outer of two generated frames, below which it allocates. */
+void test_allocate()
+{
+    static uint8_t *memory = jit_map(JIT_PAGE);
+    auto allocate = [](long) -> long {
+        void *volatile block = malloc(1);
+        free(block);
+        return reinterpret_cast<long>(__builtin_return_address(0)) + SLOT - 200;
+    };
+    jit_function *inner = jit_sample("inner", INNER_LINE, allocate, memory);
+
+    printf("%lx\n", jit_sample("outer", OUTER_LINE, inner, memory + SLOT)(0));
 }
 
 /* The functions that stay are spread among those that come and go, so their tables are edited,
@@ -397,23 +547,25 @@ void test_misfits()
 void test_churn()
 {
     enum { EVERY = 500, CHANGES = 40000, THROWS = 2000 };
-    uint8_t *memory = jit_map(size_t{SLOTS} * SLOT);
+    /* The nongnu libunwind walks past every function for each frame. */
+    const size_t slots = from_libunwind<void>("unw_backtrace") ? 1000 : 12000;
+    uint8_t *memory = jit_map(slots * SLOT);
     std::vector<jit_function *> stable;
-    std::vector<bool> live(SLOTS);
+    std::vector<bool> live(slots);
     std::vector<std::thread> threads;
     std::atomic<bool> done{false};
     std::atomic<long> throws{0};
     uint64_t seed = 1;
 
-    for (size_t slot = 0; slot < SLOTS; slot += EVERY)
+    for (size_t slot = 0; slot < slots; slot += EVERY)
         stable.push_back(jit_sample("stable", OUTER_LINE, thrower, memory + slot * SLOT));
     for (int i = 0; i < THROWERS; i++)
         threads.emplace_back([&] {
             while (!done)
                 require(catch_from(stable[throws++ % stable.size()]) == 1, "a throw under churn");
         });
-    for (long change = 0; change < CHANGES || throws < THROWS; change++) {
-        size_t slot = change < SLOTS ? change * 7 % SLOTS : random_below(&seed, SLOTS);
+    for (size_t change = 0; change < CHANGES || throws < THROWS; change++) {
+        size_t slot = change < slots ? change * 7 % slots : random_below(&seed, slots);
         if (slot % EVERY == 0)
             continue;
         if (live[slot] && one_in(&seed, 2)) {
@@ -424,15 +576,14 @@ void test_churn()
             live[slot] = true;
         }
     }
-    bool knows_whole_pages = from_libunwind<void()>("unw_step");
-    for (size_t slot = 0; slot < SLOTS; slot++) {
+    for (size_t slot = 0; slot < slots; slot++) {
         uint8_t *code = memory + slot * SLOT;
         if (live[slot])
             require(catch_from(reinterpret_cast<jit_function *>(code)) == 1, "the live are known");
-        else if (slot % EVERY && !knows_whole_pages)
+        else if (slot % EVERY)
             require(!unwinder_knows(code), "the removed are not");
     }
-    for (size_t slot = 0; slot < SLOTS; slot += EVERY)
+    for (size_t slot = 0; slot < slots; slot += EVERY)
         require_ok(jitsym_remove_range(memory + (slot + 1) * SLOT, size_t{EVERY - 1} * SLOT));
     done = true;
     for (std::thread &thread : threads)
@@ -458,14 +609,18 @@ int main(int argc, char **argv)
                  {"cancel", test_cancel},
                  {"cancel-c", test_cancel_c},
                  {"cancel-without-jit", test_cancel_without_jit},
-                 {"runs", test_runs},
-                 {"misfits", test_misfits},
+                 {"unw_backtrace", test_backtrace<walk_with_cache>},
+                 {"gperftools", test_backtrace<walk_with_gperftools>},
+                 {"allocate", test_allocate},
+                 {"reuse", test_reuse},
+                 {"catch", test_catch},
+                 {"cleanup", test_cleanup},
+                 {"own-fde", test_own_fde},
+                 {"loader-lock", test_loader_lock},
                  {"churn", test_churn}};
 
-    if (argc == 3)
-        make_crowd();
     for (const auto &test : tests) {
-        if (argc >= 2 && test.name == argv[1]) {
+        if (argc == 2 && test.name == argv[1]) {
             test.run();
             puts("ok");
             return 0;
