@@ -115,7 +115,7 @@ lint:
 	printf '%s\n' $(call sources_named,*.c) | xargs -P "$$(nproc)" -I{} \
 	    clang-tidy --quiet {} -- $(PROJECT_CFLAGS) $(LINT_CFLAGS)
 	flake8 $(call sources_named,*.py)
-	mypy --cache-dir=$(BUILD)/mypy gdb-scripts bench
+	mypy --cache-dir=$(BUILD)/mypy gdb-scripts bench tools
 	.ci/layers.sh
 	shellcheck -x bootstrap .ci/run .ci/layers.sh $(call sources_named,*.sh)
 

@@ -181,6 +181,7 @@ while [ $# -gt 0 ]; do
 done
 put_cmake_package
 put_gdb_files
+put 755 tools/perf-mprotect.py "$DATADIR/jitsym/perf-mprotect.py"
 
 printf 'Installed jitsym %s in %s.\n' "$VERSION" "$DESTDIR${PREFIX:-/}"
 [ -z "$DESTDIR" ] || exit 0

@@ -9,6 +9,7 @@
 #include "registrar/support/code_bytes.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 
@@ -29,6 +30,7 @@ static struct jsym_buffer records;
 static void *marker;
 static uint64_t next_index;
 static uint64_t fork_time;
+static bool is_lines_only; /* for readers that stop at a record they do not know, as ddprof does */
 
 static uint64_t monotonic_time(void)
 {
@@ -71,40 +73,43 @@ static void remove_marker(void)
     marker = NULL;
 }
 
-/* The kernel reads the code, so code that is unreadable fails the write and not the host. */
-static bool append_with_code_in_place(const jitsym_function *function, size_t code_at)
+/* With the code at the end of the records, and also at `code_at` unless that is 0. */
+static bool append_with_code(const void *code, size_t size, size_t code_at)
 {
-    struct iovec parts[] = {
-        {records.bytes, code_at},
-        {(void *)jitsym_function_code(function), jitsym_function_size(function)},
-        {records.bytes + code_at, records.length - code_at}};
+    struct iovec parts[] = {{records.bytes, code_at},
+                            {(void *)code, code_at ? size : 0},
+                            {records.bytes + code_at, records.length - code_at},
+                            {(void *)code, size}};
 
-    return !records.failed &&
-           jsym_log_try_append(&jitdump_file, parts, sizeof parts / sizeof *parts);
+    return jsym_log_try_append(&jitdump_file, parts, sizeof parts / sizeof *parts);
 }
 
 static void append_with_copy_of_code(const jitsym_function *function, size_t code_at)
 {
     size_t size = jitsym_function_size(function);
-    size_t rest = records.length - code_at;
+    void *copy = malloc(size);
 
-    if (jsym_buffer_extend(&records, size)) {
-        memmove(records.bytes + code_at + size, records.bytes + code_at, rest);
-        jsym_copy_code(records.bytes + code_at, function);
-    }
-    jsym_log_flush(&jitdump_file, &records);
+    if (copy)
+        jsym_copy_code(copy, function);
+    if (!copy || !append_with_code(copy, size, code_at))
+        jsym_log_fail(&jitdump_file, copy ? NULL : "out of memory");
+    free(copy);
 }
 
 static void log_at(uint64_t time, const jitsym_function *function)
 {
-    if (!jsym_log_is_open(&jitdump_file) || jitsym_function_size(function) > LARGEST_CODE)
+    size_t size = jitsym_function_size(function);
+
+    if (!jsym_log_is_open(&jitdump_file) || size > LARGEST_CODE)
         return;
-    size_t code_at = jsym_put_jitdump_function(&records, function, stamp_at(time));
+    size_t code_at = jsym_put_jitdump_function(&records, function, stamp_at(time), !is_lines_only);
     next_index++;
-    if (append_with_code_in_place(function, code_at))
-        jsym_buffer_clear(&records);
-    else
+    /* The kernel reads the code, so code that is unreadable fails the write and not the host. */
+    if (records.failed)
+        jsym_log_fail(&jitdump_file, "out of memory");
+    else if (!append_with_code(jitsym_function_code(function), size, code_at))
         append_with_copy_of_code(function, code_at);
+    jsym_buffer_clear(&records);
 }
 
 static void log_function(void *context, const jitsym_function *function)
@@ -146,6 +151,13 @@ static void close_jitdump(void *context)
 
 static jitsym_status open_jitdump(jitsym_listener *listener)
 {
+    const char *setting = secure_getenv("JITSYM_JITDUMP");
+
+    is_lines_only = setting && *setting;
+    if (is_lines_only && strcmp(setting, "lines-only") != 0) {
+        jsym_report_failure(&jitdump_reporter, "JITSYM_JITDUMP", "it must be lines-only, or unset");
+        return JITSYM_ERROR_OUTPUT_FAILED;
+    }
     listener->context = &jitdump_file;
     listener->reserve = jsym_log_follow_fork;
     listener->emitted = log_function;

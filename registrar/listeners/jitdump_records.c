@@ -1,5 +1,6 @@
-/* A function is up to four records: UNWINDING_INFO, DEBUG_INFO, LOAD and MOVE. perf attaches the
- * first two to whichever LOAD comes next. jitdump_shadow.h says why there is a MOVE. */
+/* A function is UNWINDING_INFO, DEBUG_INFO and LOAD; perf attaches the first two to whichever LOAD
+ * comes next. Before those come UNWINDING_INFO and LOAD for its shadow (jitdump_shadow.h). The two
+ * loads have one index, and so one file. A MOVE would be shorter, but perf 7.2 crashes on it. */
 #include "registrar/listeners/jitdump_records.h"
 
 #include "format/arch.h"
@@ -8,7 +9,7 @@
 #include "registrar/support/text.h"
 #include "registrar/symfile/dwarf_frame.h"
 
-enum record_id { LOAD = 0, MOVE = 1, DEBUG_INFO = 2, UNWINDING_INFO = 4 };
+enum record_id { LOAD = 0, DEBUG_INFO = 2, UNWINDING_INFO = 4 };
 
 struct file_header {
     uint32_t magic, version, size, elf_machine, padding, pid;
@@ -25,12 +26,6 @@ struct load {
     struct prefix prefix;
     uint32_t pid, tid;
     uint64_t vma, address, code_size, index;
-};
-
-struct move {
-    struct prefix prefix;
-    uint32_t pid, tid;
-    uint64_t vma, old_address, new_address, code_size, index;
 };
 
 struct debug_info {
@@ -202,17 +197,13 @@ static void put_debug_info(struct jsym_buffer *buffer, const jitsym_function *fu
 
 /* Functions ------------------------------------------------------------------------------------ */
 
-size_t jsym_put_jitdump_function(struct jsym_buffer *buffer, const jitsym_function *function,
-                                 struct jsym_jitdump_stamp stamp)
+/* Returns where the code belongs. */
+static size_t put_load_at(struct jsym_buffer *buffer, const jitsym_function *function,
+                          uintptr_t address, struct jsym_jitdump_stamp stamp)
 {
     const char *name = jitsym_function_name(function);
     size_t name_size = strlen(name) + 1;
     size_t size = jitsym_function_size(function);
-    uintptr_t code = (uintptr_t)jitsym_function_code(function);
-    uintptr_t shadow = put_unwinding_info(buffer, function, stamp.time);
-    uintptr_t address = shadow ? shadow : code;
-
-    put_debug_info(buffer, function, address, stamp.time);
     /* Threads share their mappings, so the process's id does for the thread's. */
     struct load load = {.prefix = {LOAD, (uint32_t)(sizeof load + name_size + size), stamp.time},
                         .pid = stamp.pid,
@@ -221,19 +212,37 @@ size_t jsym_put_jitdump_function(struct jsym_buffer *buffer, const jitsym_functi
                         .address = address,
                         .code_size = size,
                         .index = stamp.index};
+
     jsym_buffer_put(buffer, &load, sizeof load);
     jsym_buffer_put(buffer, name, name_size);
+    return buffer->length;
+}
 
-    size_t code_at = buffer->length;
-    struct move move = {.prefix = {MOVE, sizeof move, stamp.time},
-                        .pid = stamp.pid,
-                        .tid = stamp.pid,
-                        .vma = code,
-                        .old_address = shadow,
-                        .new_address = code,
-                        .code_size = size,
-                        .index = stamp.index};
-    if (shadow)
-        jsym_buffer_put(buffer, &move, sizeof move);
+/* The second load writes the function's file anew, so it needs the tables too. */
+static void repeat_tables_unmapped(struct jsym_buffer *buffer, size_t start, size_t size)
+{
+    uint8_t *copy = jsym_buffer_extend(buffer, size);
+
+    if (copy) {
+        memcpy(copy, buffer->bytes + start, size);
+        memset(copy + offsetof(struct unwinding_info, mapped_size), 0, sizeof(uint64_t));
+    }
+}
+
+size_t jsym_put_jitdump_function(struct jsym_buffer *buffer, const jitsym_function *function,
+                                 struct jsym_jitdump_stamp stamp, bool with_rules)
+{
+    uintptr_t code = (uintptr_t)jitsym_function_code(function);
+    size_t start = buffer->length;
+    uintptr_t shadow = with_rules ? put_unwinding_info(buffer, function, stamp.time) : 0;
+    size_t code_at = 0;
+
+    if (shadow) {
+        size_t tables_size = buffer->length - start;
+        code_at = put_load_at(buffer, function, shadow, stamp);
+        repeat_tables_unmapped(buffer, start, tables_size);
+    }
+    put_debug_info(buffer, function, code, stamp.time);
+    put_load_at(buffer, function, code, stamp);
     return code_at;
 }

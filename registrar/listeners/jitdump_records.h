@@ -14,9 +14,9 @@ struct jsym_jitdump_stamp {
 
 void jsym_put_jitdump_header(struct jsym_buffer *buffer, struct jsym_jitdump_stamp stamp);
 
-/* Puts all the records for a function but for its code, and returns where in the buffer that
- * belongs. Takes a shadow if the function has unwind rules. */
+/* Puts all the records for a function but for its code, which belongs at the end. If it has taken a
+ * shadow, for unwind rules, it returns an earlier place that needs the code too; otherwise 0. */
 size_t jsym_put_jitdump_function(struct jsym_buffer *buffer, const jitsym_function *function,
-                                 struct jsym_jitdump_stamp stamp);
+                                 struct jsym_jitdump_stamp stamp, bool with_rules);
 
 #endif

@@ -2,7 +2,7 @@
  *
  * perf takes a function's tables to follow its code, and gives it those addresses too. In packed
  * code that costs the neighbour its name. So a function is loaded at a shadow, where there is room,
- * and then moved to its true address, which claims the code's size alone. perf 6.1
+ * and then again at its true address, which claims the code's size alone. perf 6.1
  * looks for tables behind the lowest mapping of a function's file, so a shadow must lie below its
  * function, and stay its own while it lives. Shadows take address space and no memory. */
 #ifndef JSYM_JITDUMP_SHADOW_H

@@ -1,13 +1,16 @@
 /* Usage: busy SCENARIO. Spends known shares of processor time in generated code.
  *
  * Each phase lasts for a set amount of the thread's own time, so the shares hold on a busy machine.
- * In every scenario one thing gets three quarters and another gets one quarter. */
+ * In most scenarios one thing gets three quarters and another gets one quarter. */
 #include "testsuite/lib/jit.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,17 +27,18 @@ enum {
 /* The argument that picks each of a spinner's two loops. */
 enum { FIRST_LOOP = 1, SECOND_LOOP = 0 };
 
-static void emit_loop(struct code *code, const char *multiply)
+static void emit_loop(struct code *code, const char *multiply, uint32_t spins)
 {
-    EMIT(code, "\xb9"); /* mov ecx, SPINS */
-    code_emit(code, &(uint32_t){SPINS}, sizeof(uint32_t));
+    EMIT(code, "\xb9"); /* mov ecx, spins */
+    code_emit(code, &spins, sizeof spins);
     code_emit(code, multiply, strlen(multiply));
     code_emit(code, multiply, strlen(multiply));
     EMIT(code, "\xff\xc9\x75\xf4"); /* dec ecx; jnz to the first multiplication */
     code_epilogue(code);
 }
 
-/* Its loops are on the two lines after `line`. */
+/* Its loops are on the two lines after `line`. Its bytes depend on `line`, because perf 6.3 gives
+ * one build id to the same bytes at the same address. */
 static void build_spinner(struct code *code, const char *name, uint32_t line)
 {
     code_begin(code, name);
@@ -43,10 +47,10 @@ static void build_spinner(struct code *code, const char *name, uint32_t line)
     EMIT(code, "\x85\xff\x74\x00"); /* test edi, edi; jz to the second loop */
     uint32_t after_jump = code->size;
     code_line(code, SOURCE, line + 1);
-    emit_loop(code, "\x48\x0f\xaf\xc0"); /* imul rax, rax */
+    emit_loop(code, "\x48\x0f\xaf\xc0", SPINS + line); /* imul rax, rax */
     code->bytes[after_jump - 1] = (uint8_t)(code->size - after_jump);
     code_line(code, SOURCE, line + 2);
-    emit_loop(code, "\x48\x0f\xaf\xd2"); /* imul rdx, rdx */
+    emit_loop(code, "\x48\x0f\xaf\xd2", SPINS); /* imul rdx, rdx */
 }
 
 static uint32_t spinner_size(void)
@@ -185,6 +189,63 @@ static void run_in_memfd(void)
     spend(1, (jit_function *)executable, SECOND_LOOP);
 }
 
+static void *map_page_of(int fd, int flags)
+{
+    require(fd < 0 || ftruncate(fd, JIT_PAGE) == 0, "ftruncate");
+    return mmap(NULL, JIT_PAGE, PROT_READ | PROT_WRITE, flags | (fd < 0 ? MAP_ANONYMOUS : 0), fd,
+                0);
+}
+
+/* Each kind of memory gets a seventh, after its page has become executable for the second time. */
+static void run_protected(void)
+{
+    static _Alignas(JIT_PAGE) uint8_t data[JIT_PAGE] = {1};
+    int segment = shmget(IPC_PRIVATE, JIT_PAGE, 0700);
+    const struct {
+        const char *name;
+        void *page;
+    } kinds[] = {{"private", map_page_of(-1, MAP_PRIVATE)},
+                 {"memfd", map_page_of(memfd_create("code", 0), MAP_SHARED)},
+                 {"shared", map_page_of(-1, MAP_SHARED)},
+                 {"file", map_page_of(fileno(tmpfile()), MAP_SHARED)},
+                 {"sysv", shmat(segment, NULL, SHM_EXEC)},
+                 {"heap", aligned_alloc(JIT_PAGE, JIT_PAGE)},
+                 {"data", data}};
+
+    shmctl(segment, IPC_RMID, NULL);
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        jit_function *function = spinner(kinds[i].name, 10, kinds[i].page);
+        for (int round = 0; round < 2; round++)
+            require(mprotect(kinds[i].page, JIT_PAGE, PROT_READ | PROT_WRITE) == 0 &&
+                        mprotect(kinds[i].page, JIT_PAGE, PROT_READ | PROT_EXEC) == 0,
+                    kinds[i].name);
+        spend(1, function, FIRST_LOOP);
+    }
+}
+
+/* It refers to nothing, and so runs at any address. */
+__attribute__((aligned(JIT_PAGE))) static long native_spin(long result)
+{
+    for (int i = 0; i < SPINS; i++)
+        result *= i;
+    return result;
+}
+
+/* A page of the program's text takes a function's place, as a library's may. */
+static void run_replaced(void)
+{
+    extern const char __executable_start[];
+    uint8_t *place = jit_map(JIT_PAGE);
+
+    spend(1, spinner("cold", 20, place), FIRST_LOOP);
+    require_ok(jitsym_remove(place));
+    require(mmap(place, JIT_PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED,
+                 open("/proc/self/exe", O_RDONLY),
+                 (const char *)native_spin - __executable_start) == place,
+            "mmap");
+    spend(3, (jit_function *)place, 1);
+}
+
 /* The parent runs `cold`. The child makes `hot`, and runs it through an inherited function. */
 static void run_forked(void)
 {
@@ -241,7 +302,8 @@ int main(int argc, char **argv)
                      {"moved", run_moved},       {"reused", run_reused},
                      {"memfd", run_in_memfd},    {"forked", run_forked},
                      {"threaded", run_threaded}, {"names", run_odd_names},
-                     {"exec", run_exec}};
+                     {"exec", run_exec},         {"protected", run_protected},
+                     {"replaced", run_replaced}};
 
     for (size_t i = 0; argc == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {

@@ -55,14 +55,16 @@ proc shares_in {text pattern} {
 
 # perf ---------------------------------------------------------------------------------------------
 
+set perf_program [expr {[info exists env(PERF)] ? $env(PERF) : "perf"}]
+
 # perf keeps a cache in the home folder.
 proc perf {args} {
-    output_of HOME=$::scratch_dir perf {*}$args
+    output_of HOME=$::scratch_dir DEBUGINFOD_URLS= $::perf_program {*}$args
 }
 
 proc perf_is_allowed {} {
-    lassign [run_program HOME=$::scratch_dir perf record -e cpu-clock:u -o $::scratch_dir/probe true] \
-        status output
+    lassign [run_program HOME=$::scratch_dir $::perf_program record -e cpu-clock:u \
+                 -o $::scratch_dir/probe true] status output
     if {$status ne "0" && [regexp {perf_event_paranoid|sys_perf_event_open|ermission} $output]} {
         skip "everything" "this system does not allow perf record"
         return 0

@@ -75,10 +75,11 @@ static size_t read_line(const char *line, size_t left, size_t *functions)
     return (size_t)(end - line) + 1;
 }
 
-/* A function's four records: UNWINDING_INFO, DEBUG_INFO, LOAD and MOVE. */
+/* A function's records: UNWINDING_INFO and LOAD for its shadow, then those with DEBUG_INFO between.
+ */
 static size_t read_jitdump_function(const char *start, size_t left, size_t *functions)
 {
-    static const unsigned ids[] = {4, 2, 0, 1};
+    static const unsigned ids[] = {4, 0, 4, 2, 0};
     static uint64_t latest_index;
     const char *records[COUNT_OF(ids)];
     size_t used = 0;
@@ -90,11 +91,12 @@ static size_t read_jitdump_function(const char *start, size_t left, size_t *func
         assert_int_equal(number_at(records[i], 4), ids[i]);
         used += number_at(records[i] + 4, 4);
     }
-    const char *lines = records[1], *load = records[2], *move = records[3];
-    unsigned number = check_function(load + 56, number_at(move + 40, 8));
+    const char *shadow = records[1], *lines = records[3], *load = records[4];
+    unsigned number = check_function(load + 56, number_at(load + 32, 8));
     assert_int_equal(number_at(lines + 16, 8), number_at(load + 32, 8));
     assert_int_equal(number_at(lines + 40, 4), number + 1);
-    assert_int_equal((uint8_t)move[-1], (uint8_t)number);
+    assert_int_equal((uint8_t)start[used - 1], (uint8_t)number);
+    assert_int_equal(number_at(shadow + 48, 8), number_at(load + 48, 8));
     assert_true(!(*functions)++ || number_at(load + 48, 8) > latest_index);
     latest_index = number_at(load + 48, 8);
     return used;
@@ -466,13 +468,19 @@ static void another_copys_jitdump_is_left_alone(void)
     assert_int_equal(lseek(other, 0, SEEK_END), 0);
 }
 
-/* The address in the file's last LOAD. */
+/* The address in the file's last LOAD but one. */
 static uint64_t latest_shadow(void)
 {
     size_t size;
     char *bytes = read_scratch_file(jitdump.path, getpid(), &size);
-    uint64_t shadow = number_at(bytes + size - 32, 8);
+    uint64_t shadow = 0, address = 0;
 
+    for (size_t at = jitdump.header_size; at < size; at += number_at(bytes + at + 4, 4)) {
+        if (number_at(bytes + at, 4) == 0) {
+            shadow = address;
+            address = number_at(bytes + at + 32, 8);
+        }
+    }
     free(bytes);
     return shadow;
 }
