@@ -51,7 +51,7 @@ struct jsym_arch {
     } frame;
     struct {
         const char *target;
-        uint32_t arch, mach; /* as binutils 2.40 numbers them */
+        uint32_t arch, mach; /* as binutils 2.44 numbers them */
     } bfd;
 };
 
@@ -91,7 +91,7 @@ static const struct jsym_arch jsym_aarch64 = {
     .traps = {{4, {0x00, 0x00, 0x20, 0xd4}}},
     .signal_context_pc = 440,
     .frame = {4, 4, 8, 4, 4, 16},
-    .bfd = {"elf64-littleaarch64", 78, 0},
+    .bfd = {"elf64-littleaarch64", 79, 0},
 };
 
 static const struct jsym_arch jsym_riscv64 = {

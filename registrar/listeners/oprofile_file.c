@@ -6,7 +6,9 @@
 #include "registrar/support/buffer.h"
 #include "registrar/support/code_bytes.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/file.h>
 
@@ -84,6 +86,29 @@ static void write_records(void)
         flock(dump_file.file.fd, LOCK_UN);
 }
 
+static bool has_system_library(const char *pattern)
+{
+    static const char *const folders[] = {"/usr/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/lib"};
+    bool found = false;
+
+    for (size_t i = 0; !found && i < sizeof folders / sizeof *folders; i++) {
+        DIR *folder = opendir(folders[i]);
+        if (!folder)
+            continue;
+        for (const struct dirent *entry; !found && (entry = readdir(folder));)
+            found = fnmatch(pattern, entry->d_name, 0) == 0;
+        closedir(folder);
+    }
+    return found;
+}
+
+/* binutils 2.42 put KVX before AArch64. The converter uses the system's libbfd. */
+static uint32_t bfd_arch_number(void)
+{
+    return jsym_host_arch->bfd.arch -
+           (jsym_host_arch->elf_machine == EM_AARCH64 && has_system_library("libbfd-2.4[01]*.so"));
+}
+
 /* libbfd renumbers its architectures now and then, so the user may have to give "arch,mach". */
 static bool read_bfd_numbers(struct op_file_header *header)
 {
@@ -105,7 +130,7 @@ static void begin_file(size_t length)
     struct op_file_header header = {.magic = 0x4F74496A,
                                     .version = 1,
                                     .size = (uint32_t)padded(sizeof header + target_size),
-                                    .bfd_arch = jsym_host_arch->bfd.arch,
+                                    .bfd_arch = bfd_arch_number(),
                                     .bfd_mach = jsym_host_arch->bfd.mach,
                                     .time = (uint64_t)time(NULL)};
 

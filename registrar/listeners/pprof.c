@@ -1,5 +1,6 @@
 /* pprof: "start end name" lines in pprof-PID.txt as functions come, and the profile itself in
- * pprof-PID.pb. */
+ * pprof-PID.pb, which the format wants in gzip. */
+#include "registrar/listeners/gzip.h"
 #include "registrar/listeners/log.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/listeners/pprof_proto.h"
@@ -37,14 +38,18 @@ static bool write_pprof(const struct jsym_profile *profile, const char *folder, 
 {
     struct jsym_file_path path = {.folder = folder};
     struct jsym_buffer proto = {0};
+    struct jsym_buffer file = {0};
 
     snprintf(path.name, sizeof path.name, "pprof-%s.pb", id);
     jsym_put_pprof_proto(&proto, profile);
-    if (proto.failed)
+    if (!proto.failed)
+        jsym_put_gzip(&file, proto.bytes, proto.length);
+    bool is_whole = !proto.failed && !file.failed;
+    if (!is_whole)
         jsym_report_no_memory(&pprof_reporter);
-    bool written =
-        !proto.failed && jsym_replace_file(&pprof_reporter, &path, proto.bytes, proto.length);
+    bool written = is_whole && jsym_replace_file(&pprof_reporter, &path, file.bytes, file.length);
     jsym_buffer_free(&proto);
+    jsym_buffer_free(&file);
     return written;
 }
 

@@ -1,5 +1,7 @@
 /* vtune: calls the collector that Intel's tools name in the environment, as the stub in Intel's
  * jitprofiling library does. The structures are those of its jitprofiling.h. */
+#include "registrar/core/registry.h"
+#include "registrar/core/store.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/libraries.h"
 #include "registrar/support/report.h"
@@ -225,12 +227,14 @@ static void visit_own_lines(const struct outline *outline, const jitsym_inlined_
     visit_lines_between(outline, offset, stretch->end, visit, load);
 }
 
-static void send_method(const struct outline *outline, const jitsym_inlined_row *stretch,
-                        uint32_t id, uint32_t parent_id)
+/* Returns the method's file, which is `file` unless that is NULL. */
+static const char *send_method(const struct outline *outline, const jitsym_inlined_row *stretch,
+                               uint32_t id, uint32_t parent_id, const char *file)
 {
     struct vtune_load load = {.function = outline->function,
                               .name = stretch->name,
                               .id = id,
+                              .own_file = file,
                               .table = {.start = stretch->offset, .line_start = stretch->offset}};
 
     visit_own_lines(outline, stretch, add_own_row, &load);
@@ -239,42 +243,68 @@ static void send_method(const struct outline *outline, const jitsym_inlined_row 
         visit_own_lines(outline, stretch, add_other_row, &load);
     if (load.table.file)
         send_table(&load.table, stretch->end, load.function, load.name, new_id(), id);
+    return load.own_file;
 }
 
-static void send_function(const jitsym_function *function, uint32_t id)
+static const char *send_piece(const jitsym_function *function, uint32_t id, const char *file)
 {
     struct outline outline = {.function = function};
     jitsym_inlined_row whole = {.end = (uint32_t)jitsym_function_size(function),
                                 .name = jitsym_function_name(function)};
     uint32_t id_by_depth[JITSYM_MAX_NESTING + 1] = {id};
 
+    has_failed |= !jsym_word_map_set(&id_by_code, (uintptr_t)jitsym_function_code(function), id);
     jitsym_function_inlined(function, note_stretch, &outline.stretches);
     if (outline.stretches.length)
         jitsym_function_lines(function, note_line, &outline.lines);
     has_failed |= outline.stretches.failed || outline.lines.failed;
-    send_method(&outline, &whole, id, 0);
+    file = send_method(&outline, &whole, id, 0, file);
     for (size_t i = 0; i < JSYM_ITEM_COUNT(outline.stretches, whole) && !has_failed; i++) {
         const jitsym_inlined_row *stretch = (const jitsym_inlined_row *)outline.stretches.bytes + i;
         id_by_depth[stretch->depth] = new_id();
-        send_method(&outline, stretch, id_by_depth[stretch->depth],
-                    id_by_depth[stretch->depth - 1]);
+        send_method(&outline, stretch, id_by_depth[stretch->depth], id_by_depth[stretch->depth - 1],
+                    NULL);
     }
     jsym_buffer_free(&outline.stretches);
     jsym_buffer_free(&outline.lines);
+    return file;
 }
 
 /* Events --------------------------------------------------------------------------------------- */
 
-static void vtune_emitted(void *context, const jitsym_function *function)
+/* Loads that share an id are pieces of one method, which has the name and file of the first. So the
+ * entry goes first. `sibling` is a piece through which the registry knows the others. */
+static void send_function(const jitsym_function *entry, const jitsym_function *sibling)
 {
-    (void)context;
+    jitsym_function piece;
+
     if (!notify || has_failed)
         return;
     uint32_t id = new_id();
-    has_failed = !jsym_word_map_set(&id_by_code, (uintptr_t)jitsym_function_code(function), id);
-    send_function(function, id);
+    const char *file = send_piece(entry, id, NULL);
+    for (size_t i = 0; !has_failed && jsym_registry_piece(sibling, i, &piece); i++)
+        if (piece.start != entry->start)
+            send_piece(&piece, id, file);
     if (has_failed)
         jsym_report_no_memory(&vtune_reporter);
+}
+
+/* In a commit the entry comes last, and joins its siblings only after its event. */
+static void vtune_emitted(void *context, const jitsym_function *function)
+{
+    static uintptr_t latest_later_piece;
+    jitsym_function sibling;
+
+    (void)context;
+    if (function->flags & JSYM_IS_LATER_PIECE) {
+        latest_later_piece = function->start;
+        return;
+    }
+    if (function->flags & JSYM_IS_PIECE && !jsym_registry_piece(function, 1, &sibling) &&
+        jsym_store_first(latest_later_piece, latest_later_piece + 1, &sibling))
+        send_function(function, &sibling);
+    else
+        send_function(function, function);
 }
 
 static void unload_method(const jitsym_function *function, const void *code)
@@ -294,11 +324,16 @@ static void vtune_freed(void *context, const jitsym_function *function)
     unload_method(function, jitsym_function_code(function));
 }
 
-/* With a new id, because loads that share one are pieces of one method. */
+/* An unload may take the whole method, so all the pieces go, and come back under a new id. */
 static void vtune_moved(void *context, const jitsym_function *function, const void *from)
 {
-    unload_method(function, from);
-    vtune_emitted(context, function);
+    jitsym_function piece;
+
+    (void)context;
+    for (size_t i = 0; jsym_registry_piece(function, i, &piece); i++)
+        unload_method(&piece, piece.start == function->start ? from : (const void *)piece.start);
+    if (jsym_registry_piece(function, 0, &piece))
+        send_function(&piece, function);
 }
 
 /* The collector -------------------------------------------------------------------------------- */

@@ -29,10 +29,12 @@ static void read_listing(const uint8_t *bytes, size_t size)
     found.torn += line != (const char *)bytes + size;
 }
 
-/* Both formats begin a record with its id and size, and call a load 0. */
+/* Both formats begin a record with its id and size, and call a load 0. In perf's, the loads of one
+ * function share an index. */
 static void read_dump(const uint8_t *bytes, size_t size)
 {
-    enum { PREFIX = 16, LAST_ID = 4 };
+    enum { PREFIX = 16, LAST_ID = 4, INDEX_AT = 48 };
+    size_t index = 0;
 
     if (!size)
         return;
@@ -42,7 +44,10 @@ static void read_dump(const uint8_t *bytes, size_t size)
     for (; at + PREFIX <= size && at + word_at(bytes + at + 4) <= size;
          at += word_at(bytes + at + 4)) {
         REQUIRE(word_at(bytes + at) <= LAST_ID && word_at(bytes + at + 4) >= PREFIX, "bad record");
-        found.items += word_at(bytes + at) == 0;
+        if (word_at(bytes + at) == 0) {
+            found.items += *bytes != 'D' || word_at(bytes + at + INDEX_AT) != index;
+            index = *bytes == 'D' ? word_at(bytes + at + INDEX_AT) : 0;
+        }
     }
     found.torn += at != size;
 }
@@ -79,8 +84,11 @@ static void read_gmon(const uint8_t *bytes, size_t size)
 
 static void read_protobuf(const uint8_t *bytes, size_t size)
 {
-    struct jsym_cursor cursor = jsym_cursor_over(bytes, size);
+    enum { BEFORE = 15, AFTER = 8 }; /* gzip's framing of one stored block */
 
+    REQUIRE(size > BEFORE + AFTER && word_at(bytes + size - 4) == size - BEFORE - AFTER,
+            "the gzip file is cut off");
+    struct jsym_cursor cursor = jsym_cursor_over(bytes + BEFORE, size - BEFORE - AFTER);
     do {
         bool has_length = jsym_get_uleb(&cursor) & 7;
         uint64_t value = jsym_get_uleb(&cursor);

@@ -106,6 +106,18 @@ static void count_a_long_run(void)
     jsym_counts_add(&jsym_samples, (uintptr_t)arena + 8, 0, 500 * second);
 }
 
+static void count_with_long_names(void)
+{
+    char name[4000] = "";
+    uint8_t *root = add("root", 0);
+
+    memset(name, 'x', sizeof name - 1);
+    for (int slot = 1; slot < JIT_PAGE / SIZE; slot++) {
+        name[slot] = 'y';
+        count(root, add(name, slot), 1);
+    }
+}
+
 static void on_sigprof(int signal_number)
 {
     (void)signal_number;
@@ -127,6 +139,8 @@ int main(int argc, char **argv)
         write_and_die();
     else if (strcmp(argv[1], "long") == 0)
         count_a_long_run();
+    else if (strcmp(argv[1], "names") == 0)
+        count_with_long_names();
     else if (strcmp(argv[1], "off") == 0)
         count_then_turn_off();
     else
