@@ -112,6 +112,7 @@ enum {
     DW_AT_call_column = 0x57,
     DW_AT_call_file = 0x58,
     DW_AT_call_line = 0x59,
+    DW_AT_linkage_name = 0x6e,
 
     DW_FORM_addr = 0x01,
     DW_FORM_block4 = 0x04,
@@ -140,6 +141,7 @@ enum {
     DW_CHILDREN_no = 0,
     DW_CHILDREN_yes = 1,
 
+    DW_LANG_C_plus_plus = 0x04,
     DW_LANG_C99 = 0x0c
 };
 

@@ -6,6 +6,7 @@
 
 #include "format/statements.h"
 #include "reader/contents.h"
+#include "reader/demangle.h"
 #include "reader/host_gdb.h"
 
 #include <jitsym.h>
@@ -228,9 +229,13 @@ static bool add_function(struct translation *job, const struct jsym_compact_func
         home->file_id = file_id;
         home->text_section = function->text_section;
     }
+    char *demangled = jsym_demangle(record.name);
+    if (demangled)
+        record.name = demangled;
     job->gdb->block_open(job->gdb, home->symtab, NULL, function->start,
                          function->start + function->size, record.name);
     add_lines(job, function, &record);
+    free(demangled);
     return true;
 }
 

@@ -6,7 +6,11 @@
  * A unit that has lines which begin with an inlined call is followed by a unit of those lines
  * alone. It claims no code, and serves only GDB, to find a line's address. In the first unit, such
  * a row would share its address with the callee's: GDB 13 to 18 then drop it if the files differ,
- * and LLDB 14 takes the pair for the end of the prologue. */
+ * and LLDB 14 takes the pair for the end of the prologue.
+ *
+ * Debuggers demangle only a linkage name, and GDB only in a C++ unit. Functions with mangled names
+ * get such units to themselves, so that expressions in the others stay C. */
+#include "format/mangling.h"
 #include "registrar/core/shared.h"
 #include "registrar/symfile/dwarf_frame.h"
 #include "registrar/symfile/dwarf_line.h"
@@ -20,7 +24,7 @@ enum {
     PART_FRAME,
     PART_INFO,
     PART_PLACES, /* no section: a struct places for each function */
-    /* Only in an image that holds a function with scopes: */
+    /* Only in an image that holds a function with scopes or a mangled name: */
     PART_LOCATIONS,
     PART_TYPES /* no section: the list of dwarf_types.h */
 };
@@ -58,15 +62,17 @@ enum {
     ABBREV_DECLARED_FUNCTION,
     ABBREV_ERASED,
     ABBREV_WORD_TYPE,
-    ABBREV_CALLS_UNIT
+    ABBREV_CALLS_UNIT,
+    ABBREV_MANGLED_FUNCTION,
+    ABBREV_DECLARED_MANGLED_FUNCTION
 };
 
 _Static_assert((int)ABBREV_ERASED == JSYM_ABBREV_ERASED, "dwarf_scopes.c uses it too");
 
 /* clang-format off */
-#define FUNCTION_ATTRIBUTES                                                 \
+#define FUNCTION_ATTRIBUTES(name)                                           \
     DW_TAG_subprogram, DW_CHILDREN_no,                                      \
-    DW_AT_external, DW_FORM_flag_present, DW_AT_name, DW_FORM_strp,         \
+    DW_AT_external, DW_FORM_flag_present, name, DW_FORM_strp,               \
     DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4, DW_AT_type, DW_FORM_ref2
 
 static const uint8_t abbreviations[] = {
@@ -75,9 +81,9 @@ static const uint8_t abbreviations[] = {
     DW_AT_ranges, DW_FORM_sec_offset, DW_AT_stmt_list, DW_FORM_sec_offset,
     DW_AT_name, DW_FORM_string, DW_AT_comp_dir, DW_FORM_string, 0, 0,
 
-    ABBREV_FUNCTION, FUNCTION_ATTRIBUTES, 0, 0,
+    ABBREV_FUNCTION, FUNCTION_ATTRIBUTES(DW_AT_name), 0, 0,
 
-    ABBREV_DECLARED_FUNCTION, FUNCTION_ATTRIBUTES,
+    ABBREV_DECLARED_FUNCTION, FUNCTION_ATTRIBUTES(DW_AT_name),
     DW_AT_decl_file, DW_FORM_udata, DW_AT_decl_line, DW_FORM_udata, 0, 0,
 
     /* A nameless constant, which debuggers pass over. Its value is the rest of the old entry. */
@@ -88,7 +94,12 @@ static const uint8_t abbreviations[] = {
     0
 };
 
-static const uint8_t calls_unit_abbreviation[] = {
+static const uint8_t fuller_abbreviations[] = {
+    ABBREV_MANGLED_FUNCTION, FUNCTION_ATTRIBUTES(DW_AT_linkage_name), 0, 0,
+
+    ABBREV_DECLARED_MANGLED_FUNCTION, FUNCTION_ATTRIBUTES(DW_AT_linkage_name),
+    DW_AT_decl_file, DW_FORM_udata, DW_AT_decl_line, DW_FORM_udata, 0, 0,
+
     ABBREV_CALLS_UNIT, DW_TAG_compile_unit, DW_CHILDREN_no,
     DW_AT_language, DW_FORM_data1, DW_AT_low_pc, DW_FORM_addr,
     DW_AT_high_pc, DW_FORM_data1, DW_AT_stmt_list, DW_FORM_sec_offset,
@@ -105,15 +116,28 @@ struct unit {
     uint32_t file_count;
     uint16_t word;      /* the offset of its word type, which only two paths precede */
     uint32_t no_source; /* the number of JSYM_NO_SOURCE_PATH; 0: it has none */
+    bool is_cplusplus;
     const char *name;
     const char *directory;
     size_t file_bytes;
     uint8_t *file_table; /* where the next file is written; NULL when only measuring */
 };
 
-static struct unit open_unit(uint8_t *file_table)
+static inline bool has_mangled_name(const jitsym_function *function)
+{
+    return jsym_is_mangled((const char *)function->record);
+}
+
+static inline bool needs_cplusplus(const jitsym_function *function)
+{
+    return has_mangled_name(function) ||
+           (jsym_has_scopes(function) && jsym_has_mangled_call(function));
+}
+
+static struct unit open_unit(uint8_t *file_table, const jitsym_function *first)
 {
     return (struct unit){.visit = jsym_shared_new_visit(),
+                         .is_cplusplus = needs_cplusplus(first),
                          .name = "<jit>",
                          .directory = "",
                          .file_table = file_table};
@@ -171,9 +195,11 @@ static inline void add_files(struct unit *unit, const jitsym_function *function)
         add_no_source_file(unit);
 }
 
-static bool is_full(const struct unit *unit, size_t function_count)
+/* Whether a unit with `count` functions has a place for the next. */
+static inline bool takes(const struct unit *unit, size_t count, const jitsym_function *next)
 {
-    return function_count == MAX_UNIT_FUNCTIONS || unit->file_count >= MAX_UNIT_FILES;
+    return !count || (count < MAX_UNIT_FUNCTIONS && unit->file_count < MAX_UNIT_FILES &&
+                      needs_cplusplus(next) == unit->is_cplusplus);
 }
 
 /* The mark of the types that the image has, for one call of `measure` or `write`. `*visit` is 0 at
@@ -213,11 +239,11 @@ static size_t measure_unit(const struct jsym_image *image, uint64_t *visit,
                            const jitsym_function *functions, size_t available,
                            struct jsym_extent *extent)
 {
-    struct unit unit = open_unit(NULL);
+    struct unit unit = open_unit(NULL, functions);
     size_t count = 0;
     size_t calling_lines = 0;
 
-    for (; count < available && !is_full(&unit, count); count++) {
+    for (; count < available && takes(&unit, count, &functions[count]); count++) {
         const jitsym_function *function = &functions[count];
         add_files(&unit, function);
         if (jsym_has_scopes(function)) {
@@ -239,6 +265,7 @@ static size_t measure_unit(const struct jsym_image *image, uint64_t *visit,
         extent->bytes[PART_LINE] += line_header + calling_lines;
     }
     extent->bytes[PART_RANGES] += (count + 1) * RANGE_BYTES;
+    extent->bytes[PART_LOCATIONS] += unit.is_cplusplus; /* see `fuller` */
     extent->bytes[PART_PLACES] += count * sizeof(struct places);
     return count;
 }
@@ -264,11 +291,11 @@ static void write_fuller_preamble(struct jsym_image *image)
 {
     write_preamble(image);
     image->parts[PART_ABBREV].at--; /* over the zero that ends the table */
-    jsym_part_put(image, PART_ABBREV, calls_unit_abbreviation, sizeof calls_unit_abbreviation);
+    jsym_part_put(image, PART_ABBREV, fuller_abbreviations, sizeof fuller_abbreviations);
     image->parts[PART_ABBREV].at = jsym_put_scopes_abbreviations(image->parts[PART_ABBREV].at);
 }
 
-static uint8_t *put_unit_start(uint8_t *out, uint8_t abbreviation)
+static uint8_t *put_unit_start(uint8_t *out, const struct unit *unit, uint8_t abbreviation)
 {
     out += sizeof(uint32_t);    /* the length, filled in later */
     out = jsym_put_u16(out, 4); /* version */
@@ -276,7 +303,7 @@ static uint8_t *put_unit_start(uint8_t *out, uint8_t abbreviation)
     *out++ = sizeof(uintptr_t);
 
     *out++ = abbreviation;
-    *out++ = DW_LANG_C99;
+    *out++ = unit->is_cplusplus ? DW_LANG_C_plus_plus : DW_LANG_C99;
     return out;
 }
 
@@ -306,7 +333,10 @@ static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function
 {
     uint32_t line = function->declared_line;
 
-    *out++ = line ? ABBREV_DECLARED_FUNCTION : ABBREV_FUNCTION;
+    if (has_mangled_name(function))
+        *out++ = line ? ABBREV_DECLARED_MANGLED_FUNCTION : ABBREV_MANGLED_FUNCTION;
+    else
+        *out++ = line ? ABBREV_DECLARED_FUNCTION : ABBREV_FUNCTION;
     out = jsym_put_u32(out, name);
     out = jsym_put_u64(out, function->start);
     out = jsym_put_u32(out, function->size);
@@ -420,7 +450,7 @@ write_calls_unit(struct jsym_image *image, const struct unit *unit, struct jsym_
     }
     if (!length)
         return;
-    uint8_t *out = put_unit_start(info, ABBREV_CALLS_UNIT);
+    uint8_t *out = put_unit_start(info, unit, ABBREV_CALLS_UNIT);
     /* GDB reads no lines of a unit that has no range, or one at 0. So it gets the byte at 1. */
     out = jsym_put_u64(out, 1);
     *out++ = 1;
@@ -435,12 +465,12 @@ static size_t write_unit(struct jsym_image *image, uint64_t *visit,
 {
     uint8_t *line_table = image->parts[PART_LINE].at;
     uint8_t *info = image->parts[PART_INFO].at;
-    struct unit unit = open_unit(jsym_put_line_header_start(line_table));
+    struct unit unit = open_unit(jsym_put_line_header_start(line_table), functions);
     size_t count = 0;
 
-    for (; count < available && !is_full(&unit, count); count++)
+    for (; count < available && takes(&unit, count, &functions[count]); count++)
         add_files(&unit, &functions[count]);
-    uint8_t *out = put_unit_start(info, ABBREV_UNIT);
+    uint8_t *out = put_unit_start(info, &unit, ABBREV_UNIT);
     out = jsym_put_u64(out, 0); /* what the ranges count from */
     out = jsym_put_u32(out, jsym_part_used(image, PART_RANGES));
     out = put_unit_source(out, &unit, jsym_part_used(image, PART_LINE));
@@ -481,7 +511,7 @@ static void erase_entry(uint8_t *entry)
     struct jsym_cursor rest = jsym_cursor_over(entry + FUNCTION_ENTRY_BYTES, DECLARATION_BOUND);
     uint8_t head[] = {ABBREV_ERASED, 0};
 
-    if (*entry == ABBREV_DECLARED_FUNCTION) {
+    if (*entry == ABBREV_DECLARED_FUNCTION || *entry == ABBREV_DECLARED_MANGLED_FUNCTION) {
         jsym_get_uleb(&rest);
         jsym_get_uleb(&rest);
     }
@@ -552,7 +582,7 @@ static const struct jsym_format fuller_format = {
     .sections = fuller_sections,
     .section_count = sizeof fuller_sections / sizeof *fuller_sections,
     .part_count = PART_TYPES + 1,
-    .preamble = {{[PART_ABBREV] = sizeof abbreviations + sizeof calls_unit_abbreviation +
+    .preamble = {{[PART_ABBREV] = sizeof abbreviations + sizeof fuller_abbreviations +
                                   JSYM_SCOPES_ABBREVIATIONS_BOUND,
                   [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
     .append_overhead = {{[PART_INFO] = UNIT_BYTES + WORD_TYPE_BYTES + USUAL_PATH_BYTES,

@@ -7,6 +7,7 @@
 #include "registrar/symfile/dwarf_scopes.h"
 
 #include "format/inlines.h"
+#include "format/mangling.h"
 #include "registrar/core/shared.h"
 #include "registrar/symfile/dwarf_line.h"
 #include "registrar/symfile/image.h"
@@ -23,13 +24,17 @@ enum { NOWHERE, IN_ONE_PLACE, IN_A_LIST, WHEREABOUTS };
 enum {
     ABBREV_INERT = JSYM_FIRST_SCOPES_ABBREV,
     ABBREV_INERT_WITH_LIST,
-    ABBREV_CONCRETE,                                          /* plus DECLARED, plus TYPED */
-    ABBREV_ABSTRACT = ABBREV_CONCRETE + DECLARED + TYPED + 1, /* plus DECLARED */
-    ABBREV_CALL = ABBREV_ABSTRACT + DECLARED + 1,
+    ABBREV_CONCRETE, /* these two plus DECLARED, plus TYPED */
+    ABBREV_MANGLED_CONCRETE = ABBREV_CONCRETE + DECLARED + TYPED + 1,
+    ABBREV_ABSTRACT = ABBREV_MANGLED_CONCRETE + DECLARED + TYPED + 1, /* these two plus DECLARED */
+    ABBREV_MANGLED_ABSTRACT = ABBREV_ABSTRACT + DECLARED + 1,
+    ABBREV_CALL = ABBREV_MANGLED_ABSTRACT + DECLARED + 1,
     ABBREV_BLOCK,
     ABBREV_WRAPPER,
     ABBREV_PIECE,
     ABBREV_TYPED_PIECE,
+    ABBREV_MANGLED_PIECE,
+    ABBREV_TYPED_MANGLED_PIECE,
     ABBREV_PARAMETER, /* these two plus the whereabouts */
     ABBREV_LOCAL = ABBREV_PARAMETER + WHEREABOUTS
 };
@@ -39,12 +44,18 @@ enum {
 #define DECLARATION DW_AT_decl_file, DW_FORM_data2, DW_AT_decl_line, DW_FORM_udata
 #define INERT DW_TAG_constant, DW_CHILDREN_no, DW_AT_const_value, DW_FORM_block4
 #define ABSTRACT DW_TAG_subprogram, DW_CHILDREN_no, JSYM_AT_NAME, DW_AT_inline, DW_FORM_data1
-#define FUNCTION                                                                        \
+#define MANGLED_ABSTRACT ABSTRACT, DW_AT_linkage_name, DW_FORM_string
+#define FUNCTION(name)                                                                  \
     DW_TAG_subprogram, DW_CHILDREN_yes, DW_AT_external, DW_FORM_flag_present,           \
-    DW_AT_prototyped, DW_FORM_flag_present, DW_AT_name, DW_FORM_strp,                   \
+    DW_AT_prototyped, DW_FORM_flag_present, name, DW_FORM_strp,                         \
     DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4, DW_AT_frame_base, DW_FORM_exprloc
-#define PIECE                                                                           \
-    DW_CHILDREN_yes, DW_AT_name, DW_FORM_strp,                                          \
+#define FUNCTIONS(code, name)                                                           \
+    code, FUNCTION(name), 0, 0,                                                         \
+    (code) + DECLARED, FUNCTION(name), DECLARATION, 0, 0,                               \
+    (code) + TYPED, FUNCTION(name), JSYM_AT_TYPE, 0, 0,                                 \
+    (code) + DECLARED + TYPED, FUNCTION(name), DECLARATION, JSYM_AT_TYPE, 0, 0
+#define PIECE(name)                                                                     \
+    DW_CHILDREN_yes, name, DW_FORM_strp,                                                \
     DW_AT_low_pc, DW_FORM_addr, DW_AT_high_pc, DW_FORM_data4, DW_AT_frame_base, DW_FORM_exprloc
 #define VARIABLE DW_CHILDREN_no, JSYM_AT_NAME, JSYM_AT_TYPE
 #define VARIABLES(code, tag)                                                            \
@@ -56,16 +67,18 @@ static const uint8_t scope_abbreviations[] = {
     ABBREV_INERT, INERT, 0, 0,
     ABBREV_INERT_WITH_LIST, INERT, LIST, 0, 0,
 
-    ABBREV_CONCRETE, FUNCTION, 0, 0,
-    ABBREV_CONCRETE + DECLARED, FUNCTION, DECLARATION, 0, 0,
-    ABBREV_CONCRETE + TYPED, FUNCTION, JSYM_AT_TYPE, 0, 0,
-    ABBREV_CONCRETE + DECLARED + TYPED, FUNCTION, DECLARATION, JSYM_AT_TYPE, 0, 0,
-    ABBREV_WRAPPER, DW_TAG_inlined_subroutine, PIECE,
+    FUNCTIONS(ABBREV_CONCRETE, DW_AT_name),
+    FUNCTIONS(ABBREV_MANGLED_CONCRETE, DW_AT_linkage_name),
+    ABBREV_WRAPPER, DW_TAG_inlined_subroutine, PIECE(DW_AT_name),
     DW_AT_call_file, DW_FORM_data1, DW_AT_call_line, DW_FORM_data1, 0, 0,
-    ABBREV_PIECE, DW_TAG_subprogram, PIECE, 0, 0,
-    ABBREV_TYPED_PIECE, DW_TAG_subprogram, PIECE, JSYM_AT_TYPE, 0, 0,
+    ABBREV_PIECE, DW_TAG_subprogram, PIECE(DW_AT_name), 0, 0,
+    ABBREV_TYPED_PIECE, DW_TAG_subprogram, PIECE(DW_AT_name), JSYM_AT_TYPE, 0, 0,
+    ABBREV_MANGLED_PIECE, DW_TAG_subprogram, PIECE(DW_AT_linkage_name), 0, 0,
+    ABBREV_TYPED_MANGLED_PIECE, DW_TAG_subprogram, PIECE(DW_AT_linkage_name), JSYM_AT_TYPE, 0, 0,
     ABBREV_ABSTRACT, ABSTRACT, 0, 0,
     ABBREV_ABSTRACT + DECLARED, ABSTRACT, DECLARATION, 0, 0,
+    ABBREV_MANGLED_ABSTRACT, MANGLED_ABSTRACT, 0, 0,
+    ABBREV_MANGLED_ABSTRACT + DECLARED, MANGLED_ABSTRACT, DECLARATION, 0, 0,
     ABBREV_CALL, DW_TAG_inlined_subroutine, DW_CHILDREN_yes,
     DW_AT_abstract_origin, DW_FORM_ref4, DW_AT_call_file, DW_FORM_data2,
     DW_AT_call_line, DW_FORM_udata, DW_AT_call_column, DW_FORM_udata,
@@ -85,6 +98,17 @@ uint8_t *jsym_put_scopes_abbreviations(uint8_t *out)
 {
     out = jsym_put_bytes(out, scope_abbreviations, sizeof scope_abbreviations);
     return jsym_put_type_abbreviations(out);
+}
+
+bool jsym_has_mangled_call(const jitsym_function *function)
+{
+    struct jsym_inlines inlines = jsym_read_inlines(jsym_function_record(function).sections);
+    struct jsym_inlined_call call;
+
+    for (uint32_t number = 1; jsym_get_call(&inlines, number, &call); number++)
+        if (jsym_is_mangled(jsym_call_name(&inlines, &call)))
+            return true;
+    return false;
 }
 
 /* Scopes and variables ------------------------------------------------------------------------- */
@@ -108,12 +132,21 @@ static void put_position(struct jsym_sink *info, const struct job *job, uint32_t
     jsym_sink_uleb(info, line);
 }
 
+/* An inlined call has no ELF symbol, so debuggers find it only by its plain name. */
 static void put_abstract(struct jsym_sink *info, const struct job *job,
                          const struct jsym_inlined_call *call)
 {
-    jsym_sink_named(info, ABBREV_ABSTRACT + (call->declared_line ? DECLARED : 0),
-                    jsym_call_name(&job->inlines, call));
+    const char *name = jsym_call_name(&job->inlines, call);
+    bool is_mangled = jsym_is_mangled(name);
+    struct jsym_cursor plain = jsym_plain_name(name);
+
+    jsym_sink_byte(info, (is_mangled ? ABBREV_MANGLED_ABSTRACT : ABBREV_ABSTRACT) +
+                             (call->declared_line ? DECLARED : 0));
+    jsym_sink_bytes(info, plain.at, jsym_left(&plain));
+    jsym_sink_byte(info, 0);
     jsym_sink_byte(info, DW_INL_inlined);
+    if (is_mangled)
+        jsym_sink_bytes(info, name, strlen(name) + 1);
     put_position(info, job, call->declared_file, call->declared_line);
 }
 
@@ -209,6 +242,7 @@ static void put_subprogram(struct job *job, uint32_t name)
     struct jsym_sink *info = &job->writer->info;
     bool is_nested = function->flags & JSYM_IS_LATER_PIECE;
     bool is_typed = !job->scopes.returns_nothing;
+    bool is_mangled = jsym_is_mangled((const char *)function->record);
     bool is_empty = true;
 
     if (is_nested) {
@@ -216,11 +250,11 @@ static void put_subprogram(struct job *job, uint32_t name)
         jsym_sink_byte(info,
                        function->file_count != 0); /* GDB wants a call site, but never shows it */
         jsym_sink_byte(info, 0);
-        put_code(job, is_typed ? ABBREV_TYPED_PIECE : ABBREV_PIECE, name);
+        put_code(job, (is_mangled ? ABBREV_MANGLED_PIECE : ABBREV_PIECE) + is_typed, name);
     } else {
         put_code(job,
-                 ABBREV_CONCRETE + (function->declared_line ? DECLARED : 0) +
-                     (is_typed ? TYPED : 0),
+                 (is_mangled ? ABBREV_MANGLED_CONCRETE : ABBREV_CONCRETE) +
+                     (function->declared_line ? DECLARED : 0) + (is_typed ? TYPED : 0),
                  name);
         put_position(info, job, function->declared_file, function->declared_line);
     }

@@ -8,7 +8,7 @@
 enum {
     JSYM_ABBREV_ERASED = 4,
     JSYM_FIRST_SCOPES_ABBREV = 16,
-    JSYM_SCOPES_ABBREVIATIONS_BOUND = 496
+    JSYM_SCOPES_ABBREVIATIONS_BOUND = 656
 };
 
 /* A file's number in the unit is its shared item's `visit_number`. */
@@ -23,6 +23,9 @@ struct jsym_scopes_writer {
 
 /* With those of types, and the zero that ends the table. */
 uint8_t *jsym_put_scopes_abbreviations(uint8_t *out);
+
+/* Whether one of the function's inlined calls has a mangled name. */
+bool jsym_has_mangled_call(const jitsym_function *function);
 
 /* The function's own entries, after its types. `name` is an offset in .debug_str, where for a later
  * piece the name with its suffix comes next. */
