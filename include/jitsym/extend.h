@@ -17,6 +17,10 @@ JITSYM_API int jitsym_is_recording(const jitsym_builder *b);
  * no effect. */
 JITSYM_API void jitsym_fail(jitsym_builder *b, jitsym_status status);
 
+/* Keeps the function out of the "unwind" output, where its rules would hide frame data that the JIT
+ * registers later. They still serve debuggers, profilers and jitsym_step. */
+JITSYM_API void jitsym_omit_from_unwind(jitsym_builder *b);
+
 /* Visits the rules given so far, as jitsym_function_rules would, or returns the builder's error.
  * The visitor must not use the builder. */
 JITSYM_API jitsym_status jitsym_builder_rules(jitsym_builder *b, jitsym_rule_visitor *visit,

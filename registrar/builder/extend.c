@@ -13,6 +13,12 @@ void jitsym_fail(jitsym_builder *b, jitsym_status status)
         jsym_builder_fail(b, status);
 }
 
+void jitsym_omit_from_unwind(jitsym_builder *b)
+{
+    if (jitsym_is_recording(b))
+        b->flags |= JSYM_HAS_OWN_FDE;
+}
+
 jitsym_status jitsym_builder_rules(jitsym_builder *b, jitsym_rule_visitor *visit, void *context)
 {
     if (!visit)
