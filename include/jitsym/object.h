@@ -15,6 +15,8 @@ extern "C" {
  * freed on return. Call it before the code first runs. The limits are those of a group, and
  * JITSYM_MAX_TOTAL_NAMES.
  *
+ * For the "unwind" output, a function with handlers needs its data sections loaded and relocated.
+ *
  * If the object has more than records can hold, such as variables or types, debuggers get a copy of
  * it in place of the records. */
 JITSYM_API jitsym_status jitsym_add_object(const void *image, size_t size);

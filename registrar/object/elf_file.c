@@ -1,5 +1,6 @@
 #include "registrar/object/elf_file.h"
 
+#include "registrar/object/expand.h"
 #include "registrar/support/sized_result.h"
 
 #include <stdlib.h>
@@ -85,7 +86,9 @@ static jitsym_status place_sections(struct jsym_elf *elf, const jitsym_object_op
         return JITSYM_ERROR_NO_MEMORY;
     for (size_t i = 1; i < elf->section_count; i++) {
         Elf64_Shdr *section = &elf->sections[i];
-        if (!(section->sh_flags & SHF_ALLOC))
+        /* Code that a linker has dropped has debug data too, which must not seem to be another's.
+         */
+        if (!(section->sh_flags & (SHF_ALLOC | SHF_EXECINSTR)))
             continue;
         if (i < given && options->section_addresses[i])
             section->sh_addr = (uintptr_t)options->section_addresses[i];
@@ -103,10 +106,7 @@ static jitsym_status place_sections(struct jsym_elf *elf, const jitsym_object_op
 
 static bool read_section_names(struct jsym_elf *elf)
 {
-    size_t index = ((const Elf64_Ehdr *)elf->bytes)->e_shstrndx;
-
-    if (!take_strings(elf, index == SHN_XINDEX ? elf->sections->sh_link : index,
-                      &elf->section_names))
+    if (!take_strings(elf, jsym_elf_names_section(elf), &elf->section_names))
         return false;
     for (size_t i = 0; i < elf->section_count; i++)
         if (elf->sections[i].sh_name >= jsym_left(&elf->section_names))
@@ -142,6 +142,27 @@ static bool read_symbols(struct jsym_elf *elf)
     return take_strings(elf, table->sh_link, &elf->symbol_names);
 }
 
+static jitsym_status read_named_sections(struct jsym_elf *elf)
+{
+    jitsym_status status = read_sections(elf);
+
+    return status || read_section_names(elf) ? status : JITSYM_ERROR_BAD_OBJECT;
+}
+
+static jitsym_status make_sections_plain(struct jsym_elf *elf)
+{
+    uint8_t *bytes;
+    size_t size = 0;
+    jitsym_status status = jsym_expand_sections(elf, &bytes, &size);
+
+    if (!bytes)
+        return status;
+    free(elf->bytes);
+    elf->bytes = bytes;
+    elf->size = size;
+    return status ? status : read_named_sections(elf);
+}
+
 jitsym_status jsym_elf_open(struct jsym_elf *elf, const struct jsym_arch *arch, const void *image,
                             size_t size, const jitsym_object_options *options)
 {
@@ -157,9 +178,10 @@ jitsym_status jsym_elf_open(struct jsym_elf *elf, const struct jsym_arch *arch, 
     if (!elf->bytes)
         return JITSYM_ERROR_NO_MEMORY;
     memcpy(elf->bytes, image, size);
-    if ((status = read_sections(elf)) || (status = place_sections(elf, options)))
+    if ((status = read_named_sections(elf)) || (status = make_sections_plain(elf)) ||
+        (status = place_sections(elf, options)))
         return status;
-    return read_section_names(elf) && read_symbols(elf) ? JITSYM_OK : JITSYM_ERROR_BAD_OBJECT;
+    return read_symbols(elf) ? JITSYM_OK : JITSYM_ERROR_BAD_OBJECT;
 }
 
 void jsym_elf_close(struct jsym_elf *elf)
@@ -172,7 +194,7 @@ size_t jsym_elf_find_section(const struct jsym_elf *elf, const char *name)
 {
     for (size_t i = 1; i < elf->section_count; i++)
         if (has_bytes(&elf->sections[i]) && elf->sections[i].sh_size &&
-            strcmp((const char *)elf->section_names.at + elf->sections[i].sh_name, name) == 0)
+            strcmp(jsym_elf_section_name(elf, &elf->sections[i]), name) == 0)
             return i;
     return 0;
 }
@@ -188,6 +210,17 @@ size_t jsym_elf_section_of(const struct jsym_elf *elf, size_t symbol)
 
 /* Functions ------------------------------------------------------------------------------------ */
 
+/* A variable or a global label, but not what a compiler adds to any code with constants, tables of
+ * jumps or handlers. */
+static bool is_for_users(const Elf64_Sym *symbol, const char *name)
+{
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+
+    if (strncmp(name, ".L", strlen(".L")) == 0 || strncmp(name, "DW.ref.", strlen("DW.ref.")) == 0)
+        return false;
+    return type == STT_OBJECT || type == STT_TLS || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL;
+}
+
 static jitsym_status take_symbol(const struct jsym_elf *elf, size_t number,
                                  struct jsym_elf_functions *functions)
 {
@@ -199,9 +232,12 @@ static jitsym_status take_symbol(const struct jsym_elf *elf, size_t number,
         return JITSYM_ERROR_BAD_OBJECT;
     const Elf64_Shdr *section = &elf->sections[index];
     const char *name = (const char *)elf->symbol_names.at + symbol->st_name;
-    if (!index || !*name || (type != STT_FUNC && type != STT_GNU_IFUNC) ||
-        ~section->sh_flags & (SHF_ALLOC | SHF_EXECINSTR))
+    if (!index || !*name || !(section->sh_flags & SHF_ALLOC))
         return JITSYM_OK;
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC) || !(section->sh_flags & SHF_EXECINSTR)) {
+        functions->lost_a_name |= section->sh_addr && is_for_users(symbol, name);
+        return JITSYM_OK;
+    }
 
     uint64_t offset = symbol->st_value - (elf->is_relocatable ? 0 : section->sh_addr);
     if (offset > section->sh_size || symbol->st_size > section->sh_size - offset)

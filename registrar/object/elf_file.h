@@ -9,7 +9,7 @@
 
 struct jsym_elf {
     const struct jsym_arch *arch;
-    uint8_t *bytes; /* the section headers hold the load addresses */
+    uint8_t *bytes; /* with plain sections, whose headers hold the load addresses */
     size_t size;
     bool is_relocatable;
     Elf64_Shdr *sections;
@@ -42,13 +42,26 @@ struct jsym_elf_function {
 struct jsym_elf_functions {
     struct jsym_elf_function *items; /* from malloc; disjoint, by rising link address */
     size_t count;
-    bool lost_a_name; /* a second global name for the same code */
+    bool lost_a_name; /* of a variable, or a second global one for the same code */
 };
 
 /* Needs jsym_elf_close whatever the status. `options` may be NULL. */
 jitsym_status jsym_elf_open(struct jsym_elf *elf, const struct jsym_arch *arch, const void *image,
                             size_t size, const jitsym_object_options *options);
 void jsym_elf_close(struct jsym_elf *elf);
+
+static inline size_t jsym_elf_names_section(const struct jsym_elf *elf)
+{
+    size_t index = ((const Elf64_Ehdr *)elf->bytes)->e_shstrndx;
+
+    return index == SHN_XINDEX ? elf->sections->sh_link : index;
+}
+
+static inline const char *jsym_elf_section_name(const struct jsym_elf *elf,
+                                                const Elf64_Shdr *section)
+{
+    return (const char *)elf->section_names.at + section->sh_name;
+}
 
 /* The index of the first section with this name and bytes in the file, or 0. */
 size_t jsym_elf_find_section(const struct jsym_elf *elf, const char *name);

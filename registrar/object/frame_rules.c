@@ -2,6 +2,10 @@
  * quadratic. So it finds the instructions, and they are run here. */
 #include "registrar/object/frame_rules.h"
 
+#include "registrar/object/numbers.h"
+
+#include <jitsym/extend.h>
+
 enum { REGISTER_COUNT = 96, DEEPEST_STATE = 8, PRIMARY_MASK = 0xc0, OPERAND_MASK = 0x3f };
 
 /* Bytes of instructions. They are run again for each function that shares them. */
@@ -110,15 +114,6 @@ static void advance(struct machine *m, uint32_t steps)
     m->offset += (uint32_t)scaled(m, steps, (int64_t)m->entry->code_factor);
 }
 
-static uint32_t get_fixed(struct jsym_cursor *code, unsigned size)
-{
-    uint32_t value = 0;
-
-    for (unsigned i = 0; i < size; i++)
-        value |= (uint32_t)jsym_get_u8(code) << 8 * i;
-    return value;
-}
-
 static void run_register_instruction(struct machine *m, unsigned opcode, struct jsym_cursor *code)
 {
     uint32_t reg = jsym_get_uleb(code);
@@ -162,8 +157,9 @@ static void run_instruction(struct machine *m, struct jsym_cursor *code)
     switch (opcode & PRIMARY_MASK ? opcode & PRIMARY_MASK : opcode) {
     case DW_CFA_nop:
         break;
-    case DW_CFA_GNU_args_size: /* matters only to landing pads */
-        jsym_get_uleb(code);
+    case DW_CFA_GNU_args_size: /* no rule says this, and a landing pad needs it */
+        if (jsym_get_uleb(code) && m->entry->augmentation)
+            jitsym_omit_from_unwind(m->b);
         break;
     case DW_CFA_advance_loc:
         advance(m, opcode & OPERAND_MASK);
@@ -171,7 +167,7 @@ static void run_instruction(struct machine *m, struct jsym_cursor *code)
     case DW_CFA_advance_loc1:
     case DW_CFA_advance_loc2:
     case DW_CFA_advance_loc4:
-        advance(m, get_fixed(code, 1u << (opcode - DW_CFA_advance_loc1)));
+        advance(m, (uint32_t)jsym_get_fixed(code, 1u << (opcode - DW_CFA_advance_loc1)));
         break;
     case DW_CFA_offset:
         save(m, opcode & OPERAND_MASK, jsym_get_uleb(code));

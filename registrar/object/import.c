@@ -1,8 +1,9 @@
 #include "registrar/object/import.h"
 
+#include "registrar/object/entries.h"
 #include "registrar/object/frame_rules.h"
+#include "registrar/object/personality.h"
 #include "registrar/object/relocate.h"
-#include "registrar/object/units.h"
 
 #include <jitsym/stackmap.h>
 #include <pthread.h>
@@ -12,6 +13,7 @@ struct import {
     struct jsym_elf elf;
     struct jsym_elf_functions functions;
     struct jsym_dwarf dwarf;
+    struct jsym_personalities personalities;
     bool has_more_than_records;
 };
 
@@ -33,6 +35,7 @@ static void take_frame(void *context, const struct jsym_frame_entry *entry)
     f->has_rules = true;
     enum jsym_translation verdict =
         jsym_translate_frame(import->elf.arch, entry, f->builder, f->size);
+    jsym_pass_personality(&import->personalities, entry, f->builder);
     bool covers_the_next =
         number + 1 < import->functions.count && f[1].link_address - entry->start < entry->size;
     import->has_more_than_records |= verdict == JSYM_INEXPRESSIBLE || covers_the_next;
@@ -50,7 +53,8 @@ static jitsym_status describe_functions(struct import *import)
     import->has_more_than_records = functions->lost_a_name || import->dwarf.has_unread_sections;
     if (status || !import->dwarf.debug)
         return status;
-    import->has_more_than_records |= jsym_read_units(&import->dwarf, functions);
+    if ((status = jsym_read_units(&import->dwarf, functions, &import->has_more_than_records)))
+        return status;
     jsym_dwarf_frames(&import->dwarf, take_frame, import);
     return import->dwarf.failed ? JITSYM_ERROR_BAD_DEBUG_DATA : JITSYM_OK;
 }
@@ -83,15 +87,21 @@ static int compare_members(const void *left, const void *right)
 }
 
 /* An .eh_frame that was not loaded is at 0, from where its 32-bit offsets do not reach the code.
- * Debuggers read it from the file, so any address near the code serves if it claims no memory. */
+ * Debuggers read it from the file, so an address near the code serves if it claims no memory. It
+ * must be above the code: LLDB 14 does not relocate it, and takes each FDE to be for where it is.
+ */
 static void place_unloaded_frames(struct import *import)
 {
     size_t index = jsym_elf_find_section(&import->elf, ".eh_frame");
     Elf64_Shdr *section = &import->elf.sections[index];
 
-    if (index && !section->sh_addr && import->elf.is_relocatable && import->functions.count) {
+    if (!index || section->sh_addr || !import->elf.is_relocatable)
+        return;
+    for (size_t i = 0; i < import->functions.count; i++) {
+        const struct jsym_elf_function *f = &import->functions.items[i];
         section->sh_flags &= ~(uint64_t)SHF_ALLOC;
-        section->sh_addr = import->functions.items[0].load_address;
+        if (section->sh_addr < f->load_address + f->size)
+            section->sh_addr = f->load_address + f->size;
     }
 }
 
@@ -145,7 +155,7 @@ static jitsym_status import_open_object(struct import *import, unsigned flags, j
 jitsym_status jsym_import_object(const struct jsym_arch *arch, const void *image, size_t size,
                                  const jitsym_object_options *options, jitsym_group_id *id)
 {
-    struct import import = {0};
+    struct import import = {.personalities.elf = &import.elf};
     int cancel_state;
 
     if (id)

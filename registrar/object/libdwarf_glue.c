@@ -1,5 +1,6 @@
 #include "registrar/object/libdwarf_glue.h"
 
+#include "registrar/object/expand.h"
 #include "registrar/object/relocate.h"
 
 #include <dlfcn.h>
@@ -76,13 +77,17 @@ static bool load_libdwarf(void)
 
 /* The object, as libdwarf sees it -------------------------------------------------------------- */
 
-/* No range lists: we need none, and libdwarf 20210528 frees a block twice if one is damaged. */
+/* libdwarf is not shown the last two: see ranges.c. */
 static const char *const wanted_sections[] = {
-    ".eh_frame",  ".debug_frame",    ".debug_info",        ".debug_abbrev", ".debug_line",
-    ".debug_str", ".debug_line_str", ".debug_str_offsets", ".debug_addr"};
+    ".eh_frame",     ".debug_frame",  ".debug_info",     ".debug_line",
+    ".debug_abbrev", ".debug_str",    ".debug_line_str", ".debug_str_offsets",
+    ".debug_addr",   ".debug_ranges", ".debug_rnglists"};
 enum {
     WANTED_COUNT = sizeof wanted_sections / sizeof *wanted_sections,
-    FIRST_UNIT_SECTION = 2 /* .debug_info */
+    FIRST_UNIT_SECTION = 2, /* .debug_info */
+    LINES = 3,
+    RANGES = WANTED_COUNT - 2,
+    RANGE_LISTS
 };
 
 struct jsym_dwarf_source {
@@ -91,6 +96,7 @@ struct jsym_dwarf_source {
     size_t count;
     access_section sections[1 + WANTED_COUNT];
     uint8_t *bytes[1 + WANTED_COUNT];
+    uint8_t *copies[WANTED_COUNT]; /* the same and more, in the order of `wanted_sections` */
 };
 
 static int get_section_info(void *source, section_number number, access_section *out, int *error)
@@ -151,14 +157,6 @@ static void on_error(Dwarf_Error error, Dwarf_Ptr dwarf)
     ((struct jsym_dwarf *)dwarf)->failed = true;
 }
 
-static bool is_unreadable(const Elf64_Shdr *section, const char *name)
-{
-    static const char gnu_compressed[] = ".zdebug_";
-
-    return section->sh_flags & SHF_COMPRESSED ||
-           strncmp(name, gnu_compressed, sizeof gnu_compressed - 1) == 0;
-}
-
 /* Finds the sections that we read. Those in a COMDAT group hold type units, which we do not. */
 static void choose_sections(struct jsym_dwarf *dwarf, const struct jsym_elf *elf, size_t *indexes)
 {
@@ -166,10 +164,10 @@ static void choose_sections(struct jsym_dwarf *dwarf, const struct jsym_elf *elf
 
     for (size_t i = 1; i < elf->section_count; i++) {
         const Elf64_Shdr *section = &elf->sections[i];
-        const char *name = (const char *)elf->section_names.at + section->sh_name;
+        const char *name = jsym_elf_section_name(elf, section);
         if (section->sh_type == SHT_NOBITS || section->sh_type == SHT_NULL || !section->sh_size)
             continue;
-        is_compressed |= is_unreadable(section, name);
+        is_compressed |= jsym_is_compressed(elf, section);
         dwarf->has_unread_sections |= is_compressed || strcmp(name, ".debug_types") == 0;
         for (size_t wanted = 0; wanted < WANTED_COUNT; wanted++) {
             if (strcmp(name, wanted_sections[wanted]) != 0)
@@ -185,13 +183,25 @@ static void choose_sections(struct jsym_dwarf *dwarf, const struct jsym_elf *elf
     dwarf->has_units = indexes[FIRST_UNIT_SECTION];
 }
 
-static jitsym_status offer_section(struct jsym_dwarf_source *source, const struct jsym_elf *elf,
-                                   size_t index, const char *name)
+static jitsym_status take_section(struct jsym_dwarf *dwarf, const struct jsym_elf *elf,
+                                  size_t wanted, size_t index)
 {
-    source->sections[source->count] = (access_section){
-        FIELD(name) = name, FIELD(type) = SHT_PROGBITS, FIELD(addr) = elf->link_addresses[index],
-        FIELD(size) = elf->sections[index].sh_size};
-    return jsym_relocated_copy(elf, index, JSYM_LINK_ADDRESSES, &source->bytes[source->count++]);
+    struct jsym_dwarf_source *source = dwarf->source;
+    struct jsym_cursor *const views[WANTED_COUNT] = {
+        [LINES] = &dwarf->lines, [RANGES] = &dwarf->ranges, [RANGE_LISTS] = &dwarf->range_lists};
+    uint64_t size = elf->sections[index].sh_size;
+    jitsym_status status =
+        jsym_relocated_copy(elf, index, JSYM_LINK_ADDRESSES, &source->copies[wanted]);
+
+    if (!status && views[wanted])
+        *views[wanted] = jsym_cursor_over(source->copies[wanted], size);
+    if (wanted < RANGES) {
+        source->bytes[source->count] = source->copies[wanted];
+        source->sections[source->count++] =
+            (access_section){FIELD(name) = wanted_sections[wanted], FIELD(type) = SHT_PROGBITS,
+                             FIELD(addr) = elf->link_addresses[index], FIELD(size) = size};
+    }
+    return status;
 }
 
 jitsym_status jsym_dwarf_open(struct jsym_dwarf *dwarf, const struct jsym_elf *elf)
@@ -210,7 +220,7 @@ jitsym_status jsym_dwarf_open(struct jsym_dwarf *dwarf, const struct jsym_elf *e
     choose_sections(dwarf, elf, indexes);
     for (size_t i = 0; i < WANTED_COUNT && !status; i++)
         if (indexes[i] && (i < FIRST_UNIT_SECTION || dwarf->has_units))
-            status = offer_section(source, elf, indexes[i], wanted_sections[i]);
+            status = take_section(dwarf, elf, i, indexes[i]);
     if (status || source->count == 1)
         return status;
 
@@ -227,8 +237,8 @@ void jsym_dwarf_close(struct jsym_dwarf *dwarf)
 {
     if (dwarf->debug)
         FINISH(dwarf->debug);
-    for (size_t i = 0; dwarf->source && i < dwarf->source->count; i++)
-        free(dwarf->source->bytes[i]);
+    for (size_t i = 0; dwarf->source && i < WANTED_COUNT; i++)
+        free(dwarf->source->copies[i]);
     free(dwarf->source);
 }
 
@@ -236,17 +246,32 @@ void jsym_dwarf_close(struct jsym_dwarf *dwarf)
 
 /* libdwarf 20210528 takes the lengths in damaged entries on trust. */
 static bool take_span(const struct jsym_dwarf_source *source, const void *start, uint64_t size,
-                      struct jsym_cursor *span)
+                      struct jsym_cursor *span, uint64_t *link_address)
 {
     for (size_t i = 1; i < source->count; i++) {
         uint64_t offset = (uintptr_t)start - (uintptr_t)source->bytes[i];
         uint64_t limit = source->sections[i] FIELD(size);
         if (offset <= limit && size <= limit - offset) {
             *span = jsym_cursor_over(start, size);
+            if (link_address)
+                *link_address = source->sections[i] FIELD(addr) + offset;
             return true;
         }
     }
     return false;
+}
+
+/* What cannot be found stays empty. */
+static void read_augmentation(const struct jsym_dwarf_source *source, Dwarf_Cie cie, Dwarf_Fde fde,
+                              struct jsym_frame_entry *entry)
+{
+    Dwarf_Small *bytes;
+    Dwarf_Unsigned size;
+
+    if (!dw.get_cie_augmentation_data(cie, &bytes, &size, NULL))
+        take_span(source, bytes, size, &entry->cie_data.bytes, &entry->cie_data.link_address);
+    if (!dw.get_fde_augmentation_data(fde, &bytes, &size, NULL))
+        take_span(source, bytes, size, &entry->fde_data.bytes, &entry->fde_data.link_address);
 }
 
 static bool read_frame_entry(const struct jsym_dwarf_source *source, Dwarf_Fde fde,
@@ -274,8 +299,12 @@ static bool read_frame_entry(const struct jsym_dwarf_source *source, Dwarf_Fde f
                                   .data_factor = data_factor,
                                   .return_column = return_column,
                                   .is_signal_frame = augmentation && strchr(augmentation, 'S')};
-    return take_span(source, initial, initial_length, &entry->initial_instructions) &&
-           take_span(source, instructions, length, &entry->instructions);
+    if (augmentation && strchr(augmentation, 'P')) {
+        entry->augmentation = augmentation;
+        read_augmentation(source, cie, fde, entry);
+    }
+    return take_span(source, initial, initial_length, &entry->initial_instructions, NULL) &&
+           take_span(source, instructions, length, &entry->instructions, NULL);
 }
 
 void jsym_dwarf_frames(struct jsym_dwarf *dwarf, jsym_frame_visitor *visit, void *context)

@@ -10,12 +10,12 @@
 
 /* clang-format off */
 #define JSYM_LIBDWARF_CALLS(X) \
-    X(attr) X(child) X(dealloc) X(dealloc_attribute) X(dealloc_die) X(diename) X(formsdata) \
-    X(formudata) X(get_cie_info_b) X(get_cie_of_fde) X(get_fde_instr_bytes) X(get_fde_list) \
-    X(get_fde_list_eh) X(get_fde_range) X(line_srcfileno) X(lineaddr) X(lineendsequence) \
-    X(lineno) X(lineoff_b) X(lowpc) X(next_cu_header_d) X(object_finish) X(object_init_b) \
-    X(siblingof_b) X(srcfiles) X(srclines_b) X(srclines_dealloc_b) X(srclines_from_linecontext) \
-    X(tag) X(whatform)
+    X(CU_dieoffset_given_die) X(attr) X(child) X(dealloc) X(dealloc_attribute) X(dealloc_die) \
+    X(debug_addr_index_to_addr) X(formsdata) X(formstring) X(formudata) X(get_cie_info_b) \
+    X(get_cie_augmentation_data) X(get_fde_augmentation_data) \
+    X(get_cie_of_fde) X(get_fde_instr_bytes) X(get_fde_list) X(get_fde_list_eh) X(get_fde_range) \
+    X(global_formref) X(highpc_b) X(lowpc) X(next_cu_header_d) X(object_finish) X(object_init_b) \
+    X(offdie_b) X(siblingof_b) X(srcfiles) X(tag) X(whatform)
 /* clang-format on */
 
 /* dw.child is dwarf_child, and so on. Pass NULL for the error: it goes to `failed` below. */
@@ -29,13 +29,21 @@ struct jsym_dwarf {
     Dwarf_Debug debug; /* NULL if the object has nothing for libdwarf */
     bool failed;
     bool has_units;
-    bool has_unread_sections; /* compressed ones, or type units */
+    bool has_unread_sections;                      /* compressed ones, or type units */
+    struct jsym_cursor lines, ranges, range_lists; /* relocated sections that we read ourselves */
+    size_t ranges_read;
     struct jsym_dwarf_source *source;
 };
 
 /* Needs jsym_dwarf_close whatever the status. */
 jitsym_status jsym_dwarf_open(struct jsym_dwarf *dwarf, const struct jsym_elf *elf);
 void jsym_dwarf_close(struct jsym_dwarf *dwarf);
+
+/* Of a CIE or an FDE in .eh_frame. */
+struct jsym_augmentation_data {
+    struct jsym_cursor bytes;
+    uint64_t link_address;
+};
 
 /* An FDE with what it needs of its CIE. */
 struct jsym_frame_entry {
@@ -45,6 +53,8 @@ struct jsym_frame_entry {
     int64_t data_factor;
     unsigned return_column;
     bool is_signal_frame;
+    const char *augmentation; /* NULL unless it names a personality routine */
+    struct jsym_augmentation_data cie_data, fde_data;
 };
 
 typedef void jsym_frame_visitor(void *context, const struct jsym_frame_entry *entry);

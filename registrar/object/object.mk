@@ -1,7 +1,8 @@
 # libjitsym-object. Set LIBDWARF_PREFIX for a libdwarf that is not the system's.
 
 OBJECT_LIBRARY := $(BUILD)/libjitsym-object.so
-OBJECT_LIBRARY_OBJECTS := $(call objects_of,$(wildcard registrar/object/*.c))
+OBJECT_LIBRARY_OBJECTS := $(call objects_of,$(wildcard registrar/object/*.c) \
+    registrar/support/code_bytes.c)
 
 LIBDWARF_FILE := $(if $(LIBDWARF_PREFIX),$(LIBDWARF_PREFIX)/lib/libdwarf.so,$(shell \
     $(CC) -print-file-name=libdwarf.so))
@@ -23,16 +24,18 @@ $(eval $(call optional_library,object,$(OBJECT_LIBRARY_OBJECTS),$(OBJECT_LDLIBS)
     libdwarf-dev,Registers ELF objects with jitsym and reads stack maps))
 $(OBJECT_LIBRARY_OBJECTS): OBJECT_CFLAGS += $(LIBDWARF_CFLAGS)
 
-# Programs that use <jitsym/llvm.h>. They need LLVM's headers, so `all` leaves them out.
+# Programs that plug into LLVM. They need LLVM's headers, so `all` leaves them out.
 LLVM_CONFIG ?= llvm-config
 ORC_EXAMPLE := $(BUILD)/examples/orc
 .PHONY: orc-example
 orc-example: $(ORC_EXAMPLE)
 
-$(ORC_EXAMPLE) $(BUILD)/bench/orc_modules: $(BUILD)/%: %.cc examples/orc_jit.h \
-    include/jitsym/llvm.h include/jitsym/object.h | $(OBJECT_LIBRARY)
+$(ORC_EXAMPLE): examples/orc.cc
+$(BUILD)/bench/orc_modules: bench/orc_modules.cc
+$(ORC_EXAMPLE) $(BUILD)/bench/orc_modules: examples/orc_jit.h \
+    $(addprefix include/jitsym/,jitlink.h llvm.h object.h) | $(OBJECT_LIBRARY)
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -Wall -Wextra $(filter -Werror,$(CFLAGS)) -Iinclude -I. \
-	    -isystem $(shell $(LLVM_CONFIG) --includedir) $(CXXFLAGS) $(LDFLAGS) $< -o $@ \
+	    -isystem $(shell $(LLVM_CONFIG) --includedir) $(CXXFLAGS) $(LDFLAGS) $(filter %.cc,$^) -o $@ \
 	    -L$(BUILD) -Wl,-rpath,'$$ORIGIN/..' -ljitsym-object -ljitsym \
-	    $(shell $(LLVM_CONFIG) --ldflags --libs)
+	    -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir) $(shell $(LLVM_CONFIG) --ldflags --libs --system-libs)

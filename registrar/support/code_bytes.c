@@ -8,8 +8,9 @@
 
 /* The kernel reads the code, so nothing faults. Sandboxes allow this, but kill a process for
  * process_vm_readv. Sanitizers would check the code if it went through libc's write. */
-static size_t copy_through_pipe(char *into, const char *code, size_t size)
+size_t jsym_read_if_readable(void *into, const void *from, size_t size)
 {
+    const char *code = from;
     size_t done = 0;
     int ends[2];
 
@@ -18,7 +19,7 @@ static size_t copy_through_pipe(char *into, const char *code, size_t size)
     while (done < size) {
         ssize_t piece = syscall(SYS_write, ends[1], code + done,
                                 size - done < PIPE_BUF ? size - done : PIPE_BUF);
-        if (piece <= 0 || read(ends[0], into + done, (size_t)piece) != piece)
+        if (piece <= 0 || read(ends[0], (char *)into + done, (size_t)piece) != piece)
             break;
         done += (size_t)piece;
     }
@@ -42,7 +43,7 @@ bool jsym_copy_code(void *into, const jitsym_function *function)
 {
     size_t size = jitsym_function_size(function);
     const char *code = jitsym_function_code(function);
-    size_t done = copy_through_pipe(into, code, size);
+    size_t done = jsym_read_if_readable(into, code, size);
 
     if (done == size)
         return true;

@@ -5,6 +5,9 @@
 #include <jitsym/listener.h>
 #include <stdbool.h>
 
+/* Reads as the program does, but never faults. Returns how many bytes it got. */
+size_t jsym_read_if_readable(void *into, const void *from, size_t size);
+
 /* Reads as a debugger does, whatever the pages' protection. Returns how many bytes it got. */
 size_t jsym_read_protected(void *into, uintptr_t address, size_t size);
 

@@ -33,7 +33,7 @@ $(FUZZ_BUILD)/settings-fuzzer: $(call fuzz_objects,$(filter-out %/config.o,$(LIB
 $(addprefix $(FUZZ_BUILD)/,$(addsuffix -fuzzer,settings reader builder)): \
     $(FUZZ_BUILD)/%-fuzzer: $(FUZZ_BUILD)/testsuite/jitsym.fuzz/%.o
 $(FUZZ_BUILD)/objects-fuzzer: $(call fuzz_objects,$(call objects_of,testsuite/jitsym.objects/fuzz.c \
-    $(addprefix registrar/object/,elf_file.c relocate.c frame_rules.c stackmap.c stackmap_list.c \
+    $(addprefix registrar/object/,elf_file.c expand.c relocate.c frame_rules.c stackmap.c stackmap_list.c \
     stackmap_text.c)))
 
 $(FUZZ_BUILD)/%-fuzzer:
