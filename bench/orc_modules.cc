@@ -63,8 +63,8 @@ int main(int argc, char **argv)
         int size =
             std::snprintf(text, sizeof text, module_text, done, is_last ? "last" : "other", done);
         std::snprintf(name, sizeof name, "function_%ld", done);
-        OrcJit::Function *function =
-            jit.compile(LLVMCreateMemoryBufferWithMemoryRangeCopy(text, size, name), name);
+        jit.add(llvm::MemoryBuffer::getMemBufferCopy({text, static_cast<size_t>(size)}, name));
+        OrcJit::Function *function = jit.find(name);
         if (is_last)
             timed(function);
     }

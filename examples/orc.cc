@@ -1,30 +1,66 @@
-/* jitsym in a JIT built on LLVM: orc [--lines-only] FILE.ll
+/* jitsym in a JIT built on LLVM: orc [OPTION]... FILE...
  *
- * Compiles the module and prints what its `int entry(void)` returns. */
+ * Links the files, which hold IR or are objects, and prints what their `int entry(void)` returns.
+ *
+ *     --jitlink         link with JITLink, and not with RuntimeDyld
+ *     --lines-only      give debuggers no variables or types
+ *     --no-eh-frames    register no frame data, so that exceptions need JITSYM=unwind
+ *     --llvm-listener   for comparison: RuntimeDyld with LLVM's own GDB listener, and no jitsym */
 #include "orc_jit.h"
 
+#include <jitsym/jitlink.h>
 #include <jitsym/llvm.h>
 #include <jitsym/stats.h>
 
-#include <cstring>
+#include <algorithm>
+#include <string>
+#include <vector>
+
+using Words = std::vector<std::string>;
+
+static bool take_option(Words &words, const char *option)
+{
+    auto found = std::find(words.begin(), words.end(), option);
+
+    if (found == words.end())
+        return false;
+    words.erase(found);
+    return true;
+}
+
+static void add_file(OrcJit &jit, const std::string &path)
+{
+    auto file = llvm::MemoryBuffer::getFile(path);
+
+    if (!file)
+        die((path + ": " + file.getError().message()).c_str());
+    jit.add(std::move(*file));
+}
 
 int main(int argc, char **argv)
 {
-    bool lines_only = argc == 3 && std::strcmp(argv[1], "--lines-only") == 0;
-    LLVMMemoryBufferRef text;
-    char *message;
+    Words words(argv + 1, argv + argc);
+    unsigned flags = take_option(words, "--lines-only") ? JITSYM_OBJECT_LINES_ONLY : 0;
+    bool eh_frames = !take_option(words, "--no-eh-frames");
+    bool jitlink = take_option(words, "--jitlink");
+    bool llvm_listener = !jitlink && take_option(words, "--llvm-listener");
 
-    if (argc != 2 + lines_only)
-        die("usage: orc [--lines-only] FILE.ll");
-    if (LLVMCreateMemoryBufferWithContentsOfFile(argv[argc - 1], &text, &message))
-        die(message);
+    if (words.empty())
+        die("usage: orc [--jitlink | --llvm-listener] [--lines-only] [--no-eh-frames] FILE...");
 
-    jitsym::LLVMListener listener(lines_only ? JITSYM_OBJECT_LINES_ONLY : 0);
+    jitsym::LLVMListener listener(flags);
+    jitsym::JITLinkPlugin *plugin = jitlink ? new jitsym::JITLinkPlugin(flags) : nullptr;
     {
-        OrcJit jit(listener);
-        OrcJit::Function *entry = jit.compile(text, "entry");
-        if (listener.status() != JITSYM_OK)
-            die(jitsym_strerror(listener.status()));
+        OrcJit jit =
+            jitlink ? OrcJit(std::unique_ptr<OrcJit::Plugin>(plugin), eh_frames)
+            : llvm_listener
+                ? OrcJit(*llvm::JITEventListener::createGDBRegistrationListener(), eh_frames)
+                : OrcJit(listener, eh_frames);
+        for (const std::string &path : words)
+            add_file(jit, path);
+        OrcJit::Function *entry = jit.find("entry");
+        if (jitsym_status status = jitlink ? plugin->status() : listener.status())
+            die(jitsym_strerror(status));
         std::printf("entry returned %d\n", entry());
     }
 

@@ -2,7 +2,7 @@
 
 AWK ?= awk
 AMALGAMATION := $(BUILD)/amalgamation
-OPTIONAL_HEADERS := $(addprefix include/jitsym/,infer.h llvm.h object.h stackmap.h)
+OPTIONAL_HEADERS := $(addprefix include/jitsym/,infer.h jitlink.h llvm.h object.h stackmap.h)
 CORE_HEADERS := include/jitsym.h $(filter-out $(OPTIONAL_HEADERS),$(sort $(wildcard include/jitsym/*.h)))
 amalgamate = LC_ALL=C $(AWK) -f packaging/amalgamate.awk -v version=$(VERSION) -v part=$(1) $(2) >$@
 

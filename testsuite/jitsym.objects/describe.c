@@ -3,9 +3,12 @@
  *     rule NUMBER OFFSET REGISTER PLACE           for each rule; NUMBER counts the frame entries
  *     declared FUNCTION FILE:LINE                 for each function
  *     line SECTION OFFSET FUNCTION FILE:LINE      for each byte of each function
+ *     calls SECTION OFFSET {NAME FILE:LINE}...    and what jitsym_lookup says, innermost first
  *     rows COUNT                                  the importer's calls of jitsym_line */
 #include "registrar/object/import.h"
 #include "testsuite/jitsym.objects/loader.h"
+
+#include <jitsym/lookup.h>
 
 static struct loaded object;
 static bool is_native;
@@ -70,6 +73,18 @@ static void keep_row_in_force(void *context, const jitsym_line_row *row)
         search->found = *row;
 }
 
+static void print_calls(const char *section, size_t offset, uintptr_t pc)
+{
+    jitsym_location innermost = {.struct_size = sizeof innermost};
+    char storage[16384];
+
+    must(jitsym_lookup((const void *)pc, &innermost, storage, sizeof storage));
+    printf("calls %s %#zx", section, offset);
+    for (const jitsym_location *at = &innermost; at; at = at->inlined_into)
+        printf(" %s %s:%u", at->name, at->line ? at->file : "?", at->line);
+    putchar('\n');
+}
+
 static void print_lines(void *context, const jitsym_function *function)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)object.image;
@@ -90,6 +105,8 @@ static void print_lines(void *context, const jitsym_function *function)
         printf("line %s %#zx %s %s:%u\n", names + object.sections[i].sh_name,
                code - (uintptr_t)object.addresses[i] + offset, jitsym_function_name(function),
                search.found.line ? search.found.file : "?", search.found.line);
+        print_calls(names + object.sections[i].sh_name,
+                    code - (uintptr_t)object.addresses[i] + offset, code + offset);
     }
 }
 
@@ -107,6 +124,7 @@ int main(int argc, char **argv)
     load(&object, argv[argc - 1], new_arena());
     const struct jsym_arch *arch = jsym_arch_for_machine(((Elf64_Ehdr *)object.image)->e_machine);
     is_native = arch->elf_machine == jsym_host_arch->elf_machine;
+    must(jitsym_enable_lookup());
     must(jsym_import_object(arch, object.image, object.size, &object.options, &id));
     must(jitsym_for_each(NULL, SIZE_MAX, print_lines, NULL));
     printf("rows %u\n", rows);

@@ -3,6 +3,7 @@
 #include "registrar/object/frame_rules.h"
 #include "registrar/object/relocate.h"
 
+#include <jitsym/extend.h>
 #include <jitsym/stackmap.h>
 #include <stdlib.h>
 
@@ -39,6 +40,11 @@ void jitsym_held_in(jitsym_builder *b, uint32_t offset, unsigned reg, unsigned h
 void jitsym_undefined(jitsym_builder *b, uint32_t offset, unsigned reg)
 {
     jitsym_restored(b, offset, reg);
+}
+
+void jitsym_omit_from_unwind(jitsym_builder *b)
+{
+    (void)b;
 }
 
 static void try_as_stack_map(const uint8_t *bytes, size_t size)

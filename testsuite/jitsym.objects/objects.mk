@@ -5,3 +5,9 @@ TEST_PROGRAMS += $(ORC_EXAMPLE)
 $(addprefix $(OBJECTS_TEST_BUILD)/,describe run) $(UNIT_BUILD)/stackmap_test: $(OBJECT_LIBRARY_OBJECTS)
 $(OBJECTS_TEST_BUILD)/describe: TEST_LDLIBS := \
     -Wl,--wrap=jitsym_cfa,--wrap=jitsym_saved,--wrap=jitsym_restored,--wrap=jitsym_line
+
+# Takes minutes, so `check` compares only a few objects.
+.PHONY: check-listener
+check-listener: all $(ORC_EXAMPLE)
+	$(call run_tests,compare.exp)
+check-listener: export ALL_OBJECTS := 1

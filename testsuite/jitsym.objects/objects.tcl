@@ -13,3 +13,20 @@ proc compile_stack_maps {} {
     output_of llc -O2 -filetype=obj $::here/maps.ll -o $::scratch_dir/maps.o
     return $::scratch_dir/maps.o
 }
+
+proc compile_cxx {source compiler args} {
+    compile $source $compiler -x c++ -fPIC {*}$args
+}
+
+# Runs catches.src in the ORC example `orc`, with and without the "unwind" output.
+proc check_catching {orc object linkers} {
+    set caught {^cleaned up\nentry returned 42\n}
+    foreach linker $linkers {
+        with_prefix $linker {
+            set command [list $orc {*}$linker $object]
+            check_program "the JIT's own frame data" [list JITSYM=unwind {*}$command] $caught
+            check_program "ours alone" [list JITSYM=unwind {*}$command --no-eh-frames] $caught
+            check_match "control: neither" [run_program JITSYM=gdb {*}$command --no-eh-frames] terminat
+        }
+    }
+}

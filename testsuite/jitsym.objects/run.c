@@ -1,6 +1,7 @@
 /* run OBJECT STEP...: loads a self-contained object, and does each step in turn. */
 #include "testsuite/jitsym.objects/loader.h"
 
+#include <execinfo.h>
 #include <jitsym/stackmap.h>
 #include <jitsym/stats.h>
 
@@ -29,6 +30,13 @@ static void *function_named(const char *name)
 
 static void callback(void)
 {
+}
+
+static void count_frames(void)
+{
+    void *frames[16];
+
+    printf("%d\n", backtrace(frames, sizeof frames / sizeof *frames));
 }
 
 /* Stack maps ----------------------------------------------------------------------------------- */
@@ -171,6 +179,8 @@ static void do_step(const char *step)
         add_lines_only();
     else if (strcmp(step, "call") == 0)
         printf("%ld\n", ((entry_function *)function_named("entry"))(callback, 5));
+    else if (strcmp(step, "count") == 0)
+        ((entry_function *)function_named("entry"))(count_frames, 5);
     else if (strcmp(step, "remove") == 0)
         must(jitsym_remove_object(id));
     else if (strcmp(step, "remove-one") == 0)

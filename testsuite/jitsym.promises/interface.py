@@ -17,7 +17,8 @@ from typing import Any, Dict, Iterator
 LIBRARIES = ["libjitsym.so", "libjitsym-infer.so", "libjitsym-object.so", "jitsym-reader.so"]
 TARGETS = "all amalgamation bench check clean demo dist fuzz install lint uninstall".split()
 FREE_TO_CHANGE = ["JITSYM_API", "JITSYM_VERSION_MINOR", "JITSYM_VERSION_PATCH"]
-HEADERS = sorted(set(glob.glob("include/**/*.h", recursive=True)) - {"include/jitsym/llvm.h"})
+CXX_HEADERS = {"include/jitsym/jitlink.h", "include/jitsym/llvm.h"}
+HEADERS = sorted(set(glob.glob("include/**/*.h", recursive=True)) - CXX_HEADERS)
 
 # What the script, the reader and profilers read from a process or a core: for each file, the names
 # of the structures and constants.
