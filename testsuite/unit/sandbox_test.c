@@ -25,6 +25,7 @@ enum { SIZE = 32, SLOTS = 1000, MOST_CALLS = 64 };
         SYS_geteuid, SYS_prlimit64, SYS_rt_sigprocmask, SYS_rt_sigpending, SYS_renameat
 
 static uint8_t code[2 * SLOTS][SIZE];
+static bool closes_descriptors;
 
 static void allow_only(const int *calls, size_t count)
 {
@@ -60,6 +61,9 @@ static bool compile_move_overwrite_and_free(void)
     memset(code, 0xcc, sizeof code);
     for (size_t i = 0; i < SLOTS; i++)
         worked &= add(type, code[i]);
+    /* As a daemon does, so that an output has to open its file again. */
+    for (int fd = STDERR_FILENO + 1; closes_descriptors && fd < 1024; fd++)
+        close(fd);
     for (size_t i = 0; i < SLOTS; i += 4) {
         worked &= jitsym_move(code[i], code[SLOTS + i]) == JITSYM_OK;
         worked &= add(type, code[i + 1]);
@@ -96,6 +100,8 @@ static void outputs_that_copy_code_need_only_files(void)
 
     use_scratch_folder();
     check_confined("jitdump,dump", calls, COUNT_OF(calls));
+    closes_descriptors = true;
+    check_confined("jitdump,perf-map", calls, COUNT_OF(calls));
 }
 
 int main(void)
