@@ -42,7 +42,7 @@ static uint64_t take_up_to(uint64_t *left, uint64_t limit)
 static bool put_histogram(struct jsym_buffer *gmon, uint64_t *samples, uint32_t count,
                           uint32_t rate)
 {
-    static const char unit[16] = "seconds\0\0\0\0\0\0\0\0s"; /* and its abbreviation */
+    static const char unit[16] = {'s', 'e', 'c', 'o', 'n', 'd', 's', [15] = 's'}; /* long, short */
     uint8_t *out = jsym_buffer_extend(gmon, 1 + 2 * sizeof(uint64_t) + 2 * sizeof(uint32_t) +
                                                 sizeof unit + count * sizeof(uint16_t));
     bool any_left = false;

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -47,17 +48,18 @@ static bool is_locked_by_another(int fd)
     return fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
-/* Closes `fd`, which may be -1. Needs no memory, since removing a function must not. */
+/* Closes `fd`, which may be -1. Needs no memory, since removing a function must not.
+ * musl 1.2.4 has dropped the names getdents64 and dirent64. */
 static void for_each_entry(int fd, void (*visit)(int parent, const char *name))
 {
-    struct dirent64 batch[4];
+    struct dirent batch[4];
     ssize_t length;
 
     if (fd < 0)
         return;
-    while ((length = getdents64(fd, batch, sizeof batch)) > 0) {
+    while ((length = syscall(SYS_getdents64, fd, batch, sizeof batch)) > 0) {
         for (const char *at = (const char *)batch; at < (const char *)batch + length;) {
-            const struct dirent64 *entry = (const struct dirent64 *)at;
+            const struct dirent *entry = (const struct dirent *)at;
             if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
                 visit(fd, entry->d_name);
             at += entry->d_reclen;
