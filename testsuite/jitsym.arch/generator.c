@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static enum variant variant;
 static struct subject *made;
@@ -18,7 +19,21 @@ static char source[4096];
 static uint8_t *start;
 static uint32_t at;
 static uint32_t cold_offset; /* 0: there is one piece so far */
-static _Alignas(16) char other_stack[1 << 16];
+
+/* Returns a stack pointer. GDB follows a switch only to a lower address, and qemu 10 puts the real
+ * stack below the program's data. */
+static void *other_stack(void)
+{
+    enum { LOW_ADDRESS = 1 << 30, SIZE = 1 << 16 };
+    static char *stack;
+
+    if (!stack)
+        stack = mmap((void *)LOW_ADDRESS, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+                     -1, 0);
+    require(stack != MAP_FAILED, "memory for a stack");
+    memset(stack, 0x11, SIZE); /* a zero would end a backtrace by itself */
+    return stack + SIZE - 64;
+}
 
 static void set_line(uint32_t line)
 {
@@ -278,7 +293,7 @@ void load_subject(struct subject *result, const char *path)
 
 void generate_subject(struct subject *result, const char *name, enum variant wanted)
 {
-    static const struct {
+    const struct {
         const char *name;
         void (*generate)(void);
         void *argument;
@@ -288,8 +303,8 @@ void generate_subject(struct subject *result, const char *name, enum variant wan
         {"standard", use_standard_frame, (void *)1},
         {"early_return", use_standard_frame, NULL},
         {"held", hold_in_registers, NULL},
-        {"switched", switch_stacks, other_stack + sizeof other_stack - 64},
-        {"fiber", start_fiber, other_stack + sizeof other_stack - 64},
+        {"switched", switch_stacks, other_stack()},
+        {"fiber", start_fiber, other_stack()},
         {"final_call", end_with_call, NULL},
         {"pieces", call_from_cold_piece, (void *)1},
         {"signed", sign_return_address, NULL},
@@ -298,7 +313,6 @@ void generate_subject(struct subject *result, const char *name, enum variant wan
 
     while (strcmp(kinds[kind].name, name) != 0)
         require(++kind < sizeof kinds / sizeof *kinds, "a subject of that name");
-    memset(other_stack, 0x11, sizeof other_stack); /* a zero would end a backtrace by itself */
     variant = wanted;
     made = result;
     made->instruction_count = 0;
