@@ -117,7 +117,7 @@ lint:
 	flake8 $(call sources_named,*.py)
 	mypy --cache-dir=$(BUILD)/mypy gdb-scripts bench tools
 	.ci/layers.sh
-	shellcheck -x bootstrap .ci/run .ci/layers.sh $(call sources_named,*.sh)
+	shellcheck -x bootstrap .ci/run .ci/*.sh $(call sources_named,*.sh)
 
 clean:
 	rm -rf $(BUILD)
