@@ -63,13 +63,21 @@ void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *block, size_t size);
 
-/* What dlopen, qsort, libgcc and the like allocate for us. libdwarf's own failures are not ours to
- * test. AddressSanitizer needs these names for itself. */
-static bool fails_in_libc(void *caller)
+/* libdwarf's own failures are not ours to test. Since version 13, libgcc does not check the
+ * allocation of its tree's nodes. */
+static bool is_spared(void *caller)
 {
     Dl_info info;
 
-    return injector->is_armed && !(dladdr(caller, &info) && strstr(info.dli_fname, "libdwarf")) &&
+    return dladdr(caller, &info) && (strstr(info.dli_fname, "libdwarf") ||
+                                     (__GNUC__ >= 13 && strstr(info.dli_fname, "libgcc_s")));
+}
+
+/* What dlopen, qsort, libgcc and the like allocate for us. AddressSanitizer needs these names for
+ * itself. */
+static bool fails_in_libc(void *caller)
+{
+    return injector->is_armed && !is_spared(caller) &&
            fails(FAULT_LIBC_MEMORY, "an allocation in libc", ENOMEM);
 }
 
