@@ -27,7 +27,7 @@ static void *with_room(struct jsym_calls *calls, void *items, size_t count, size
 {
     if (count & (count - 1))
         return items;
-    items = reallocarray(items, count ? 2 * count : 1, item_size);
+    items = realloc(items, (count ? 2 * count : 1) * item_size);
     calls->is_out_of_memory |= !items;
     return items;
 }

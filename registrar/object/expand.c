@@ -3,6 +3,7 @@
 #include "registrar/object/numbers.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 
 /* Not in glibc 2.36's <elf.h>. The number for CREL is the one that LLVM 19 to 22 use. */
@@ -64,29 +65,40 @@ static void *find_call(void *_Atomic *found, const char *library, const char *na
 
     if (handle)
         *found = dlsym(handle, name);
+    /* glibc leaves malloc's errno in place, and gives the loader's with its message. */
+    if (!*found && errno != ENOMEM)
+        dlerror();
     return *found;
 }
 
-/* Few objects need these libraries, so they are opened on demand. NULL if there is none. */
+/* Few objects need these libraries, so they are opened on demand. If there is none, it returns
+ * NULL, and errno says whether memory ran out. */
 static void *decompressor(uint32_t method)
 {
     static void *_Atomic zlib, *_Atomic zstd;
 
+    errno = 0;
     if (method == ELFCOMPRESS_ZLIB)
         return find_call(&zlib, "libz.so.1", "uncompress");
     return method == METHOD_ZSTD ? find_call(&zstd, "libzstd.so.1", "ZSTD_decompress") : NULL;
 }
 
-static bool decompress(const struct compressed *in, uint8_t *out)
+static jitsym_status decompress(const struct compressed *in, uint8_t *out)
 {
+    enum { ZLIB_NO_MEMORY = -4, ZSTD_NO_MEMORY = -64 };
     size_t (*zstd)(void *, size_t, const void *, size_t) = decompressor(in->method);
     int (*zlib)(uint8_t *, unsigned long *, const uint8_t *, unsigned long) =
         decompressor(in->method);
     unsigned long size = in->size;
+    int error = 0;
 
     if (in->method == METHOD_ZSTD)
-        return zstd(out, size, in->bytes.at, jsym_left(&in->bytes)) == in->size;
-    return zlib(out, &size, in->bytes.at, jsym_left(&in->bytes)) == 0 && size == in->size;
+        size = zstd(out, size, in->bytes.at, jsym_left(&in->bytes));
+    else
+        error = zlib(out, &size, in->bytes.at, jsym_left(&in->bytes));
+    if (error == ZLIB_NO_MEMORY || size == (size_t)ZSTD_NO_MEMORY)
+        return JITSYM_ERROR_NO_MEMORY;
+    return error || size != in->size ? JITSYM_ERROR_BAD_DEBUG_DATA : JITSYM_OK;
 }
 
 /* CREL ----------------------------------------------------------------------------------------- */
@@ -164,14 +176,17 @@ static jitsym_status expand(struct rewrite *new, Elf64_Shdr *header)
         return JITSYM_OK;
     if (!read_compression_header(new->elf, header, &compressed))
         return JITSYM_ERROR_BAD_DEBUG_DATA;
-    if (!new->bytes && !decompressor(compressed.method))
+    if (!new->bytes && !decompressor(compressed.method)) {
+        if (errno == ENOMEM)
+            return JITSYM_ERROR_NO_MEMORY;
         new->lacks_a_library = true;
+    }
     if (new->lacks_a_library)
         return JITSYM_OK;
     uint8_t *out = claim(new, header, compressed.size);
     header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     header->sh_addralign = compressed.alignment;
-    return !out || decompress(&compressed, out) ? JITSYM_OK : JITSYM_ERROR_BAD_DEBUG_DATA;
+    return out ? decompress(&compressed, out) : JITSYM_OK;
 }
 
 /* Readers go by the names too. The new one is added to the end of the image. */

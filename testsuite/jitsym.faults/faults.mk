@@ -17,6 +17,9 @@ $(FAULTS_BUILD)/program.obj: testsuite/jitsym.objects/program.src
 	@mkdir -p $(@D)
 	$(CC) -x c -c -g -fno-stack-protector $< -o $@
 
+$(FAULTS_BUILD)/compressed.obj: $(FAULTS_BUILD)/program.obj
+	objcopy --compress-debug-sections=zstd $< $@
+
 $(FAULTS_BUILD)/maps.obj: testsuite/jitsym.objects/maps.ll
 	@mkdir -p $(@D)
 	llc -O2 -filetype=obj $< -o $@
@@ -26,7 +29,7 @@ $(FAULTS_BUILD)/tally-lib.so: TEST_LDLIBS := -Wl,-soname,libopagent.so.1
 # One of the unit tests, so that it runs under their sanitizers too.
 UNIT_TESTS += $(FAULTS_BUILD)/sweep
 $(FAULTS_BUILD)/sweep: $(call objects_of,$(SWEEP_SOURCES)) $(FAULTS_BUILD)/libraries.o \
-    $(UNIT_SUPPORT) | $(addprefix $(FAULTS_BUILD)/,program.obj maps.obj tally-lib.so)
+    $(UNIT_SUPPORT) | $(addprefix $(FAULTS_BUILD)/,program.obj compressed.obj maps.obj tally-lib.so)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -Wl,-z,now $(SYSTEM_LIBRARIES) -lcmocka \
 	    $(INFER_LDLIBS_$(INFER_HOST))
 

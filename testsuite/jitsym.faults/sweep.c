@@ -243,7 +243,7 @@ int main(int argc, char **argv)
         SWEEP(events, "gdb,gprof,pprof", .exits_abruptly = true),
         SWEEP(sources, "gdb", .descriptors = 1), /* their folder's */
         SWEEP(sources, "gdb-reader", .exits_abruptly = true),
-        SWEEP(objects, "gdb"),
+        SWEEP(objects, "gdb", .mappings = 1),
         SWEEP(inference, "gdb"),
         SWEEP(crowds, "unwind", .blocks = 1),
         SWEEP(idling, "off"),
