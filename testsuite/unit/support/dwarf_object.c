@@ -54,11 +54,16 @@ static Dwarf_Unsigned get_section_count(void *symfile)
 }
 
 #ifdef DW_LIBDWARF_VERSION_MAJOR
-/* libdwarf only checks the sizes of the sections against it. */
+/* libdwarf checks the sections against it, and sizes a hash table by it. */
 static Dwarf_Unsigned get_file_size(void *symfile)
 {
-    (void)symfile;
-    return UINT32_MAX;
+    struct elf elf = parse_elf(symfile);
+    Dwarf_Unsigned size = sizeof(Elf64_Ehdr) + elf.section_count * sizeof(Elf64_Shdr);
+
+    for (size_t i = 0; i < elf.section_count; i++)
+        if (elf.sections[i].sh_type != SHT_NOBITS)
+            size += elf.sections[i].sh_size;
+    return size;
 }
 #endif
 
