@@ -15,7 +15,7 @@ enum jsym_record_flag {
     JSYM_HAS_SCOPES = 1 << 1,     /* it has a JSYM_SECTION_VARIABLES */
     JSYM_IS_PIECE = 1 << 2,       /* one of several records of one function */
     JSYM_IS_LATER_PIECE = 1 << 3, /* and not the one with its entry */
-    JSYM_HAS_OWN_FDE = 1 << 4,    /* the JIT had registered one with libgcc, or may do so */
+    JSYM_HAS_OWN_FDE = 1 << 4,    /* or the JIT may register one: jitsym_omit_from_unwind */
 };
 
 /* Added to the name wherever a debugger would take a later piece for the entry. */

@@ -5,8 +5,7 @@
 #include "registrar/builder/draft.h"
 #include "registrar/core/registry.h"
 #include "registrar/core/shared.h"
-#include "registrar/unwind/libgcc.h"
-#include "registrar/unwind/output.h"
+#include "registrar/unwind/own_fdes.h"
 
 #include <stdlib.h>
 
@@ -215,23 +214,17 @@ jitsym_status jsym_check_code(const void *code, size_t size)
 }
 
 /* This is a step of its own, as libgcc must be asked without the lock. */
-static jitsym_status look_for_own_fde(jitsym_builder *b, uintptr_t code)
+static jitsym_status look_for_own_fde(uintptr_t code)
 {
     jitsym_status status = jsym_enter();
 
-    if (status)
-        return status;
-    bool may_have_one = jsym_unwind_may_meet_own_fde(code);
-    jsym_leave(JITSYM_OK);
-    if (may_have_one && jsym_any_libgcc_knows(code))
-        b->flags |= JSYM_HAS_OWN_FDE;
-    return JITSYM_OK;
+    return status ? status : jsym_leave(jsym_look_for_own_fde(code));
 }
 
 jitsym_status jsym_commit_open_builder(jitsym_builder *b, const void *code, size_t size)
 {
     if (jsym_unwind_may_be_on() && b->rules.count && b->stage != JSYM_UNDER_LOCK) {
-        jitsym_status status = look_for_own_fde(b, (uintptr_t)code);
+        jitsym_status status = look_for_own_fde((uintptr_t)code);
         if (status)
             return status;
     }

@@ -101,7 +101,8 @@ static jitsym_status make_records(struct cutter *cutter, const jitsym_piece *pie
         uint64_t end = i + 1 < count ? start + pieces[i].size : UINT64_MAX;
         cut_lines(cutter, start, end);
         cut_rules(cutter, start, end);
-        view->flags = JSYM_IS_PIECE | (i ? JSYM_IS_LATER_PIECE : 0);
+        view->flags = JSYM_IS_PIECE | (i ? JSYM_IS_LATER_PIECE : 0) |
+                      (cutter->whole->flags & JSYM_HAS_OWN_FDE);
         view->sections = NULL;
         view->sections_length = 0;
         /* A later piece always has scopes, since DWARF nests it in one. */

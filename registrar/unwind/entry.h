@@ -8,6 +8,7 @@
 struct jsym_unwind_entry {
     uintptr_t start, end;
     uint8_t *fde;
+    uintptr_t omitted; /* the unwinders that do not get it; see libgcc.h */
     /* Then a CIE, the FDE and a zero word. */
     uint8_t cie[];
 };

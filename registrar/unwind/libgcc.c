@@ -5,7 +5,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stddef.h>
+#include <string.h>
 
 void linked_add(const void *, struct jsym_libgcc_object *, void *, void *)
     JSYM_IF_LINKED("__register_frame_info_bases");
@@ -70,12 +70,25 @@ bool jsym_libgcc_knows(const struct jsym_libgcc *libgcc, uintptr_t pc)
     return libgcc->find((void *)pc, bases) != NULL;
 }
 
-bool jsym_any_libgcc_knows(uintptr_t pc)
+static bool has_personality(const uint8_t *fde)
+{
+    enum { CIE_POINTER = 4, AUGMENTATION = 9 };
+    int32_t distance;
+
+    memcpy(&distance, fde + CIE_POINTER, sizeof distance);
+    return strchr((const char *)fde + CIE_POINTER - distance + AUGMENTATION, 'P');
+}
+
+unsigned jsym_unwinders_to_omit(uintptr_t pc, unsigned to_ask)
 {
     struct jsym_libgcc copies[JSYM_MAX_LIBGCCS];
+    unsigned omitted = 0;
+    void *bases[3];
 
-    for (unsigned left = jsym_find_libgccs(copies); left--;)
-        if (jsym_libgcc_knows(&copies[left], pc))
-            return true;
-    return false;
+    for (unsigned i = jsym_find_libgccs(copies); i--;) {
+        const uint8_t *fde = to_ask & 1U << i ? copies[i].find((void *)pc, bases) : NULL;
+        if (fde)
+            omitted |= has_personality(fde) ? JSYM_ALL_UNWINDERS : 1U << i;
+    }
+    return omitted;
 }

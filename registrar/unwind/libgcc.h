@@ -37,6 +37,16 @@ unsigned jsym_find_libgccs(struct jsym_libgcc copies[JSYM_MAX_LIBGCCS]);
 /* Whether it has an FDE for `pc`. If not, one that was built without _dl_find_object takes the
  * loader's lock. So under the library's lock, ask only where the answer should be yes. */
 bool jsym_libgcc_knows(const struct jsym_libgcc *libgcc, uintptr_t pc);
-bool jsym_any_libgcc_knows(uintptr_t pc);
+
+/* A set of unwinders has a bit for each libgcc, by its place among the copies, and one for the
+ * rest. */
+enum {
+    JSYM_OTHER_UNWINDERS = 1 << JSYM_MAX_LIBGCCS,
+    JSYM_ALL_UNWINDERS = 2 * JSYM_OTHER_UNWINDERS - 1
+};
+
+/* Those of `to_ask` that have an FDE for `pc`. If it has a personality routine, then all: with our
+ * rules the others would skip its handlers. */
+unsigned jsym_unwinders_to_omit(uintptr_t pc, unsigned to_ask);
 
 #endif

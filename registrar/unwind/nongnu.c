@@ -58,12 +58,8 @@ static struct {
     size_t quarantined;
 } ranges;
 
-void jsym_load_nongnu(void)
+static void find_calls(void *library)
 {
-    void *library = jsym_open_library("libunwind.so.8", RTLD_LAZY | RTLD_NOLOAD);
-
-    if (!library)
-        return;
     void *generic = jsym_open_library("libunwind-" NONGNU_TARGET ".so.8", RTLD_LAZY | RTLD_NOLOAD);
     if (generic)
         nongnu.generic_space = dlsym(generic, "_U" NONGNU_TARGET "_local_addr_space");
@@ -72,6 +68,15 @@ void jsym_load_nongnu(void)
     nongnu.look_up = dlsym(library, "_UL" NONGNU_TARGET "_get_proc_info_by_ip");
     nongnu.flush = dlsym(library, "_U" NONGNU_TARGET "_flush_cache");
     nongnu.space = dlsym(library, "_UL" NONGNU_TARGET "_local_addr_space");
+}
+
+void jsym_load_nongnu(void)
+{
+    void *library = jsym_open_library("libunwind.so.8", RTLD_LAZY | RTLD_NOLOAD);
+
+    if (library)
+        find_calls(library);
+    dlerror(); /* or the program would get our failure */
 }
 
 bool jsym_has_nongnu(void)

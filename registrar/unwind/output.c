@@ -3,11 +3,11 @@
 #include "registrar/unwind/output.h"
 
 #include "registrar/core/lock.h"
-#include "registrar/core/store.h"
 #include "registrar/support/report.h"
 #include "registrar/support/word_map.h"
 #include "registrar/unwind/llvm.h"
 #include "registrar/unwind/nongnu.h"
+#include "registrar/unwind/own_fdes.h"
 #include "registrar/unwind/tables.h"
 #include "registrar/unwind/tree.h"
 
@@ -29,55 +29,6 @@ static struct jsym_reporter unwind_reporter = {.word = "unwind"};
 static struct jsym_reporter tail_reporter = {.word = "unwind",
                                              .consequence = "a throw through it may terminate"};
 
-/* The JIT's own FDEs --------------------------------------------------------------------------- */
-
-atomic_bool jsym_unwind_is_known_off;
-
-static bool is_on_or_opening;
-
-/* The starts of the functions that have one, but were committed before anybody asked. */
-static struct jsym_word_map early_own_fdes;
-static bool early_own_fdes_failed;
-
-static bool gets_an_entry(const jitsym_function *function)
-{
-    return function->shape_id && !(function->flags & JSYM_HAS_OWN_FDE);
-}
-
-bool jsym_unwind_may_meet_own_fde(uintptr_t code)
-{
-    jitsym_function replaced;
-
-    if (!is_on_or_opening)
-        jsym_unwind_is_known_off = true;
-    return is_on_or_opening &&
-           !(jsym_store_first(code, code + 1, &replaced) && gets_an_entry(&replaced));
-}
-
-static void find_early_own_fdes(void)
-{
-    jitsym_function function;
-
-    jsym_lock();
-    is_on_or_opening = true;
-    jsym_unwind_is_known_off = false;
-    for (uintptr_t at = 0; jsym_store_first(at, UINTPTR_MAX, &function);
-         at = jsym_function_end(&function)) {
-        jsym_unlock();
-        bool has_own = gets_an_entry(&function) && jsym_any_libgcc_knows(function.start);
-        jsym_lock();
-        if (has_own && !jsym_word_map_set(&early_own_fdes, function.start, 1))
-            early_own_fdes_failed = true;
-    }
-    jsym_unlock();
-}
-
-static void forget_own_fdes(void)
-{
-    is_on_or_opening = early_own_fdes_failed = false;
-    jsym_word_map_free(&early_own_fdes);
-}
-
 /* Entries -------------------------------------------------------------------------------------- */
 
 static void *block_of(const struct unwinding *unwinding, struct jsym_unwind_entry *entry)
@@ -90,20 +41,46 @@ static struct jsym_dyn_info **range_of(struct jsym_unwind_entry *entry)
     return (struct jsym_dyn_info **)entry - 1;
 }
 
+static void publish(struct unwinding *unwinding, struct jsym_unwind_entry *entry, const char *name)
+{
+    struct jsym_registration *registration = block_of(unwinding, entry);
+
+    for (unsigned i = 0; i < unwinding->libgcc_count; i++) {
+        if (entry->omitted & 1U << i)
+            continue;
+        if (unwinding->tables[i]) {
+            jsym_unwind_tables_insert(unwinding->tables[i], entry);
+        } else if (!jsym_unwind_tree_add(&unwinding->libgccs[i], registration++, entry)) {
+            jsym_hold_off_cancellation();
+            jsym_report_failure(&tail_reporter, name, "out of memory");
+        }
+    }
+    if (entry->omitted & JSYM_OTHER_UNWINDERS)
+        return;
+    if (jsym_has_llvm())
+        llvm_add_fde((uintptr_t)entry->fde);
+    if (unwinding->has_nongnu)
+        *range_of(entry) = jsym_nongnu_add(entry);
+}
+
 static void withdraw(struct unwinding *unwinding, struct jsym_unwind_entry *entry)
 {
     struct jsym_registration *registration = block_of(unwinding, entry);
 
     for (unsigned i = 0; i < unwinding->libgcc_count; i++) {
+        if (entry->omitted & 1U << i)
+            continue;
         if (unwinding->tables[i])
             jsym_unwind_tables_remove(unwinding->tables[i], entry);
         else
             jsym_unwind_tree_remove(&unwinding->libgccs[i], registration++, entry);
     }
-    if (jsym_has_llvm())
-        llvm_remove_fde((uintptr_t)entry->fde);
-    if (unwinding->has_nongnu)
-        jsym_nongnu_remove(*range_of(entry));
+    if (!(entry->omitted & JSYM_OTHER_UNWINDERS)) {
+        if (jsym_has_llvm())
+            llvm_remove_fde((uintptr_t)entry->fde);
+        if (unwinding->has_nongnu)
+            jsym_nongnu_remove(*range_of(entry));
+    }
     free(block_of(unwinding, entry));
 }
 
@@ -120,20 +97,26 @@ static void forget(struct unwinding *unwinding, uintptr_t start)
 static jitsym_status unwind_reserve(void *context, const jitsym_function *function)
 {
     struct unwinding *unwinding = context;
+    unsigned omitted = jsym_take_own_fde(function->start);
 
-    if (jsym_word_map_remove(&early_own_fdes, function->start) || !gets_an_entry(function))
+    if (function->flags & JSYM_HAS_OWN_FDE)
+        omitted = JSYM_ALL_UNWINDERS;
+    if (!function->shape_id)
         return JITSYM_OK;
     char *block = malloc(unwinding->prefix_size + jsym_unwind_entry_bound(function));
     if (!block)
         return JITSYM_ERROR_NO_MEMORY;
     unwinding->reserved = (void *)(block + unwinding->prefix_size);
     jsym_unwind_entry_init(unwinding->reserved, function);
+    unwinding->reserved->omitted = omitted;
     if (!jsym_word_map_reserve(&unwinding->entries) ||
         (unwinding->has_nongnu && !jsym_nongnu_reserve()))
         return JITSYM_ERROR_NO_MEMORY;
     for (unsigned i = 0; i < unwinding->libgcc_count; i++) {
         struct jsym_unwind_tables *tables = unwinding->tables[i];
-        if (tables && !jsym_unwind_tables_reserve(tables, unwinding->reserved))
+        if (tables &&
+            !(omitted & 1U << i ? jsym_unwind_tables_leave_gap(tables, function->start)
+                                : jsym_unwind_tables_reserve(tables, unwinding->reserved)))
             return JITSYM_ERROR_NO_MEMORY;
     }
     return JITSYM_OK;
@@ -148,26 +131,20 @@ static void unwind_emitted(void *context, const jitsym_function *function)
         return;
     unwinding->reserved = NULL;
     jsym_word_map_set(&unwinding->entries, function->start, (uintptr_t)entry);
-
-    struct jsym_registration *registration = block_of(unwinding, entry);
-    for (unsigned i = 0; i < unwinding->libgcc_count; i++) {
-        if (unwinding->tables[i]) {
-            jsym_unwind_tables_insert(unwinding->tables[i], entry);
-        } else if (!jsym_unwind_tree_add(&unwinding->libgccs[i], registration++, entry)) {
-            jsym_hold_off_cancellation();
-            jsym_report_failure(&tail_reporter, jitsym_function_name(function), "out of memory");
-        }
-    }
-    if (jsym_has_llvm())
-        llvm_add_fde((uintptr_t)entry->fde);
-    if (unwinding->has_nongnu)
-        *range_of(entry) = jsym_nongnu_add(entry);
+    publish(unwinding, entry, jitsym_function_name(function));
 }
 
+/* A JIT that had an FDE for the old place is taken to have one for the new. */
 static void unwind_moved(void *context, const jitsym_function *function, const void *from)
 {
-    forget(context, (uintptr_t)from);
-    unwind_emitted(context, function);
+    struct unwinding *unwinding = context;
+    const struct jsym_unwind_entry *old =
+        (void *)jsym_word_map_get(&unwinding->entries, (uintptr_t)from);
+
+    if (old && unwinding->reserved)
+        unwinding->reserved->omitted |= old->omitted;
+    forget(unwinding, (uintptr_t)from);
+    unwind_emitted(unwinding, function);
 }
 
 static void unwind_freed(void *context, const jitsym_function *function)
@@ -187,15 +164,13 @@ static void unwind_settled(void *context)
     unwinding->reserved = NULL;
     if (!unwinding->entries.count)
         jsym_word_map_free(&unwinding->entries);
-    if (!early_own_fdes.count)
-        jsym_word_map_free(&early_own_fdes);
 }
 
 static void close_unwind(void *context)
 {
     struct unwinding *unwinding = context;
 
-    forget_own_fdes();
+    jsym_own_fdes_close();
     if (!unwinding)
         return;
     for (size_t i = 0; i < unwinding->entries.slot_count; i++)
@@ -231,15 +206,15 @@ static jitsym_status find_unwinders(struct unwinding *unwinding)
 
 static jitsym_status open_unwind(jitsym_listener *listener)
 {
-    struct unwinding *unwinding = early_own_fdes_failed ? NULL : calloc(1, sizeof *unwinding);
-    jitsym_status status = unwinding ? find_unwinders(unwinding) : JITSYM_ERROR_NO_MEMORY;
+    struct unwinding *unwinding = calloc(1, sizeof *unwinding);
+    jitsym_status status = unwinding && jsym_own_fdes_open(&unwinding->entries)
+                               ? find_unwinders(unwinding)
+                               : JITSYM_ERROR_NO_MEMORY;
 
     if (status) {
         close_unwind(unwinding);
         return status;
     }
-    is_on_or_opening = true; /* another thread may have closed it since the libraries were loaded */
-    jsym_unwind_is_known_off = false;
     listener->context = unwinding;
     listener->reserve = unwind_reserve;
     listener->emitted = unwind_emitted;
@@ -253,7 +228,9 @@ static void load_unwinders(void)
 {
     jsym_load_libgcc();
     jsym_load_nongnu();
-    find_early_own_fdes();
+    jsym_lock();
+    jsym_look_for_all_own_fdes();
+    jsym_unlock();
 }
 
 const struct jsym_output jsym_unwind_output = {.word = "unwind",

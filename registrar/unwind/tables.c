@@ -8,6 +8,7 @@
  * the layout of versions that no longer change, and `has_known_list` checks it first. */
 #include "registrar/unwind/tables.h"
 
+#include "registrar/core/store.h"
 #include "registrar/support/buffer.h"
 #include "registrar/symfile/dwarf_frame.h"
 
@@ -46,6 +47,7 @@ struct jsym_unwind_tables {
     struct jsym_buffer list;          /* of struct unwind_table *, by rising address */
     struct unwind_table *target;      /* has room for the reserved entry, and may be empty */
     struct jsym_fde_vector *stand_in; /* what libgcc searches while a vector is edited */
+    bool has_left_gaps;
     struct jsym_libgcc_object empty_object;
     _Alignas(8) uint8_t empty_section[JSYM_MAX_CIE_BYTES + sizeof(uint32_t)];
 };
@@ -285,27 +287,30 @@ static void drop_table(struct jsym_unwind_tables *tables, struct unwind_table *t
     }
 }
 
-/* The upper half is in both tables for a moment, and never in neither. */
-static bool split(struct jsym_unwind_tables *tables, size_t place)
+/* The FDEs from `index` on are in both tables for a moment, and never in neither. */
+static bool split(struct jsym_unwind_tables *tables, size_t place, size_t index)
 {
     struct unwind_table *lower = list_of(tables)[place];
     struct unwind_table *upper =
-        create_table(tables, place + 1, lower->vector->fdes + MAX_FDES / 2, MAX_FDES / 2);
+        create_table(tables, place + 1, lower->vector->fdes + index, lower->vector->count - index);
 
     if (!upper)
         return false;
     upper->origin = lower;
     lower->references++;
-    lower->vector->count = MAX_FDES / 2;
+    lower->vector->count = index;
     await_searches(tables);
     return true;
 }
 
 /* The cost of stretching `table` over a gap; UINTPTR_MAX if it should not be. */
 static uintptr_t stretch(const struct jsym_unwind_tables *tables, const struct unwind_table *table,
-                         uintptr_t gap)
+                         uintptr_t start, uintptr_t end)
 {
-    bool allowed = gap < PAGE || table_count(tables) >= MANY_TABLES;
+    jitsym_function between;
+    uintptr_t gap = end - start;
+    bool allowed = (gap < PAGE || table_count(tables) >= MANY_TABLES) &&
+                   !(tables->has_left_gaps && gap && jsym_store_first(start, end, &between));
     return allowed && table->vector->count < MAX_FDES ? gap : UINTPTR_MAX;
 }
 
@@ -322,13 +327,13 @@ static struct unwind_table *table_for(struct jsym_unwind_tables *tables,
             struct unwind_table *table = in_below ? below : above;
             if (table->vector->count < MAX_FDES)
                 return table;
-            if (!split(tables, place - in_below))
+            if (!split(tables, place - in_below, MAX_FDES / 2))
                 return NULL;
             continue;
         }
-        uintptr_t up = below ? stretch(tables, below, entry->start - end_of(below)) : UINTPTR_MAX;
+        uintptr_t up = below ? stretch(tables, below, end_of(below), entry->start) : UINTPTR_MAX;
         uintptr_t down =
-            above ? stretch(tables, above, above->object.lowest_pc - entry->end) : UINTPTR_MAX;
+            above ? stretch(tables, above, entry->end, above->object.lowest_pc) : UINTPTR_MAX;
         if (up != UINTPTR_MAX || down != UINTPTR_MAX)
             return up <= down ? below : above;
 
@@ -349,6 +354,19 @@ bool jsym_unwind_tables_reserve(struct jsym_unwind_tables *tables,
     struct unwind_table *table = tables->target = table_for(tables, entry);
     return table &&
            (table->vector->count < table->capacity || resize(tables, table, 2 * table->capacity));
+}
+
+bool jsym_unwind_tables_leave_gap(struct jsym_unwind_tables *tables, uintptr_t start)
+{
+    jsym_unwind_tables_settle(tables);
+    tables->has_left_gaps = true;
+
+    size_t place = tables_up_to(tables, start);
+    if (!place)
+        return true;
+    const struct unwind_table *table = list_of(tables)[place - 1];
+    size_t index = entries_below(table, start);
+    return !index || index == table->vector->count || split(tables, place - 1, index);
 }
 
 void jsym_unwind_tables_insert(struct jsym_unwind_tables *tables,

@@ -23,4 +23,8 @@ void jsym_unwind_tables_insert(struct jsym_unwind_tables *tables,
                                const struct jsym_unwind_entry *entry);
 void jsym_unwind_tables_settle(struct jsym_unwind_tables *tables);
 
+/* In place of a reserve, for a function that the JIT registers. A table that spanned it would lose
+ * the functions above. */
+bool jsym_unwind_tables_leave_gap(struct jsym_unwind_tables *tables, uintptr_t start);
+
 #endif

@@ -20,6 +20,7 @@ void cancel_with_cleanup_handler(jit_function *function);
 #include <link.h>
 #include <pthread.h>
 #include <string>
+#include <sys/wait.h>
 #include <thread>
 #include <typeinfo>
 #include <unistd.h>
@@ -451,41 +452,52 @@ void test_cleanup()
 
 int own_routine_calls;
 
-/* The JIT registers an FDE with a personality routine for a page, as LuaJIT does. */
-uint8_t *register_own_fde()
+/* The JIT registers an FDE with a personality routine for its code, as LuaJIT does. */
+uint8_t *register_own_fde(uint8_t *start, size_t size, bool has_routine = true)
 {
     _Unwind_Personality_Fn routine = [](int, _Unwind_Action, _Unwind_Exception_Class,
                                         _Unwind_Exception *, _Unwind_Context *) {
         own_routine_calls++;
         return _URC_CONTINUE_UNWIND;
     };
-    static struct __attribute__((packed, aligned(8))) {
+    struct __attribute__((packed, aligned(8))) eh_frame {
         uint32_t cie_length = 28, cie_id = 0;
         uint8_t cie[9] = {1, 'z', 'P', 0, 1, 0x78, 16, 9, 0};
         _Unwind_Personality_Fn routine = nullptr;
         uint8_t rules[7] = {0x0c, 7, 16, 0x90, 1}; /* one word is pushed */
         uint32_t fde_length = 28, cie_pointer = 36;
         uint8_t *start = nullptr;
-        uint64_t size = JIT_PAGE, no_rules = 0, end_mark = 0;
-    } section;
+        uint64_t size = 0, no_rules = 0, end_mark = 0;
+    };
+    static std::deque<eh_frame> sections;
+    eh_frame &section = sections.emplace_back();
 
     section.routine = routine;
-    section.start = jit_map(JIT_PAGE);
+    if (!has_routine)
+        section.cie[2] = 'L'; /* as long a CIE, whose one augmentation says that there is no LSDA */
+    section.cie[8] = has_routine ? 0 : 0xff;
+    section.start = start;
+    section.size = size;
     __register_frame(&section.fde_length);
-    return section.start;
+    return start;
+}
+
+jit_function *add_trace(uint8_t *place, jit_function *callee = thrower)
+{
+    struct code code;
+
+    code_begin(&code, "trace");
+    EMIT(&code, "\x50"); /* push rax */
+    jitsym_cfa(code.builder, code.size, JITSYM_X86_64_RSP, 16);
+    code_call(&code, callee);
+    EMIT(&code, "\x59\xc3"); /* pop rcx; ret */
+    return code_install(&code, place);
 }
 
 void test_own_fde()
 {
-    uint8_t *memory = register_own_fde();
-    auto add = [&](size_t offset) {
-        struct code code;
-        code_begin(&code, "trace");
-        EMIT(&code, "\x50"); /* push rax */
-        jitsym_cfa(code.builder, code.size, JITSYM_X86_64_RSP, 16);
-        code_call(&code, thrower);
-        return code_install(&code, memory + offset);
-    };
+    uint8_t *memory = register_own_fde(jit_map(JIT_PAGE), JIT_PAGE);
+    auto add = [&](size_t offset) { return add_trace(memory + offset); };
     auto runs_own_routine = [](jit_function *function) {
         own_routine_calls = 0;
         return catch_from(function) == 0 && own_routine_calls == 2;
@@ -502,6 +514,61 @@ void test_own_fde()
     require(catch_from(chain_to(thrower)) == 2, "other functions get our rules");
     require_ok(jitsym_remove_range(memory, JIT_PAGE));
     require(runs_own_routine(early), "after the removal");
+}
+
+/* In one page, the JIT has FDEs for some functions. They come before or after their neighbours. */
+void test_mixed()
+{
+    uint8_t *memory = jit_map(JIT_PAGE);
+    std::vector<jit_function *> functions;
+
+    for (size_t slot : {0, 1, 2, 4, 3, 7, 6, 5}) {
+        if (slot % 3 == 1 || slot == 3)
+            register_own_fde(memory + slot * SLOT, SLOT);
+        functions.push_back(add_trace(memory + slot * SLOT));
+    }
+    functions.push_back(add_trace(memory + 8 * SLOT));
+    functions.push_back(add_trace(memory + 10 * SLOT));
+    functions.push_back(add_trace(register_own_fde(memory + 9 * SLOT, SLOT)));
+    for (jit_function *function : functions)
+        require(catch_from(function) == 0, "a throw through each");
+    require(own_routine_calls == 2 * 5, "the JIT's routine ran for its own");
+}
+
+/* backtrace() may use another unwinder than the one that the JIT has told. */
+__attribute__((noinline)) void test_own_rules_only()
+{
+    add_trace(register_own_fde(jit_map(JIT_PAGE), SLOT, false), take_backtrace)(0);
+    require(std::count(trace.begin(), trace.end(), __builtin_return_address(0)) == 1,
+            "the backtrace reaches main");
+}
+
+/* Several threads make the first commit at once, in fresh processes. */
+void test_start_up()
+{
+    enum { PROCESSES = 100, THREADS = 4 };
+
+    for (int i = 0, status; i < PROCESSES; i++) {
+        if (fork() == 0) {
+            uint8_t *memory = jit_map(JIT_PAGE);
+            std::vector<std::thread> threads;
+            std::atomic<int> ready{0};
+            for (int slot = 0; slot < THREADS; slot++)
+                threads.emplace_back([&, slot] {
+                    for (ready++; ready < THREADS;)
+                        std::this_thread::yield();
+                    add_trace(memory + slot * SLOT);
+                });
+            for (std::thread &thread : threads)
+                thread.join();
+            require_ok(jitsym_remove_range(memory, JIT_PAGE));
+            for (int slot = 0; slot < THREADS; slot++)
+                require(catch_from(add_trace(memory + slot * SLOT)) == 0, "a throw");
+            require(!dlerror(), "no error of the loader is left");
+            _exit(0);
+        }
+        require(wait(&status) > 0 && status == 0, "each process");
+    }
 }
 
 /* A callback of the loader adds code and throws, while another thread adds scattered code. */
@@ -616,6 +683,9 @@ int main(int argc, char **argv)
                  {"catch", test_catch},
                  {"cleanup", test_cleanup},
                  {"own-fde", test_own_fde},
+                 {"mixed", test_mixed},
+                 {"own-rules-only", test_own_rules_only},
+                 {"start-up", test_start_up},
                  {"loader-lock", test_loader_lock},
                  {"churn", test_churn}};
 
