@@ -472,10 +472,11 @@ uint8_t *register_own_fde(uint8_t *start, size_t size, bool has_routine = true)
     static std::deque<eh_frame> sections;
     eh_frame &section = sections.emplace_back();
 
-    section.routine = routine;
-    if (!has_routine)
-        section.cie[2] = 'L'; /* as long a CIE, whose one augmentation says that there is no LSDA */
-    section.cie[8] = has_routine ? 0 : 0xff;
+    if (has_routine)
+        section.routine = routine;
+    else
+        memcpy(section.cie, "\1zL\0\1\x78\x10\1\xff",
+               sizeof section.cie); /* "no LSDA", then nops */
     section.start = start;
     section.size = size;
     __register_frame(&section.fde_length);
