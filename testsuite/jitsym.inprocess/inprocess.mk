@@ -1,11 +1,12 @@
 # One C++ program, linked with each unwinder.
 EXCEPTIONS := $(TEST_BUILD)/jitsym.inprocess/exceptions
 EXCEPTION_PROGRAMS := $(addprefix $(EXCEPTIONS)-,libgcc static-libgcc llvm)
-EXCEPTION_OBJECTS := $(EXCEPTIONS).o $(TEST_BUILD)/jitsym.inprocess/cleanup.o
+EXCEPTION_CXX_OBJECTS := $(EXCEPTIONS).o $(TEST_BUILD)/jitsym.inprocess/handlers.o
+EXCEPTION_OBJECTS := $(EXCEPTION_CXX_OBJECTS) $(TEST_BUILD)/jitsym.inprocess/cleanup.o
 TEST_PARTS += testsuite/jitsym.inprocess/cleanup.c
 TEST_PROGRAMS += $(EXCEPTION_PROGRAMS) $(EXCEPTIONS)-shared-jitsym
 
-$(EXCEPTIONS).o: testsuite/jitsym.inprocess/exceptions.cc
+$(EXCEPTION_CXX_OBJECTS): $(BUILD)/%.o: %.cc
 	@mkdir -p $(@D)
 	$(CXX) -Iinclude -I. -Wall -Wextra $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
