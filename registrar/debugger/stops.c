@@ -35,9 +35,10 @@ static struct stop_file {
 
 static struct jsym_entry stop_entry;
 
+enum { SYMBOLS = 1, NAMES, HOOK, DESCRIPTOR, SECTIONS };
+
 static void register_stop_file(void)
 {
-    enum { SYMBOLS = 1, NAMES, HOOK, DESCRIPTOR, SECTIONS };
     struct stop_file *file = &stop_file;
     uintptr_t hook = (uintptr_t)file->hook;
     uintptr_t descriptor = (uintptr_t)file->descriptor;
@@ -73,10 +74,22 @@ static void register_stop_file(void)
     jsym_descriptor_link(&stop_entry, NULL, true);
 }
 
+/* GDB takes the trap out once the file has gone, so a copy without symbols lends the section. */
+static void unregister_stop_file(void)
+{
+    struct stop_file copy = stop_file;
+    struct jsym_entry entry = {.symfile = &copy, .size = sizeof copy};
+
+    copy.sections[SYMBOLS].sh_size = sizeof(Elf64_Sym);
+    jsym_descriptor_link(&entry, NULL, true);
+    jsym_descriptor_unlink(&stop_entry, true);
+    jsym_descriptor_unlink(&entry, true);
+}
+
 void jsym_end_looking_for_stops(void)
 {
     if (stop_entry.symfile)
-        jsym_descriptor_unlink(&stop_entry, true);
+        unregister_stop_file();
     stop_entry.symfile = NULL;
     jsym_stops.is_gdb = false;
 }
