@@ -1,7 +1,7 @@
 """Which symfiles GDB holds pointers into, and so must keep when the library replaces them.
 
 A kept symfile still claims its whole span, and so shadows whatever is there but its live functions.
-Breakpoints are kept out of such places. Once new code lies in one, GDB must read all symfiles again.
+Breakpoints are kept out of such places. Once new code lies in one, GDB must read all symfiles anew.
 """
 
 from __future__ import annotations

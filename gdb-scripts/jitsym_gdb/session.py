@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
+from typing import Any, Callable
 
 import gdb
 
@@ -287,7 +287,7 @@ def start() -> None:
     policy.define_hooks()
 
     interrupts.install()
-    for event, handler in (
+    handlers: list[tuple[Any, Callable[..., None]]] = [
         (gdb.events.new_objfile, session.on_new_objfile),
         (gdb.events.free_objfile, session.on_free_objfile),
         (gdb.events.clear_objfiles, session.on_clear_objfiles),
@@ -303,7 +303,8 @@ def start() -> None:
         (gdb.events.breakpoint_created, watches.on_created),
         (gdb.events.breakpoint_modified, watches.on_modified),
         (gdb.events.free_objfile, watches.on_free_objfile),
-    ):
+    ]
+    for event, handler in handlers:
         event.connect(interrupts.shielded(handler))
     for point in gdb.breakpoints():
         locations.note_change(point)
