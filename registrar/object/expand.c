@@ -146,6 +146,7 @@ struct rewrite {
     const struct jsym_elf *elf;
     uint8_t *bytes; /* NULL when only measuring */
     uint64_t size;
+    bool has_changed;     /* an empty table is rewritten too, and adds no bytes */
     bool lacks_a_library; /* the second run then leaves every compressed section as it is */
 };
 
@@ -154,6 +155,7 @@ static uint8_t *claim(struct rewrite *new, Elf64_Shdr *header, uint64_t size)
     header->sh_offset = (new->size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     header->sh_size = size;
     new->size = header->sh_offset + size;
+    new->has_changed = true;
     return new->bytes ? new->bytes + header->sh_offset : NULL;
 }
 
@@ -218,7 +220,7 @@ static jitsym_status rewrite(struct rewrite *new, Elf64_Shdr *headers)
     for (size_t i = 1; i < elf->section_count && !status; i++)
         status = new->size > JITSYM_MAX_OBJECT_SIZE ? JITSYM_ERROR_OBJECT_TOO_LARGE
                                                     : expand(new, &headers[i]);
-    if (status || new->size == elf->size)
+    if (status || !new->has_changed)
         return status;
 
     uint8_t *out = claim(new, names, names->sh_size);
@@ -239,7 +241,7 @@ jitsym_status jsym_expand_sections(const struct jsym_elf *elf, uint8_t **bytes, 
 
     free(headers);
     *bytes = NULL;
-    if (status || new.size == elf->size)
+    if (status || !new.has_changed)
         return status;
     *bytes = new.bytes = calloc(1, new.size);
     if (!new.bytes)

@@ -34,7 +34,7 @@ $(addprefix $(FUZZ_BUILD)/,$(addsuffix -fuzzer,settings reader builder)): \
     $(FUZZ_BUILD)/%-fuzzer: $(FUZZ_BUILD)/testsuite/jitsym.fuzz/%.o
 $(FUZZ_BUILD)/objects-fuzzer: $(call fuzz_objects,$(call objects_of,testsuite/jitsym.objects/fuzz.c \
     $(addprefix registrar/object/,elf_file.c expand.c relocate.c frame_rules.c stackmap.c stackmap_list.c \
-    stackmap_text.c)))
+    stackmap_text.c personality.c ranges.c)))
 
 $(FUZZ_BUILD)/%-fuzzer:
 	clang $(FUZZ_CFLAGS) -fsanitize=fuzzer $(filter %.o,$^) $(FUZZ_LDFLAGS) -o $@

@@ -1,7 +1,10 @@
 /* A libFuzzer target for the parsers in registrar/object/. libdwarf is left out: it is not ours.
- * Each input is tried as an object, as a stack map and as call frame instructions. */
+ * Each input is tried as an object, and as each kind of table that we read from one. */
 #include "registrar/object/frame_rules.h"
+#include "registrar/object/personality.h"
+#include "registrar/object/ranges.h"
 #include "registrar/object/relocate.h"
+#include "registrar/support/code_bytes.h"
 
 #include <jitsym/extend.h>
 #include <jitsym/stackmap.h>
@@ -45,6 +48,123 @@ void jitsym_undefined(jitsym_builder *b, uint32_t offset, unsigned reg)
 void jitsym_omit_from_unwind(jitsym_builder *b)
 {
     (void)b;
+}
+
+int jitsym_is_recording(const jitsym_builder *b)
+{
+    return b != NULL;
+}
+
+void jitsym_personality(jitsym_builder *b, void (*routine)(void), const void *lsda)
+{
+    (void)lsda;
+    require(!b || routine);
+}
+
+/* Half of all addresses are mapped, and hold themselves. */
+size_t jsym_read_if_readable(void *to, const void *from, size_t size)
+{
+    memcpy(to, (const void *)&from, size);
+    return (uintptr_t)from & 16 ? size : 0;
+}
+
+/* An entry, in place of libdwarf's. The root has the base of the lists, and any other a list. */
+struct attribute {
+    uint8_t value, form;
+};
+
+bool jsym_get_attribute(Dwarf_Die die, Dwarf_Half name, Dwarf_Unsigned *value, Dwarf_Half *form)
+{
+    (void)name;
+    *value = ((struct attribute *)die)->value;
+    if (form)
+        *form = ((struct attribute *)die)->form;
+    return true;
+}
+
+static int indexed_address(Dwarf_Die die, Dwarf_Unsigned index, Dwarf_Addr *address,
+                           Dwarf_Error *error)
+{
+    (void)die, (void)error;
+    *address = index * 16;
+    return index < 100 ? DW_DLV_OK : DW_DLV_ERROR;
+}
+
+static int low_pc(Dwarf_Die die, Dwarf_Addr *address, Dwarf_Error *error)
+{
+    return indexed_address(die, 1, address, error);
+}
+
+struct jsym_libdwarf dw = {.debug_addr_index_to_addr = indexed_address, .lowpc = low_pc};
+
+static void take_range(void *context, uint64_t start, uint64_t end)
+{
+    (void)context;
+    require(start < end);
+}
+
+static void try_as_range_list(const uint8_t *bytes, size_t size)
+{
+    struct jsym_cursor at = jsym_cursor_over(bytes, size);
+    struct attribute root = {jsym_get_u8(&at), 0}, entry = {jsym_get_u8(&at), 0};
+    unsigned choices = jsym_get_u8(&at);
+    struct jsym_dwarf dwarf = {.ranges = at, .range_lists = at};
+    struct jsym_unit unit = {.dwarf = &dwarf,
+                             .root = (Dwarf_Die)&root,
+                             .version = choices & 1 ? 5 : 4,
+                             .offset_size = choices & 2 ? 8 : 4};
+
+    entry.form = choices & 4 ? DW_FORM_rnglistx : DW_FORM_sec_offset;
+    jsym_entry_ranges(&unit, (Dwarf_Die)&entry, take_range, NULL);
+}
+
+static void try_as_augmentation(const struct jsym_elf *elf, const uint8_t *bytes, size_t size)
+{
+    static const char *const strings[] = {"zPLR", "zP", "zLPR", "zPS", "P"};
+    struct jsym_personalities state = {.elf = elf};
+
+    for (size_t i = 0; i < sizeof strings / sizeof *strings; i++) {
+        struct jsym_frame_entry entry = {
+            .augmentation = strings[i],
+            .cie_data = {jsym_cursor_over(bytes, size / 2), elf->link_addresses[1] + i},
+            .fde_data = {jsym_cursor_over(bytes + size / 2, size / 2), elf->link_addresses[1]}};
+        jsym_pass_personality(&state, &entry, (jitsym_builder *)&entry);
+    }
+}
+
+/* The search would hardly find the number of this type of section by itself. */
+static void try_in_small_object(const uint8_t *bytes, size_t size)
+{
+    enum { SECTION_CREL = 0x40000014, MOST_BYTES = 256 };
+    struct image {
+        Elf64_Ehdr header;
+        Elf64_Shdr sections[4];
+        char names[8];
+        uint8_t table[MOST_BYTES];
+    } image = {.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
+                          .e_type = ET_REL,
+                          .e_machine = jsym_host_arch->elf_machine,
+                          .e_shoff = offsetof(struct image, sections),
+                          .e_shentsize = sizeof(Elf64_Shdr),
+                          .e_shnum = 4,
+                          .e_shstrndx = 2},
+               .sections = {[1] = {0, SHT_PROGBITS, SHF_ALLOC, 0x20000, .sh_size = MOST_BYTES},
+                            [2] = {0, SHT_STRTAB, .sh_offset = offsetof(struct image, names),
+                                   .sh_size = 8}},
+               .names = "\0.crel"};
+    struct jsym_elf elf;
+
+    size = size < MOST_BYTES ? size : MOST_BYTES;
+    memcpy(image.table, bytes, size);
+    require(!jsym_elf_open(&elf, jsym_host_arch, &image, sizeof image, NULL));
+    try_as_augmentation(&elf, bytes, size);
+    jsym_elf_close(&elf);
+
+    image.sections[3] =
+        (Elf64_Shdr){1, SECTION_CREL, .sh_offset = offsetof(struct image, table), .sh_size = size};
+    if (!jsym_elf_open(&elf, jsym_host_arch, &image, sizeof image, NULL))
+        require(elf.sections[3].sh_type == SHT_RELA);
+    jsym_elf_close(&elf);
 }
 
 static void try_as_stack_map(const uint8_t *bytes, size_t size)
@@ -96,6 +216,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                      .return_column = jsym_host_arch->return_column};
 
     try_as_object(bytes, size);
+    try_in_small_object(bytes, size);
+    try_as_range_list(bytes, size);
     try_as_stack_map(bytes, size);
     jsym_translate_frame(jsym_host_arch, &entry, (jitsym_builder *)&entry, entry.size);
     return 0;
