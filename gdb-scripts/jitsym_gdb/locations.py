@@ -23,6 +23,8 @@ _addresses: dict[int, list[int]] = {}
 _wanted: set[int] = set()  # the breakpoints that the user has left enabled
 _waiting: set[int] = set()
 _slid: set[int] = set()
+_may_be_invalid: set[int] = set()  # the condition, in a place that is going
+_retained: list[list[gdb.BreakpointLocation]] = []
 _is_changing = False
 
 
@@ -35,6 +37,12 @@ def changing() -> Iterator[None]:
         yield
     finally:
         _is_changing = outer
+
+
+def retain() -> None:
+    """For the time before a re-set. GDB 14 to 18 report a breakpoint's new locations while they
+    still use the old ones, which disabling a new one would free."""
+    _retained[:] = [point.locations for point in gdb.breakpoints()]
 
 
 def is_wanted(point: gdb.Breakpoint) -> bool:
@@ -118,8 +126,10 @@ def _check(point: gdb.Breakpoint, shadowed: set[int]) -> None:
                 place.enabled = False
         elif not place.enabled and place.function in disabled:
             # GDB carries "disabled" over to a new function of the same name.
-            with contextlib.suppress(gdb.error):  # its condition may be invalid here
+            try:
                 place.enabled = True
+            except gdb.error:  # its condition is invalid here, perhaps only for now
+                still_wrong.add(place.function)
     disabled &= still_wrong
 
 
@@ -141,7 +151,20 @@ def read_conditions_again(start: int, end: int) -> None:
         with changing(), contextlib.suppress(gdb.error, UnicodeError):
             if point.condition and any(start <= place.address < end for place in point.locations):
                 point.condition = point.condition
+                if len(point.locations) > 1:
+                    _may_be_invalid.add(point.number)
+
+
+def validate_conditions() -> None:
+    """For the time after a re-set, in which GDB 13 to 18 pass "the condition is invalid" on from a
+    location that has gone to any in a function of that name."""
+    for point in gdb.breakpoints() if _may_be_invalid else []:
+        with changing(), contextlib.suppress(gdb.error, UnicodeError):
+            if point.number in _may_be_invalid:
+                point.condition = point.condition
+    _may_be_invalid.clear()
 
 
 def forget() -> None:
     _has_slid.clear()
+    _retained.clear()

@@ -22,7 +22,7 @@ _FIELDS = (
 _OFFSETS = {name: 8 * index for index, name in enumerate(_FIELDS)}
 _OFFSETS.update(
     (name, _OFFSETS["pins"] + 8 * _MAX_PINS + _WATCH_BYTES + 8 * index)
-    for index, name in enumerate(("magic", "hook", "may_keep"))
+    for index, name in enumerate(("magic", "hook", "may_keep", "repeat_event"))
 )
 _DESCRIPTOR = struct.Struct("<4xIQ")
 _NO_ACTION, _REGISTER, _UNREGISTER = range(3)
@@ -87,6 +87,12 @@ class Registrar:
             self.ask_for_all()
         self["policy"] = policy.UNDECIDED
         self["rounds"] = 0
+
+    def repeat_event_if_at(self, pc: int) -> None:
+        """In non-stop mode, GDB 13 to 18 skip the event of a thread that is interrupted at the
+        hook. If they have not, `screen_event` cancels the second."""
+        if pc == self["hook"]:
+            self.inferior.write_memory(self["repeat_event"], b"\1")
 
     def freeze(self) -> bool:
         """For a running process. Returns whether the list will stay as it is until GDB next handles

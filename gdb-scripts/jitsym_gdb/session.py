@@ -107,6 +107,7 @@ class _Session:
         return False
 
     def on_hook(self, registrar: Registrar) -> bool:
+        locations.retain()
         header = registrar.screen_event(holds.must_keep)
         if header and header.end:  # before the re-set that plants breakpoints there
             self.note_code(header)
@@ -196,6 +197,8 @@ class _Session:
             self.has_let_defer = False
         for registrar in self.registrars.values():
             registrar.ask_again()
+            if gdb.parameter("non-stop"):
+                registrar.repeat_event_if_at(gdb.newest_frame().pc())
         if self.registrars:
             holds.note_stop()
 
@@ -227,6 +230,7 @@ class _Session:
             self.note_stop(running.execute)
 
     def on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
+        locations.retain()
         if not symfile.symfile_address(event.new_objfile):
             self.check_registrars()
             return
@@ -234,6 +238,7 @@ class _Session:
             self.note_code(None)
         self.adopt(event.new_objfile)
         if not self.is_catching_up:
+            locations.validate_conditions()
             locations.enable_again()
             self.check_locations()
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from typing import Iterator, NamedTuple
+from typing import Callable, Iterator, List, NamedTuple
 
 import gdb
 
@@ -25,6 +25,9 @@ _FLOATS = {4: "float", 8: "double"}
 _LOCATION = "-location "
 _NAME = re.compile(r"(?<![.\w])(?<!->)\w+")  # but not a member's
 _GLOBAL = (gdb.SYMBOL_LOC_TYPEDEF, gdb.SYMBOL_LOC_CONST)  # types and enumerators are found anew
+
+
+_Test = Callable[[List[gdb.Objfile]], bool]
 
 
 class _Watch(NamedTuple):
@@ -174,6 +177,7 @@ def set_aside() -> Iterator[None]:
         and watch.thread.is_stopped()
     ]
     saved = [(watch, watch.point.expression, _delete(watch.point)) for watch in movable]
+    _let_go(bool)  # now, as GDB hides what is said during the reading
     try:
         yield
     finally:
@@ -187,11 +191,11 @@ def set_aside() -> Iterator[None]:
         gdb.newest_frame().select()
 
 
-def _drop_conditions(objfile: gdb.Objfile) -> None:
+def _drop_conditions(is_going: _Test) -> None:
     for number, condition in list(_conditions.items()):
         if not condition.point.is_valid():
             del _conditions[number]
-        elif objfile in condition.objfiles:
+        elif is_going(condition.objfiles):
             condition.point.condition = None
             gdb.write(
                 f"jitsym: watchpoint {number} loses its condition,"
@@ -199,14 +203,17 @@ def _drop_conditions(objfile: gdb.Objfile) -> None:
             )
 
 
-def on_free_objfile(event: gdb.FreeObjFileEvent) -> None:
-    if not (_watches or _conditions) or not symfile.symfile_address(event.objfile):
-        return
+def _let_go(is_going: _Test) -> None:
     live = [watch for watch in _watches if watch.point.is_valid()]
     _watches.clear()
     for watch in live:
-        if watch.objfiles is None or event.objfile in watch.objfiles:
+        if watch.objfiles is None or is_going(watch.objfiles):
             _move_to_address(watch)
         else:
             _watches.append(watch)
-    _drop_conditions(event.objfile)
+    _drop_conditions(is_going)
+
+
+def on_free_objfile(event: gdb.FreeObjFileEvent) -> None:
+    if (_watches or _conditions) and symfile.symfile_address(event.objfile):
+        _let_go(lambda objfiles: event.objfile in objfiles)

@@ -21,8 +21,7 @@
 
 struct round {
     struct jsym_announcer *announcer;
-    struct jsym_symfile *registered; /* in step 1 */
-    uint64_t epoch;                  /* the script's, when the round began */
+    uint64_t epoch; /* the script's, when the round began */
     enum jsym_policy policy;
     bool arrival_is_awaited;
     bool needs_reset;
@@ -31,6 +30,7 @@ struct round {
 
 /* The ends of the chain of listed symfiles. */
 static struct jsym_symfile *foremost, *rearmost;
+static size_t twin_count;
 
 void jsym_announcer_queue(struct jsym_announcer *announcer, struct jsym_symfile *symfile)
 {
@@ -227,8 +227,9 @@ static bool list_current_image(struct round *round, struct jsym_symfile *symfile
     /* GDB 16 fails an assertion if a names view goes while a breakpoint on one of its names has
      * lines from any compact view, which may be the successor's. So that is registered twice: GDB
      * takes the first, and forgets the lines when it goes, between the old symfile's two views. */
-    listing->has_twin = tell && !is_newcomer && symfile->image.format->view_count > 1;
-    if (listing->has_twin) {
+    if (tell && !is_newcomer && symfile->image.format->view_count > 1 && !listing->has_twin) {
+        listing->has_twin = true;
+        twin_count++;
         symfile->twin.symfile = symfile->image.bytes;
         symfile->twin.size = symfile->image.size;
         jsym_descriptor_link(&symfile->twin, after, true);
@@ -242,14 +243,25 @@ static bool list_current_image(struct round *round, struct jsym_symfile *symfile
 
 /* Unregistering -------------------------------------------------------------------------------- */
 
+/* After a stop in mid-round, GDB may hold a twin like any other symfile. */
+static void unlink_twin(struct round *round, struct jsym_symfile *symfile, bool may_stay)
+{
+    if (!symfile->listing.has_twin || (may_stay && jsym_may_be_held(symfile)))
+        return;
+    jsym_descriptor_unlink(&symfile->twin, false);
+    if (!jsym_script_unregister(&symfile->twin, may_stay ? symfile->image.bytes : NULL)) {
+        jsym_descriptor_link(&symfile->twin, NULL, false);
+        return;
+    }
+    symfile->listing.has_twin = false;
+    twin_count--;
+    round->needs_reset = true;
+}
+
 static void unlink_twins(struct round *round)
 {
-    FOR_EACH_SYMFILE (symfile, round->registered) {
-        if (symfile->listing.has_twin)
-            jsym_descriptor_unlink(&symfile->twin, true);
-        round->needs_reset |= symfile->listing.has_twin;
-        symfile->listing.has_twin = false;
-    }
+    for (struct jsym_symfile *each = rearmost; each && twin_count; each = each->listing.ahead)
+        unlink_twin(round, each, true);
 }
 
 static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsigned side)
@@ -272,6 +284,10 @@ static bool withdraw_unless_script_objects(struct round *round, struct jsym_symf
     struct jsym_entry *entries = symfile->entries[symfile->listing.side];
     unsigned view_count = symfile->image.format->view_count;
 
+    /* The script is about to touch its breakpoints, and under MI, GDB 13 to 18 then print them.
+     * That crashes if one still points into a symfile that has gone. */
+    if (round->needs_reset && jsym_is_known(symfile) && jsym_script_pins(symfile->span))
+        jsym_force_breakpoint_reset();
     for (unsigned view = 0; view < view_count; view++)
         jsym_descriptor_unlink(&entries[view], false);
     if (!jsym_is_known(symfile))
@@ -319,6 +335,7 @@ static void withdraw_retired(struct round *round)
         struct jsym_listing *listing = &symfile->listing;
         if (!listing->kept && withdraw_unless_held(round, symfile)) {
             *link = listing->next;
+            unlink_twin(round, symfile, false);
             leave_order(listing);
             jsym_symfile_release(&round->announcer->spares, symfile);
         } else {
@@ -374,10 +391,10 @@ void jsym_announce_entry(struct jsym_entry *entry, bool is_arriving)
 static void replace_symfiles(struct round *round)
 {
     struct jsym_announcer *announcer = round->announcer;
+    struct jsym_symfile *registered = NULL;
 
     FOR_EACH_SYMFILE (old, announcer->retired)
         old->listing.kept = (old->listing.kept || jsym_is_shared(old)) && must_stay(round, old);
-    round->registered = NULL;
     for (struct jsym_symfile **link = &announcer->queue, *symfile; (symfile = *link);) {
         struct jsym_listing *listing = &symfile->listing;
         if (listing->predecessor && listing->predecessor->listing.kept) {
@@ -386,12 +403,12 @@ static void replace_symfiles(struct round *round)
         }
         *link = listing->next;
         listing->queued = false;
-        listing->next = round->registered;
-        round->registered = symfile;
+        listing->next = registered;
+        registered = symfile;
         if (symfile != announcer->newcomer)
             list_current_image(round, symfile);
     }
-    FOR_EACH_SYMFILE (symfile, round->registered) {
+    FOR_EACH_SYMFILE (symfile, registered) {
         if (symfile->listing.has_old_side)
             unlink_views(round, symfile, symfile->listing.side ^ 1);
         symfile->listing.has_old_side = false;

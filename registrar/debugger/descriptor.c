@@ -31,6 +31,8 @@ DEBUGGER_SYMBOL struct descriptor __jit_debug_descriptor = {.version = 1};
 static unsigned slow_calls;
 static atomic_bool reached_our_hook;
 
+volatile bool jsym_repeat_event;
+
 DEBUGGER_SYMBOL __attribute__((noinline)) void __jit_debug_register_code(void);
 
 void __jit_debug_register_code(void)
@@ -120,7 +122,10 @@ static inline void change_list(struct jsym_entry **link, struct jsym_entry *valu
     *link = value;
     atomic_signal_fence(memory_order_seq_cst);
     if (action != NO_ACTION) {
-        call_hook();
+        do {
+            jsym_repeat_event = false;
+            call_hook();
+        } while (jsym_repeat_event);
         if (__jit_debug_descriptor.relevant == relevant) {
             __jit_debug_descriptor.action = earlier_action;
             __jit_debug_descriptor.relevant = earlier_relevant;

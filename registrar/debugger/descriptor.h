@@ -13,6 +13,9 @@ const void *jsym_descriptor_address(void);
 
 const uint8_t *jsym_descriptor_hook(void);
 
+/* The script sets this during a call of the hook, to have it called again. */
+extern volatile bool jsym_repeat_event;
+
 enum jsym_debugger {
     JSYM_NO_DEBUGGER,
     /* One whose breakpoints the process cannot or must not see: behind QEMU's stub, or rr. */

@@ -36,6 +36,7 @@ struct control_extension {
     uint64_t magic;
     const void *hook;
     uint64_t may_keep; /* a symfile that is to go; the script clears it to keep that */
+    volatile bool *repeat_event;
 };
 
 static struct {
@@ -61,7 +62,8 @@ const void *jsym_script_control_address(void)
         block.control.protocol = CONTROL_PROTOCOL;
         block.control.consult = consult_script;
         block.control.epoch = 1;
-        block.extension = (struct control_extension){CONTROL_EXTENSION, jsym_descriptor_hook(), 0};
+        block.extension = (struct control_extension){CONTROL_EXTENSION, jsym_descriptor_hook(), 0,
+                                                     &jsym_repeat_event};
     }
     return &block;
 }

@@ -36,7 +36,7 @@ struct jsym_symfile {
     } listing;
     /* Two sets, so that a changed symfile can be registered again before it is unregistered. */
     struct jsym_entry entries[2][JSYM_MAX_VIEWS];
-    struct jsym_entry twin; /* of the first view, during a round */
+    struct jsym_entry twin; /* of the first view */
     Elf64_Ehdr empty_file;  /* for LLDB */
 
     struct jsym_image image;

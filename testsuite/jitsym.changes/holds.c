@@ -1,8 +1,9 @@
 /* `subject` calls C, which changes other functions while GDB holds something of `subject`.
- * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait]
+ * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait] [one-file]
  *
  * CHANGE is none, compile, remove or refill. With "thread" another thread makes it during the call,
- * and with "background" all the time. With "wait", the program waits for a debugger first. */
+ * and with "background" all the time. With "wait", the program waits for a debugger first.
+ * With "one-file", `subject` has the source file of its neighbours. */
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"
 
@@ -21,7 +22,7 @@ static jitsym_type *int64;
 static const char *change;
 static int slots_used;
 static int changes_made;
-static bool in_thread, in_background;
+static bool in_thread, in_background, in_one_file;
 static size_t group_size; /* how many functions shared a symfile with `subject` at first */
 
 static uint8_t *slot(int number)
@@ -78,7 +79,8 @@ static void compile_more(int count)
     for (; count && slots_used < MOST_FUNCTIONS; count--, slots_used++) {
         snprintf(name, sizeof name, "neighbour_%d", slots_used);
         if (slots_used == SUBJECT_SLOT)
-            compile("subject", "../jitsym.changes/subject.src", slot(slots_used));
+            compile("subject", in_one_file ? "other.src" : "../jitsym.changes/subject.src",
+                    slot(slots_used));
         else
             compile(name, "other.src", slot(slots_used));
     }
@@ -136,6 +138,7 @@ int main(int argc, char **argv)
     change = argv[1];
     in_thread = has_option(argv, "thread");
     in_background = has_option(argv, "background");
+    in_one_file = has_option(argv, "one-file");
     keep_waiting = has_option(argv, "wait");
     arena = jit_map((size_t)MOST_FUNCTIONS * SLOT);
     int64 = jitsym_signed_type(jitsym_types_create(), "int64", 8);

@@ -33,8 +33,10 @@ class Debugger:
         for problem in "internal-error", "internal-warning":
             options += ["-iex", f"maint set {problem} quit yes",
                         "-iex", f"maint set {problem} corefile no"]
+        # Freed memory is overwritten at once, so that GDB crashes if it uses any.
+        strict = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
         self.process = subprocess.Popen(
-            [*command, "-nx", "-q", *options], env={**environment, "MALLOC_PERTURB_": "165"},
+            [*command, "-nx", "-q", *options], env={**environment, **strict},
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0,
             start_new_session=True)
         self.timeout = timeout

@@ -96,7 +96,7 @@ def run_seed(setup, seed):
             User(session).play()
         except faults.Fault as fault:
             kind, verdict = fault.kind, " ".join(str(fault).split())
-            excuse = faults.excuse(fault, plan, session.world)
+            excuse = faults.excuse(fault, session)
         except Exception:
             kind, verdict = DRIVER_ERROR, f"{DRIVER_ERROR}: {traceback.format_exc()}"
         finally:

@@ -27,8 +27,13 @@ class Fault(Exception):
         self.address = address  # the code that GDB is wrong about
 
 
-def excuse(fault, plan, world):
+def excuse(fault, session):
     """GDB_ITSELF, CORNER or None."""
+    plan, world = session.plan, session.world
+    # GDB then skips that event: see jitsym.changes/mid-round.exp.
+    if plan.non_stop and session.oracle.was_interrupted_at_hook and not plan.way.script:
+        if fault.kind in (WRONG_FRAME, MISSED_STOP):
+            return GDB_ITSELF
     if any(re.search(pattern, str(fault)) for pattern in FAULTS_OF_GDB):
         return GDB_ITSELF
     # Without the script, nothing tells the library what GDB holds of a merged symfile.

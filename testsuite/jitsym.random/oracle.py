@@ -76,6 +76,7 @@ class Oracle:
         self.breakpoints = {}
         self.watchpoints = {}
         self.interrupts = 0  # sent and not yet reported
+        self.was_interrupted_at_hook = False
         self.world = self.stacks = self.current = None
 
     def begin_process(self, world):
@@ -120,7 +121,7 @@ class Oracle:
         versions = {n: self.world.version(b.function) for n, b in self.breakpoints.items()}
         table = self.gdb.breakpoints()
         for old, new in re.findall(r"jitsym: watchpoint (\d+) is now (\d+)", "".join(self.gdb.log)):
-            if int(old) in self.watchpoints:
+            if int(old) in self.watchpoints and int(old) not in table:
                 self.watchpoints[int(new)] = self.watchpoints.pop(int(old))
         self.check_nothing_missed(goal, table)
         self.look()
@@ -167,6 +168,7 @@ class Oracle:
                     for number, watchpoint in self.watchpoints.items()]
         if self.interrupts and re.search(r'signal SIGINT|signal-name="(SIGINT|0)"', text):
             self.interrupts -= 1
+            self.was_interrupted_at_hook |= stack.frames[0].name == "__jit_debug_register_code"
             reasons.append(True)
         if stack.here and stack.here.in_call:  # GDB stops when a call of its own returns
             stack.here.in_call = False

@@ -180,8 +180,9 @@ class User:
 
     def next(self):
         here = self.stack.here
-        # On return to the same function, `until` takes the caller's earlier line for a loop.
-        command = "until" if self.random.random() < 0.25 and here.kind != RETURN else "next"
+        # In another call of the same function, `until` takes an earlier line for a loop.
+        may_leave = here.kind in (CALL, RETURN)
+        command = "until" if self.random.random() < 0.25 and not may_leave else "next"
         self.resume(command, goal=self.line_goal(command, here.depth, False))
 
     def step(self):
