@@ -65,13 +65,22 @@ void jsym_announcer_note_arrival(struct jsym_announcer *announcer, const jitsym_
     announcer->arrival_count++;
 }
 
+/* The user may have set a breakpoint on a freed function since the last count of traps. */
+static void note_changing_code(struct jsym_symfile *symfile, struct jsym_range range)
+{
+    if (jsym_freed_code_has_new_trap(symfile, &range) &&
+        symfile->listing.kept_after_stop != jsym_stops.count)
+        symfile->listing.must_go = true;
+}
+
 static void erase_from(struct jsym_symfile *symfile, const jitsym_function *function,
                        bool code_is_intact)
 {
     if (!jsym_image_erase(&symfile->image, function))
         return;
     symfile->usage.count--;
-    symfile->listing.traps_in_freed_code = 0;
+    if (symfile->listing.kept)
+        note_changing_code(symfile, jsym_function_range(function));
     if (jsym_debugger() == JSYM_DEBUGGER && jsym_is_known(symfile) && !symfile->listing.must_go)
         symfile->listing.must_go = !code_is_intact || jsym_has_trap(function) ||
                                    jsym_script_pins(jsym_function_range(function));
@@ -94,7 +103,7 @@ bool jsym_announcer_note_code(struct jsym_announcer *announcer, struct jsym_rang
 
     FOR_EACH_SYMFILE (old, announcer->retired) {
         if (old->listing.kept && jsym_ranges_overlap(old->span, range)) {
-            old->listing.traps_in_freed_code = 0;
+            note_changing_code(old, range);
             is_claimed = true;
         }
     }
@@ -314,7 +323,7 @@ static bool must_stay(const struct round *round, struct jsym_symfile *symfile)
     /* A hold lasts until the next stop at least, and only a stop or a re-set plants a trap. */
     bool has_stopped = !listing->kept || listing->kept_after_stop != jsym_stops.count;
     return !listing->must_go && (!has_stopped || jsym_may_be_held(symfile)) &&
-           !(jsym_freed_code_has_new_trap(symfile) && (has_stopped || round->has_reset));
+           !(jsym_freed_code_has_new_trap(symfile, NULL) && (has_stopped || round->has_reset));
 }
 
 /* The debugger is asked at the last moment too, since it can stop the program at any time. */

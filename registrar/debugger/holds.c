@@ -77,16 +77,17 @@ bool jsym_may_be_held(const struct jsym_symfile *symfile)
     return has_breakpoint;
 }
 
-bool jsym_freed_code_has_new_trap(struct jsym_symfile *symfile)
+bool jsym_freed_code_has_new_trap(struct jsym_symfile *symfile, const struct jsym_range *changing)
 {
     size_t before = symfile->listing.traps_in_freed_code;
     size_t count = 0;
     struct jsym_range range;
 
-    if (!is_without_script())
+    symfile->listing.traps_in_freed_code = 0;
+    if (!is_without_script() || (changing && !before))
         return false;
     for (uint32_t next = 0; jsym_image_next_erased(&symfile->image, &next, &range);)
-        count += jsym_count_traps(range);
-    symfile->listing.traps_in_freed_code = count + 1;
+        count += changing && jsym_ranges_overlap(range, *changing) ? 0 : jsym_count_traps(range);
+    symfile->listing.traps_in_freed_code = changing ? 0 : count + 1;
     return before && count + 1 > before;
 }

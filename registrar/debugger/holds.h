@@ -25,7 +25,8 @@ bool jsym_needs_own_symfile(const jitsym_function *function);
 /* Whether a GDB without the script may have pointers into a symfile that has been replaced. */
 bool jsym_may_be_held(const struct jsym_symfile *symfile);
 
-/* Whether a trap has appeared in the symfile's freed code since the last call. */
-bool jsym_freed_code_has_new_trap(struct jsym_symfile *symfile);
+/* Whether a trap has appeared in the symfile's freed code since the last call. If a part of that
+ * is `changing`, it is left out, and the next call starts afresh. */
+bool jsym_freed_code_has_new_trap(struct jsym_symfile *symfile, const struct jsym_range *changing);
 
 #endif
