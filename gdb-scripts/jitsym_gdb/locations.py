@@ -59,7 +59,8 @@ def note_change(point: gdb.Breakpoint) -> bool:
         return False
     if point.enabled:
         _wanted.add(point.number)
-    elif not has_moved:
+    # GDB 18 also reports that code has come back at the same address.
+    elif not has_moved and not (point.number in _waiting and _resolves(point)):
         _wanted.discard(point.number)
     return True
 

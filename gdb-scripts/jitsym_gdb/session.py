@@ -123,7 +123,8 @@ class _Session:
 
     def check_locations(self) -> None:
         in_doubt = [point for point in gdb.breakpoints() if locations.check(point)]
-        if not in_doubt or not _is_running() or gdb.parameter("non-stop"):
+        # In a call from an expression, GDB shows the threads as stopped.
+        if not in_doubt or not (self.awaits_stop or _is_running()) or gdb.parameter("non-stop"):
             return
         awaited = {start for each in self.registrars.values() for start in each.awaited()}
         if awaited and awaited & holds.shadowed_functions():
@@ -298,6 +299,7 @@ def start() -> None:
         (gdb.events.clear_objfiles, session.on_clear_objfiles),
         (gdb.events.new_inferior, session.drop_registrars),
         (gdb.events.exited, session.on_exited),
+        (gdb.events.stop, watches.on_stop),
         (gdb.events.stop, session.on_stop),
         (gdb.events.cont, session.on_resume),
         (gdb.events.inferior_call, session.on_call),

@@ -138,7 +138,7 @@ def _delete(point: gdb.Breakpoint) -> _Settings:
 
 
 def _set_again(old: _Settings, expression: str | None, how: str) -> None:
-    cause = "as its symbols are being replaced"
+    cause = "as its symbols may be replaced"
     try:
         new = gdb.Breakpoint(expression, gdb.BP_WATCHPOINT, old.kind) if expression else None
     except gdb.error:  # GDB 13 makes none while the process is being killed
@@ -212,6 +212,15 @@ def _let_go(is_going: _Test) -> None:
         else:
             _watches.append(watch)
     _drop_conditions(is_going)
+
+
+def on_stop(event: gdb.StopEvent) -> None:
+    """A call from this stop may free symbols. GDB 13 to 18 crash after one in which the watchpoint
+    that they had stopped for was deleted, so that is moved now."""
+    hits = event.breakpoints if isinstance(event, gdb.BreakpointEvent) else []
+    for watch in [each for each in _watches if each.objfiles is None and each.point in hits]:
+        if watch.point.is_valid():
+            _move_to_address(watch)
 
 
 def on_free_objfile(event: gdb.FreeObjFileEvent) -> None:
