@@ -77,11 +77,16 @@ def _reason_in_breakpoint(point: gdb.Breakpoint) -> str | None:
     return None
 
 
-def _decide(own: set[int]) -> Decision:
-    table = gdb.execute("maint info breakpoints", to_string=True)
-    kinds = set(_ROW.findall(table))
+def _decide(own: set[int], awaits_reset: bool) -> Decision:
     points = [each for each in gdb.breakpoints() if locations.is_wanted(each)]
     points = [each for each in points if each.number not in own]
+    code = [point for point in points if point.type in targets.CODE_TYPES]
+    pins = [*{place.address for point in code for place in point.locations}, *holds.code_in_use()]
+    watches = list({target for point in code for target in targets.of(point) or []})
+    if awaits_reset:  # GDB 13 to 18 can crash on showing a breakpoint whose symfile has gone
+        return Decision(UNDECIDED, "", watches, pins)
+
+    kinds = set(_ROW.findall(gdb.execute("maint info breakpoints", to_string=True)))
     runs_to_a_frame = bool(kinds & _RUNS_TO_A_FRAME or gdb.convenience_variable(_NEXT_MARK))
 
     reason = _reason_in_settings() or next(filter(None, map(_reason_in_breakpoint, points)), None)
@@ -92,17 +97,14 @@ def _decide(own: set[int]) -> Decision:
     if "call dummy" in kinds:
         reason = "no stop follows a call made from an expression"
 
-    code = [point for point in points if point.type in targets.CODE_TYPES]
-    pins = [*{place.address for point in code for place in point.locations}, *holds.code_in_use()]
-    watches = list({target for point in code for target in targets.of(point) or []})
     # GDB finds its way back to a frame by the unwind rules that it has now.
     deferring = KEEP_KNOWN if runs_to_a_frame else KEEP_PINNED
     return Decision(TELL_ALL if reason else deferring, reason or "", watches, pins)
 
 
-def decide(own: set[int]) -> Decision:
+def decide(own: set[int], awaits_reset: bool) -> Decision:
     """`own` has the numbers of the script's own breakpoints."""
     try:
-        return _decide(own)
+        return _decide(own, awaits_reset)
     except UnicodeError:
         return Decision(TELL_ALL, "a breakpoint has text that is not in GDB's character set")

@@ -42,6 +42,7 @@ class _Session:
         self.may_lack_symfiles = False
         self.is_catching_up = False
         self.awaits_stop = False
+        self.awaits_reset = False  # of the breakpoints, after a symfile has gone
         self.in_background = False
         self.must_stop = False
         self.awaited: set[int] = set()  # the breakpoints that the library has been told of
@@ -93,7 +94,7 @@ class _Session:
             registrar.keep_if(holds.must_keep)
             return False
         own = {trap.number for each in self.registrars.values() for trap in each.traps}
-        decision = policy.decide(own)
+        decision = policy.decide(own, self.awaits_reset)
         if self.in_background and not decision.reason:
             decision = decision._replace(
                 policy=policy.TELL_ALL, reason="the program runs in the background"
@@ -231,6 +232,7 @@ class _Session:
             self.note_stop(running.execute)
 
     def on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
+        self.awaits_reset = False
         locations.retain()
         if not symfile.symfile_address(event.new_objfile):
             self.check_registrars()
@@ -245,6 +247,7 @@ class _Session:
 
     def on_free_objfile(self, event: gdb.FreeObjFileEvent) -> None:
         address = symfile.symfile_address(event.objfile)
+        self.awaits_reset |= bool(address and symfile.header_at(address))
         holds.note_freed(address or 0)
         span = self.spans.pop(address or 0, None)
         if span and self.registrars and not self.is_catching_up:
