@@ -9,6 +9,8 @@
 
 struct debugger_output {
     struct jsym_partition partition;
+    /* At the start of the current call and the one before. It may leave a trap in copied code. */
+    bool has_debugger, had_debugger;
     /* In the current call: */
     bool has_begun;
     bool has_new_code;
@@ -55,7 +57,8 @@ static bool place_if_breakpoints_may_stray(struct debugger_output *output,
 {
     struct jsym_code_snapshot snapshot;
 
-    if (jsym_debugger() != JSYM_DEBUGGER)
+    bool may_have_left_trap = departed && (output->has_debugger || output->had_debugger);
+    if (jsym_debugger() != JSYM_DEBUGGER && !may_have_left_trap)
         return false;
     bool overwrote_code =
         jsym_announcer_note_code(&output->partition.announcer, jsym_function_range(function)) ||
@@ -73,8 +76,11 @@ static bool place_if_breakpoints_may_stray(struct debugger_output *output,
 
 static struct debugger_output *begin_call(struct debugger_output *output)
 {
-    if (!output->has_begun)
+    if (!output->has_begun) {
         jsym_observe_debugger();
+        output->had_debugger = output->has_debugger;
+        output->has_debugger = jsym_debugger() == JSYM_DEBUGGER;
+    }
     output->has_begun = true;
     return output;
 }
