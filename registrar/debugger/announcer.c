@@ -190,12 +190,12 @@ static void leave_order(const struct jsym_listing *listing)
 static struct jsym_entry *take_place(struct jsym_symfile *symfile, bool at_head)
 {
     struct jsym_listing *listing = &symfile->listing;
-    struct jsym_symfile *last = at_head ? NULL : rearmost;
+    struct jsym_symfile *last = at_head ? NULL : rearmost; /* may be this one */
 
     if (listing->listed)
         leave_order(listing);
-    listing->ahead = last;
-    listing->behind = last ? NULL : foremost;
+    listing->ahead = at_head ? NULL : rearmost;
+    listing->behind = at_head ? foremost : NULL;
     *(listing->ahead ? &listing->ahead->listing.behind : &foremost) = symfile;
     *(listing->behind ? &listing->behind->listing.ahead : &rearmost) = symfile;
     return last ? &last->entries[last->listing.side][last->image.format->view_count - 1] : NULL;
