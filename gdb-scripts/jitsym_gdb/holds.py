@@ -6,6 +6,7 @@ Breakpoints are kept out of such places. Once new code lies in one, GDB must rea
 
 from __future__ import annotations
 
+import collections
 import itertools
 import re
 from typing import Iterator
@@ -84,6 +85,27 @@ def must_keep(address: int) -> bool:
         _kept[address] = file
         return True
     return False
+
+
+def _overlapping(spans: dict[int, tuple[int, int]]) -> Iterator[int]:
+    reach = furthest = 0
+    for address, (start, end) in sorted(spans.items(), key=lambda item: item[1]):
+        if start < reach:
+            yield from (furthest, address)
+        if end > reach:
+            reach, furthest = end, address
+
+
+def expand_duplicates(spans: dict[int, tuple[int, int]]) -> None:
+    """A function can be in a symfile and in its successor. GDB 13 to 18 use the first unit that
+    they have expanded, so a later expansion would part a watchpoint from its frame."""
+    files = filter(None, map(symfile.at, set(_overlapping(spans))))
+    functions = {file.address: file.functions() for file in files}
+    copies = collections.Counter(each.start for each in itertools.chain(*functions.values()))
+    for objfile in gdb.objfiles() if functions else []:
+        for function in functions.get(symfile.symfile_address(objfile) or 0, []):
+            if copies[function.start] > 1:
+                objfile.lookup_global_symbol(function.name.decode(errors="replace"))
 
 
 def _shadowed(places: list[range]) -> Iterator[range]:

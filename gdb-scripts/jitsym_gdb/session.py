@@ -202,6 +202,7 @@ class _Session:
             if gdb.parameter("non-stop"):
                 registrar.repeat_event_if_at(gdb.newest_frame().pc())
         if self.registrars:
+            holds.expand_duplicates(self.spans)
             holds.note_stop()
 
     def check_recording(self) -> None:
