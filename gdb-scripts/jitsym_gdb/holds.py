@@ -22,6 +22,7 @@ _stacks: dict[int, list[int]] = {}  # of the latest stop, by thread
 _callees: list[int] = []
 _loaded_since_stop: set[int] = set()
 _kept: dict[int, symfile.Symfile] = {}
+_expanded: set[int] = set()  # by expand_duplicates
 
 
 def _code_on_stack() -> Iterator[int]:
@@ -56,6 +57,7 @@ def note_loaded(address: int) -> None:
 def note_freed(address: int) -> None:
     _loaded_since_stop.discard(address)
     _kept.pop(address, None)
+    _expanded.discard(address)
 
 
 def forget() -> None:
@@ -99,10 +101,14 @@ def _overlapping(spans: dict[int, tuple[int, int]]) -> Iterator[int]:
 def expand_duplicates(spans: dict[int, tuple[int, int]]) -> None:
     """A function can be in a symfile and in its successor. GDB 13 to 18 use the first unit that
     they have expanded, so a later expansion would part a watchpoint from its frame."""
-    files = filter(None, map(symfile.at, set(_overlapping(spans))))
+    overlapping = set(_overlapping(spans))
+    if overlapping <= _expanded:
+        return
+    _expanded.update(overlapping)
+    files = filter(None, map(symfile.at, overlapping))
     functions = {file.address: file.functions() for file in files}
     copies = collections.Counter(each.start for each in itertools.chain(*functions.values()))
-    for objfile in gdb.objfiles() if functions else []:
+    for objfile in gdb.objfiles():
         for function in functions.get(symfile.symfile_address(objfile) or 0, []):
             if copies[function.start] > 1:
                 objfile.lookup_global_symbol(function.name.decode(errors="replace"))
