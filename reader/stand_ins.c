@@ -56,12 +56,16 @@ static bool make_file_and_parents(char *path)
 bool jsym_make_stand_in(const char *path)
 {
     char stand_in[PATH_MAX];
+    struct stat status;
 
     if (!jsym_stand_in_folder() || snprintf(stand_in, PATH_MAX, "%s%s", folder, path) >= PATH_MAX)
         return false;
     if (!folder_maker && mkdir(folder, S_IRWXU) == 0)
         folder_maker = getpid();
-    return folder_maker && (access(stand_in, F_OK) == 0 || make_file_and_parents(stand_in));
+    if (!folder_maker)
+        return false;
+    /* The name may be taken by a folder, which GDB cannot open. */
+    return stat(stand_in, &status) == 0 ? S_ISREG(status.st_mode) : make_file_and_parents(stand_in);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
