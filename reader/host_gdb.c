@@ -1,6 +1,6 @@
 #include "reader/host_gdb.h"
 
-#include "reader/stand_ins.h"
+#include "reader/placeholders.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -96,7 +96,7 @@ static const char *find_source(struct jsym_source_file file, char buffer[PATH_MA
                                                                                      : NULL;
 }
 
-static bool gdb_sees_stand_ins;
+static bool gdb_sees_placeholders;
 
 const char *jsym_name_for_lines(struct jsym_source_file file, char buffer[PATH_MAX])
 {
@@ -106,7 +106,7 @@ const char *jsym_name_for_lines(struct jsym_source_file file, char buffer[PATH_M
     }
     const char *name = find_source(file, buffer);
     if (gdb_version() >= FIRST_SOUND ||
-        (name && ((gdb_sees_stand_ins && jsym_make_stand_in(name)) || can_open(name))))
+        (name && ((gdb_sees_placeholders && jsym_make_placeholder(name)) || can_open(name))))
         return name;
     jsym_notify_user(JSYM_NOTICE_MISSING_SOURCE);
     return NULL;
@@ -183,11 +183,11 @@ static bool run_python(const char *program)
 
 /* This cannot wait until a file needs it, as no command may run while GDB reads a symfile. The user
  * may reset the source path, so it is seen to at each prompt. */
-void jsym_show_gdb_the_stand_ins(void)
+void jsym_add_placeholders_to_source_path(void)
 {
     char program[PATH_MAX];
 
-    if (gdb_sees_stand_ins || !jsym_stand_in_folder())
+    if (gdb_sees_placeholders || !jsym_placeholder_folder())
         return;
     snprintf(program, sizeof program,
              "exec('''\n"
@@ -203,8 +203,8 @@ void jsym_show_gdb_the_stand_ins(void)
              "    add()\n"
              "    gdb.events.before_prompt.connect(add)\n"
              "''', {})",
-             jsym_stand_in_folder());
-    gdb_sees_stand_ins = run_python(program);
+             jsym_placeholder_folder());
+    gdb_sees_placeholders = run_python(program);
 }
 
 /* Only jit-reader-unload drops symfiles. GDB does not count us as loaded yet, so this loads and

@@ -34,8 +34,8 @@ bool jsym_gdb_finds_blocks_by_name(void);
 void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *symtab,
                          struct gdb_line_mapping *rows, const bool *is_statement, int count);
 
-/* Puts the folder of stand_ins.h in the source path of a GDB that needs it. */
-void jsym_show_gdb_the_stand_ins(void);
+/* Puts the folder of placeholders.h in the source path of a GDB that needs it. */
+void jsym_add_placeholders_to_source_path(void);
 
 /* GDB offers a reader only the symfiles that it has not read yet, and it reads compact ones by
  * itself as plain ELF. So when the reader comes late, GDB must first drop them. */

@@ -1,4 +1,4 @@
-#include "reader/stand_ins.h"
+#include "reader/placeholders.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -13,7 +13,7 @@
 static char folder[256];
 static pid_t folder_maker;
 
-const char *jsym_stand_in_folder(void)
+const char *jsym_placeholder_folder(void)
 {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-";
@@ -53,19 +53,21 @@ static bool make_file_and_parents(char *path)
     return file >= 0;
 }
 
-bool jsym_make_stand_in(const char *path)
+bool jsym_make_placeholder(const char *path)
 {
-    char stand_in[PATH_MAX];
+    char placeholder[PATH_MAX];
     struct stat status;
 
-    if (!jsym_stand_in_folder() || snprintf(stand_in, PATH_MAX, "%s%s", folder, path) >= PATH_MAX)
+    if (!jsym_placeholder_folder() ||
+        snprintf(placeholder, PATH_MAX, "%s%s", folder, path) >= PATH_MAX)
         return false;
     if (!folder_maker && mkdir(folder, S_IRWXU) == 0)
         folder_maker = getpid();
     if (!folder_maker)
         return false;
     /* The name may be taken by a folder, which GDB cannot open. */
-    return stat(stand_in, &status) == 0 ? S_ISREG(status.st_mode) : make_file_and_parents(stand_in);
+    return stat(placeholder, &status) == 0 ? S_ISREG(status.st_mode)
+                                           : make_file_and_parents(placeholder);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)

@@ -45,7 +45,7 @@ __attribute__((visibility("default"))) struct gdb_reader_funcs *gdb_init_reader(
     static struct gdb_reader_funcs reader = {
         GDB_READER_INTERFACE_VERSION, &code_map, read_symfile, unwind, get_frame_id, destroy};
 
-    jsym_show_gdb_the_stand_ins();
+    jsym_add_placeholders_to_source_path();
     jsym_make_gdb_forget_symfiles();
     is_active = true;
     return &reader;

@@ -31,8 +31,8 @@ extern "C" {
  * type can refer only to others of its set, and all types of one function must come from one set;
  * otherwise the status is JITSYM_ERROR_BAD_TYPE.
  *
- * A call that makes a type never returns NULL. If it fails, it returns a stand-in that carries the
- * status on to any type or builder that it is given to, so it is enough to check jitsym_commit.
+ * A call that makes a type never returns NULL. If it fails, it returns an error type that carries
+ * the status on to any type or builder that it is given to, so it is enough to check jitsym_commit.
  * From a listener's callback, such calls fail with JITSYM_ERROR_IN_CALLBACK. */
 
 typedef struct jitsym_types jitsym_types;

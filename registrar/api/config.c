@@ -1,9 +1,9 @@
 #include "registrar/api/config.h"
 
-#include "registrar/core/errands.h"
 #include "registrar/core/listeners.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
+#include "registrar/core/tasks.h"
 #include "registrar/debugger/outputs.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/report.h"
@@ -114,7 +114,7 @@ jitsym_status jsym_config_save(void)
 
     for (unsigned row = 0; row < OUTPUT_COUNT; row++)
         all_saved &= save(row);
-    return jsym_run_errands() && all_saved ? JITSYM_OK : JITSYM_ERROR_OUTPUT_FAILED;
+    return jsym_run_tasks() && all_saved ? JITSYM_OK : JITSYM_ERROR_OUTPUT_FAILED;
 }
 
 /* If this thread has the lock, exit was called in the middle of a change, and nothing is safe. */
@@ -166,13 +166,13 @@ __attribute__((constructor(101))) static void install_fork_handler(void)
 /* Turning outputs on and off ------------------------------------------------------------------- */
 
 struct loading {
-    struct jsym_errand errand;
+    struct jsym_task task;
     const struct jsym_output *output;
 };
 
-static bool run_loading(struct jsym_errand *errand)
+static bool run_loading(struct jsym_task *task)
 {
-    ((struct loading *)errand)->output->load_libraries();
+    ((struct loading *)task)->output->load_libraries();
     return true;
 }
 
@@ -181,8 +181,8 @@ static void load_libraries(unsigned set)
     for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
         if (set >> row & 1 && !running[row].id && outputs[row]->load_libraries) {
             struct loading loading = {{.run = run_loading}, outputs[row]};
-            jsym_add_errand(&loading.errand);
-            jsym_run_errands();
+            jsym_queue_task(&loading.task);
+            jsym_run_tasks();
         }
     }
 }
@@ -239,7 +239,7 @@ static jitsym_status switch_to(unsigned set)
             save(row);
     turn_off(~set);
     started = true;
-    jsym_run_errands();
+    jsym_run_tasks();
     return JITSYM_OK;
 }
 

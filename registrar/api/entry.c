@@ -18,10 +18,10 @@
 atomic_bool jsym_dormant;
 
 /* Does what an earlier lack of memory has left undone. */
-static inline void make_up_arrears(void)
+static inline void retry_pending_work(void)
 {
-    if (__builtin_expect(jsym_waiting_victims || jsym_starved_groups, 0)) {
-        jsym_restore_victims();
+    if (__builtin_expect(jsym_pending_backups || jsym_pending_groups, 0)) {
+        jsym_restore_backups();
         jsym_originals_retry();
     }
 }
@@ -30,7 +30,7 @@ static void update_dormancy(void)
 {
     jsym_listeners_sweep();
     bool dormant = jsym_config_has_started() && !jsym_listeners_exist() && !jsym_store_count() &&
-                   !jsym_waiting_victims;
+                   !jsym_pending_backups;
     /* Other threads read this on every call, so leave its cache line alone if possible. */
     if (dormant != jsym_is_dormant())
         atomic_store_explicit(&jsym_dormant, dormant, memory_order_relaxed);
@@ -40,7 +40,7 @@ jitsym_status jsym_enter(void)
 {
     if (!jsym_lock())
         return JITSYM_ERROR_IN_CALLBACK;
-    make_up_arrears();
+    retry_pending_work();
     if (jsym_config_has_started())
         return JITSYM_OK;
     jitsym_status status = jsym_config_start();
@@ -50,7 +50,7 @@ jitsym_status jsym_enter(void)
 
 jitsym_status jsym_leave(jitsym_status status)
 {
-    make_up_arrears();
+    retry_pending_work();
     update_dormancy();
     jsym_unlock();
     return status;
@@ -127,7 +127,7 @@ jitsym_status jitsym_for_each(const void *start, size_t size, jitsym_function_vi
     bool outermost = jsym_lock();
     if (outermost) {
         jsym_hold_off_cancellation();
-        make_up_arrears();
+        retry_pending_work();
     }
     jsym_store_for_each((uintptr_t)start, (uintptr_t)start + size, visit, context);
     return outermost ? jsym_leave(JITSYM_OK) : JITSYM_OK;

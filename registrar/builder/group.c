@@ -57,7 +57,7 @@ static void remove_members(struct jsym_group *group)
 }
 
 static jitsym_status add_members(struct jsym_group *group, const jitsym_group *spec,
-                                 struct jsym_victim **victims)
+                                 struct jsym_backup **backups)
 {
     jitsym_status status = JITSYM_OK;
     jitsym_function overlapped;
@@ -65,9 +65,9 @@ static jitsym_status add_members(struct jsym_group *group, const jitsym_group *s
     for (size_t i = 0; i < spec->member_count && !status; i++) {
         const jitsym_group_member *member = &spec->members[i];
         uintptr_t start = (uintptr_t)member->code;
-        group->members[i].is_hidden = spec->flags & JITSYM_SHOW_OBJECT &&
-                                      !jsym_store_first(start, start + member->size, &overlapped);
-        bool is_ready = jsym_keep_victims(victims, start, start + member->size) &&
+        group->members[i].is_excluded = spec->flags & JITSYM_SHOW_OBJECT &&
+                                        !jsym_store_first(start, start + member->size, &overlapped);
+        bool is_ready = jsym_back_up_range(backups, start, start + member->size) &&
                         jsym_groups_expect(&group->members[i]);
         status = is_ready ? run_stage(member, JSYM_UNDER_LOCK) : JITSYM_ERROR_NO_MEMORY;
     }
@@ -87,8 +87,8 @@ static jitsym_status add_group(const jitsym_group *spec, jitsym_group_id *id)
         return JITSYM_ERROR_NO_MEMORY;
     }
     group->object = spec->object;
-    struct jsym_victim *victims = NULL;
-    jitsym_status status = add_members(group, spec, &victims);
+    struct jsym_backup *backups = NULL;
+    jitsym_status status = add_members(group, spec, &backups);
     group->object = NULL;
     if (status) {
         free(copy);
@@ -100,7 +100,7 @@ static jitsym_status add_group(const jitsym_group *spec, jitsym_group_id *id)
         group->ended = spec->ended;
         group->context = spec->context;
     }
-    jsym_end_victims(victims, status);
+    jsym_end_backups(backups, status);
     if (!status && show) {
         group->object = memcpy(copy, spec->object, spec->object_size);
         jsym_originals_show(group);
@@ -153,7 +153,7 @@ jitsym_status jitsym_remove_group(jitsym_group_id id)
         return jsym_leave(JITSYM_ERROR_UNKNOWN_GROUP);
     if (group->member_count)
         group->holds++;
-    jsym_remove_victims_of(group);
+    jsym_remove_backups_of(group);
     remove_members(group);
     jsym_group_release(group);
     return jsym_leave(JITSYM_OK);

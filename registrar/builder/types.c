@@ -5,19 +5,19 @@
 
 #include <stdlib.h>
 
-static jitsym_type *stand_in(jitsym_status status)
+static jitsym_type *error_type(jitsym_status status)
 {
-    static jitsym_type stand_ins[] = {
+    static jitsym_type error_types[] = {
         {.status = JITSYM_ERROR_NO_MEMORY},         {.status = JITSYM_ERROR_NO_NAME},
         {.status = JITSYM_ERROR_NAME_TOO_LONG},     {.status = JITSYM_ERROR_TOO_MANY_ROWS},
         {.status = JITSYM_ERROR_IN_CALLBACK},       {.status = JITSYM_ERROR_BAD_TYPE},
         {.status = JITSYM_ERROR_NESTED_TOO_DEEPLY}, {.status = JITSYM_ERROR_TOO_MUCH_TEXT},
         {.status = JITSYM_ERROR_INVALID_ARGUMENT}};
-    size_t i = sizeof stand_ins / sizeof *stand_ins - 1;
+    size_t i = sizeof error_types / sizeof *error_types - 1;
 
-    while (i && stand_ins[i].status != status)
+    while (i && error_types[i].status != status)
         i--;
-    return &stand_ins[i];
+    return &error_types[i];
 }
 
 jitsym_status jitsym_type_status(const jitsym_type *type)
@@ -45,17 +45,17 @@ static jitsym_type *add_type(jitsym_types *types, const jitsym_type *model)
     uint32_t depth = model->target ? model->target->depth + 1 : 1;
 
     if (depth > JITSYM_MAX_NESTING)
-        return stand_in(JITSYM_ERROR_NESTED_TOO_DEEPLY);
+        return error_type(JITSYM_ERROR_NESTED_TOO_DEEPLY);
     if (jsym_type_count(types) == JITSYM_MAX_ROWS)
-        return stand_in(JITSYM_ERROR_TOO_MANY_ROWS);
+        return error_type(JITSYM_ERROR_TOO_MANY_ROWS);
     if (types->name_bytes + name_size > JITSYM_MAX_TOTAL_NAMES)
-        return stand_in(JITSYM_ERROR_TOO_MUCH_TEXT);
+        return error_type(JITSYM_ERROR_TOO_MUCH_TEXT);
     jitsym_type *type = malloc(sizeof *type + name_size);
     jitsym_type **slot = type ? jsym_buffer_extend(&types->by_number, sizeof(void *)) : NULL;
     if (!slot) {
         types->by_number.failed = false; /* the next call may have more luck */
         free(type);
-        return stand_in(JITSYM_ERROR_NO_MEMORY);
+        return error_type(JITSYM_ERROR_NO_MEMORY);
     }
     types->name_bytes += name_size;
     *type = *model;
@@ -72,7 +72,7 @@ static jitsym_type *add_type(jitsym_types *types, const jitsym_type *model)
 static jitsym_type *make_type(jitsym_types *types, jitsym_status status, jitsym_type model)
 {
     if (!types)
-        return stand_in(JITSYM_ERROR_NO_MEMORY);
+        return error_type(JITSYM_ERROR_NO_MEMORY);
     if (!status && (model.kind == JSYM_TYPE_POINTER || model.kind == JSYM_TYPE_ARRAY))
         model.name = "";
     else if (!status)
@@ -80,7 +80,7 @@ static jitsym_type *make_type(jitsym_types *types, jitsym_status status, jitsym_
     if (!status)
         status = jsym_enter();
     if (status)
-        return stand_in(status);
+        return error_type(status);
     jitsym_type *type = add_type(types, &model);
     jsym_leave(JITSYM_OK);
     return type;

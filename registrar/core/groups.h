@@ -11,7 +11,7 @@ struct jsym_member {
     struct jsym_group *group;
     uintptr_t start; /* 0: not registered */
     /* Kept out of our symfiles: the group's object shows it, or memory has been short since. */
-    bool is_hidden;
+    bool is_excluded;
 };
 
 struct jsym_group {
@@ -52,10 +52,10 @@ bool jsym_groups_expect(struct jsym_member *member);
 
 struct jsym_member *jsym_member_at(uintptr_t start);
 
-static inline bool jsym_is_hidden(const jitsym_function *function)
+static inline bool jsym_is_excluded(const jitsym_function *function)
 {
     const struct jsym_member *member = jsym_group_count ? jsym_member_at(function->start) : NULL;
-    return member && member->is_hidden;
+    return member && member->is_excluded;
 }
 
 void jsym_groups_note_added(uintptr_t start);

@@ -22,7 +22,7 @@ struct jsym_output {
     /* Called before `open`, without the lock and perhaps on several threads: the place for dlopen.
      */
     void (*load_libraries)(void);
-    /* Writes out what the output has gathered, or leaves an errand that will, and returns whether
+    /* Writes out what the output has gathered, or leaves a task that will, and returns whether
      * it could. Called on request, at exit and before `close`. */
     bool (*save)(void *context);
     /* These two are called whether or not the output is on. Events may follow `at_exit`.

@@ -12,7 +12,7 @@
 #include <string.h>
 
 /* Other releases use this too. A change to it needs a new type of note. */
-struct meeting {
+struct peer_lock {
     pthread_mutex_t mutex;
     atomic_uint copies;
 };
@@ -20,21 +20,21 @@ struct meeting {
 struct peer_note {
     Elf64_Nhdr header;
     char name[8];
-    int32_t distance; /* from here to that copy's jsym_meeting */
+    int32_t distance; /* from here to that copy's jsym_peer_lock */
 };
 
 static const struct peer_note peer_note_start = {
     {sizeof "jitsym", sizeof(int32_t), 1}, "jitsym", 0};
 
 /* It counts one copy too many, so that it is never freed. */
-static struct meeting own_meeting = {PTHREAD_MUTEX_INITIALIZER, 1};
+static struct peer_lock own_peer_lock = {PTHREAD_MUTEX_INITIALIZER, 1};
 
 /* NULL: this copy has a lock to itself. */
-__attribute__((used, visibility("hidden"))) struct meeting *jsym_meeting;
+__attribute__((used, visibility("hidden"))) struct peer_lock *jsym_peer_lock;
 
 static pthread_mutex_t *peers_mutex(void)
 {
-    return &(jsym_meeting ? jsym_meeting : &own_meeting)->mutex;
+    return &(jsym_peer_lock ? jsym_peer_lock : &own_peer_lock)->mutex;
 }
 
 void jsym_lock_peers(void)
@@ -53,14 +53,14 @@ static void reset_peers_lock(void)
     pthread_mutex_init(peers_mutex(), NULL);
 }
 
-static struct meeting *meeting_in_notes(const char *notes, size_t size)
+static struct peer_lock *lock_in_notes(const char *notes, size_t size)
 {
     const size_t prefix = offsetof(struct peer_note, distance);
     const struct peer_note *note = memmem(notes, size, &peer_note_start, prefix);
 
     if (!note || (const char *)(note + 1) > notes + size)
         return NULL;
-    return *(struct meeting **)((uintptr_t)&note->distance + (uintptr_t)(intptr_t)note->distance);
+    return *(struct peer_lock **)((uintptr_t)&note->distance + (uintptr_t)(intptr_t)note->distance);
 }
 
 static bool is_loaded(const struct dl_phdr_info *object, const Elf64_Phdr *part)
@@ -72,46 +72,46 @@ static bool is_loaded(const struct dl_phdr_info *object, const Elf64_Phdr *part)
     return false;
 }
 
-static int find_meeting(struct dl_phdr_info *object, size_t size, void *context)
+static int find_peer_lock(struct dl_phdr_info *object, size_t size, void *context)
 {
-    struct meeting **found = context;
+    struct peer_lock **found = context;
 
     (void)size;
     for (const Elf64_Phdr *s = object->dlpi_phdr; s < object->dlpi_phdr + object->dlpi_phnum; s++)
         if (!*found && s->p_type == PT_NOTE && is_loaded(object, s))
-            *found = meeting_in_notes((const char *)(object->dlpi_addr + s->p_vaddr), s->p_memsz);
+            *found = lock_in_notes((const char *)(object->dlpi_addr + s->p_vaddr), s->p_memsz);
     return *found != NULL;
 }
 
 /* The loader runs one constructor at a time. */
 __attribute__((constructor(101))) static void join_peers(void)
 {
-    struct meeting *meeting = NULL;
+    struct peer_lock *lock = NULL;
 
     __asm__(".pushsection .note.jitsym, \"a\", %note\n"
             ".balign 4\n"
             ".4byte 7, 4, 1\n"
             ".asciz \"jitsym\"\n"
             ".balign 4\n"
-            ".4byte jsym_meeting - .\n"
+            ".4byte jsym_peer_lock - .\n"
             ".popsection");
 
-    dl_iterate_phdr(find_meeting, &meeting);
-    if (!meeting && !jsym_module_can_be_unloaded())
-        meeting = &own_meeting;
-    if (!meeting && (meeting = malloc(sizeof *meeting)))
-        *meeting = (struct meeting){PTHREAD_MUTEX_INITIALIZER, 0};
-    if (meeting)
-        meeting->copies++;
-    jsym_meeting = meeting;
+    dl_iterate_phdr(find_peer_lock, &lock);
+    if (!lock && !jsym_module_can_be_unloaded())
+        lock = &own_peer_lock;
+    if (!lock && (lock = malloc(sizeof *lock)))
+        *lock = (struct peer_lock){PTHREAD_MUTEX_INITIALIZER, 0};
+    if (lock)
+        lock->copies++;
+    jsym_peer_lock = lock;
     pthread_atfork(NULL, NULL, reset_peers_lock);
 }
 
 void jsym_leave_peers(void)
 {
-    struct meeting *meeting = jsym_meeting;
+    struct peer_lock *lock = jsym_peer_lock;
 
-    jsym_meeting = NULL;
-    if (meeting && !--meeting->copies)
-        free(meeting);
+    jsym_peer_lock = NULL;
+    if (lock && !--lock->copies)
+        free(lock);
 }

@@ -13,12 +13,12 @@
 struct jsym_amounts jsym_registry_added, jsym_registry_freed;
 
 /* The pieces of one function. Each is in the store as if it were a function of its own. */
-struct family {
+struct piece_set {
     size_t count;
     uintptr_t starts[]; /* the entry last */
 };
 
-static struct jsym_word_map family_by_start;
+static struct jsym_word_map piece_sets;
 
 static void count_in(struct jsym_amounts *amounts, const jitsym_function *function)
 {
@@ -72,40 +72,39 @@ static void free_record(const jitsym_function *function)
         free((void *)function->record);
 }
 
-static struct family *family_at(uintptr_t start)
+static struct piece_set *piece_set_at(uintptr_t start)
 {
-    return (struct family *)(uintptr_t)jsym_word_map_get(&family_by_start, start);
+    return (struct piece_set *)(uintptr_t)jsym_word_map_get(&piece_sets, start);
 }
 
 bool jsym_registry_piece(const jitsym_function *function, size_t number, jitsym_function *piece)
 {
-    const struct family *family = family_at(function->start);
+    const struct piece_set *set = piece_set_at(function->start);
 
     *piece = *function;
-    if (!family)
+    if (!set)
         return !number;
-    return number < family->count &&
-           find_exactly(family->starts[family->count - 1 - number], piece);
+    return number < set->count && find_exactly(set->starts[set->count - 1 - number], piece);
 }
 
-static void free_family(struct family *family)
+static void free_piece_set(struct piece_set *set)
 {
     jitsym_function piece;
 
-    for (size_t i = 0; i < family->count; i++) {
-        jsym_word_map_remove(&family_by_start, family->starts[i]);
-        if (find_exactly(family->starts[i], &piece))
+    for (size_t i = 0; i < set->count; i++) {
+        jsym_word_map_remove(&piece_sets, set->starts[i]);
+        if (find_exactly(set->starts[i], &piece))
             free_record(&piece);
     }
-    free(family);
-    if (!family_by_start.count)
-        jsym_word_map_free(&family_by_start);
+    free(set);
+    if (!piece_sets.count)
+        jsym_word_map_free(&piece_sets);
 }
 
 static void free_function(const jitsym_function *function)
 {
     if (function->flags & JSYM_IS_PIECE)
-        free_family(family_at(function->start));
+        free_piece_set(piece_set_at(function->start));
     else
         free_record(function);
 }
@@ -119,7 +118,7 @@ static void free_range(uintptr_t start, uintptr_t end)
 
 static jitsym_status reserve_for(const jitsym_function *function)
 {
-    if (jsym_waiting_victims ||
+    if (jsym_pending_backups ||
         !withdraw_objects(function->start, jsym_function_end(function), false) ||
         !jsym_store_reserve())
         return JITSYM_ERROR_NO_MEMORY;
@@ -160,35 +159,35 @@ jitsym_status jsym_registry_add(const jitsym_function *function)
     return settle(JITSYM_OK);
 }
 
-static jitsym_status add_piece(const jitsym_function *piece, struct jsym_victim **victims)
+static jitsym_status add_piece(const jitsym_function *piece, struct jsym_backup **backups)
 {
-    return jsym_keep_victims(victims, piece->start, jsym_function_end(piece))
+    return jsym_back_up_range(backups, piece->start, jsym_function_end(piece))
                ? jsym_registry_add(piece)
                : JITSYM_ERROR_NO_MEMORY;
 }
 
 jitsym_status jsym_registry_add_pieces(const jitsym_function *pieces, size_t count)
 {
-    struct family *family = calloc(1, sizeof *family + count * sizeof *family->starts);
-    jitsym_status status = family ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;
-    struct jsym_victim *victims = NULL;
+    struct piece_set *set = calloc(1, sizeof *set + count * sizeof *set->starts);
+    jitsym_status status = set ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;
+    struct jsym_backup *backups = NULL;
 
     /* A listener holds one reservation at a time, so this only finds out whether any refuses. */
     for (size_t i = 0; i < count && !status; i++)
         status = settle(reserve_for(&pieces[i]));
     /* The entry goes last: a debugger that sees it can then follow it everywhere. */
-    while (count && !status && !(status = add_piece(&pieces[count - 1], &victims))) {
-        uintptr_t start = family->starts[family->count++] = pieces[--count].start;
-        if (!jsym_word_map_set(&family_by_start, start, (uintptr_t)family))
+    while (count && !status && !(status = add_piece(&pieces[count - 1], &backups))) {
+        uintptr_t start = set->starts[set->count++] = pieces[--count].start;
+        if (!jsym_word_map_set(&piece_sets, start, (uintptr_t)set))
             status = JITSYM_ERROR_NO_MEMORY;
     }
     while (count)
         jsym_release_references(&pieces[--count]);
-    if (status && family) {
-        free_family(family);
+    if (status && set) {
+        free_piece_set(set);
         settle(status);
     }
-    jsym_end_victims(victims, status); /* NOLINT(clang-analyzer-unix.Malloc): the map has it */
+    jsym_end_backups(backups, status); /* NOLINT(clang-analyzer-unix.Malloc): the map has it */
     return status;
 }
 
@@ -197,7 +196,7 @@ jitsym_status jsym_registry_remove(uintptr_t start)
     jitsym_function function;
 
     if (!find_exactly(start, &function))
-        return jsym_remove_victim(start) ? JITSYM_OK : JITSYM_ERROR_UNKNOWN_ADDRESS;
+        return jsym_remove_backup(start) ? JITSYM_OK : JITSYM_ERROR_UNKNOWN_ADDRESS;
     withdraw_objects(start, start + 1, true);
     free_function(&function);
     return settle(JITSYM_OK);
@@ -205,7 +204,7 @@ jitsym_status jsym_registry_remove(uintptr_t start)
 
 void jsym_registry_remove_range(uintptr_t start, uintptr_t end)
 {
-    jsym_remove_victims_in(start, end);
+    jsym_remove_backups_in(start, end);
     withdraw_objects(start, end, true);
     free_range(start, end);
     settle(JITSYM_OK);
@@ -213,24 +212,24 @@ void jsym_registry_remove_range(uintptr_t start, uintptr_t end)
 
 static bool lands_on_a_sibling(const jitsym_function *moved, uintptr_t from)
 {
-    const struct family *family = family_at(from);
+    const struct piece_set *set = piece_set_at(from);
     jitsym_function sibling;
 
-    for (size_t i = 0; i < family->count; i++)
-        if (family->starts[i] != from && find_exactly(family->starts[i], &sibling) &&
+    for (size_t i = 0; i < set->count; i++)
+        if (set->starts[i] != from && find_exactly(set->starts[i], &sibling) &&
             sibling.start < jsym_function_end(moved) && moved->start < jsym_function_end(&sibling))
             return true;
     return false;
 }
 
-static void move_in_family(uintptr_t from, uintptr_t to)
+static void move_in_piece_set(uintptr_t from, uintptr_t to)
 {
-    struct family *family = family_at(from);
+    struct piece_set *set = piece_set_at(from);
 
-    for (size_t i = 0; i < family->count; i++)
-        if (family->starts[i] == from)
-            family->starts[i] = to;
-    jsym_word_map_set(&family_by_start, to, jsym_word_map_remove(&family_by_start, from));
+    for (size_t i = 0; i < set->count; i++)
+        if (set->starts[i] == from)
+            set->starts[i] = to;
+    jsym_word_map_set(&piece_sets, to, jsym_word_map_remove(&piece_sets, from));
 }
 
 jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
@@ -238,7 +237,7 @@ jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
     uint8_t inline_copy[JSYM_MAX_INLINE_RECORD];
     jitsym_function function;
 
-    if (jsym_waiting_victims)
+    if (jsym_pending_backups)
         return JITSYM_ERROR_NO_MEMORY;
     if (!find_exactly(from, &function))
         return JITSYM_ERROR_UNKNOWN_ADDRESS;
@@ -263,7 +262,7 @@ jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
     if (jsym_group_count)
         jsym_groups_note_moved(from, to);
     if (function.flags & JSYM_IS_PIECE)
-        move_in_family(from, to);
+        move_in_piece_set(from, to);
     jsym_notify_moved(&function, (const void *)from);
     return settle(JITSYM_OK);
 }

@@ -1,34 +1,34 @@
-#include "registrar/core/errands.h"
+#include "registrar/core/tasks.h"
 
 #include "registrar/core/lock.h"
 
 #include <errno.h>
 #include <pthread.h>
 
-static struct jsym_errand *waiting;
+static struct jsym_task *waiting;
 
-void jsym_add_errand(struct jsym_errand *errand)
+void jsym_queue_task(struct jsym_task *task)
 {
-    errand->next = waiting;
-    waiting = errand;
+    task->next = waiting;
+    waiting = task;
 }
 
-bool jsym_run_errands(void)
+bool jsym_run_tasks(void)
 {
-    struct jsym_errand *errand = waiting;
+    struct jsym_task *task = waiting;
     bool all_succeeded = true;
     int cancel_state;
 
-    if (!errand)
+    if (!task)
         return true;
     waiting = NULL;
     jsym_unlock();
     int saved_errno = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    while (errand) {
-        struct jsym_errand *next = errand->next;
-        all_succeeded &= errand->run(errand);
-        errand = next;
+    while (task) {
+        struct jsym_task *next = task->next;
+        all_succeeded &= task->run(task);
+        task = next;
     }
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;

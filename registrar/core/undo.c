@@ -8,21 +8,21 @@
 #include <stdlib.h>
 
 /* It holds all that its records refer to, and its group, so that none of those ends meanwhile. */
-struct jsym_victim {
-    struct jsym_victim *next;
+struct jsym_backup {
+    struct jsym_backup *next;
     struct jsym_member *member;
     size_t count;
     jitsym_function pieces[]; /* and then their records */
 };
 
-struct jsym_victim *jsym_waiting_victims;
+struct jsym_backup *jsym_pending_backups;
 
 static jitsym_types *types_of_record(const jitsym_function *function)
 {
     return jsym_has_scopes(function) ? jsym_read_scopes(function).types : NULL;
 }
 
-static struct jsym_victim *copy_victim(const jitsym_function *function)
+static struct jsym_backup *make_backup(const jitsym_function *function)
 {
     jitsym_function piece;
     size_t count = 0;
@@ -30,36 +30,36 @@ static struct jsym_victim *copy_victim(const jitsym_function *function)
 
     for (; jsym_registry_piece(function, count, &piece); count++)
         record_bytes += piece.record_length;
-    struct jsym_victim *victim = malloc(sizeof *victim + count * sizeof piece + record_bytes);
-    if (!victim)
+    struct jsym_backup *backup = malloc(sizeof *backup + count * sizeof piece + record_bytes);
+    if (!backup)
         return NULL;
-    *victim = (struct jsym_victim){.member = jsym_member_at(function->start), .count = count};
-    if (victim->member)
-        victim->member->group->holds++;
+    *backup = (struct jsym_backup){.member = jsym_member_at(function->start), .count = count};
+    if (backup->member)
+        backup->member->group->holds++;
 
-    uint8_t *record = (uint8_t *)&victim->pieces[count];
+    uint8_t *record = (uint8_t *)&backup->pieces[count];
     for (size_t i = 0; i < count; i++, record += piece.record_length) {
         jsym_registry_piece(function, i, &piece);
         piece.record = memcpy(record, piece.record, piece.record_length);
         jsym_take_references(&piece);
         jsym_types_retain(types_of_record(&piece));
-        victim->pieces[i] = piece;
+        backup->pieces[i] = piece;
     }
-    return victim;
+    return backup;
 }
 
 /* Returns the next. */
-static struct jsym_victim *free_victim(struct jsym_victim *victim)
+static struct jsym_backup *free_backup(struct jsym_backup *backup)
 {
-    struct jsym_victim *next = victim->next;
+    struct jsym_backup *next = backup->next;
 
-    for (size_t i = 0; i < victim->count; i++) {
-        jitsym_types_release(types_of_record(&victim->pieces[i]));
-        jsym_release_references(&victim->pieces[i]);
+    for (size_t i = 0; i < backup->count; i++) {
+        jitsym_types_release(types_of_record(&backup->pieces[i]));
+        jsym_release_references(&backup->pieces[i]);
     }
-    if (victim->member)
-        jsym_group_release(victim->member->group);
-    free(victim);
+    if (backup->member)
+        jsym_group_release(backup->member->group);
+    free(backup);
     return next;
 }
 
@@ -73,7 +73,7 @@ static bool is_lowest_piece_in(const jitsym_function *function, uintptr_t start)
     return true;
 }
 
-bool jsym_keep_victims(struct jsym_victim **list, uintptr_t start, uintptr_t end)
+bool jsym_back_up_range(struct jsym_backup **list, uintptr_t start, uintptr_t end)
 {
     jitsym_function function;
 
@@ -81,66 +81,66 @@ bool jsym_keep_victims(struct jsym_victim **list, uintptr_t start, uintptr_t end
          at = jsym_function_end(&function)) {
         if (!is_lowest_piece_in(&function, start))
             continue;
-        struct jsym_victim *victim = copy_victim(&function);
-        if (!victim)
+        struct jsym_backup *backup = make_backup(&function);
+        if (!backup)
             return false;
-        victim->next = *list;
-        *list = victim;
+        backup->next = *list;
+        *list = backup;
     }
     return true;
 }
 
-void jsym_end_victims(struct jsym_victim *list, jitsym_status status)
+void jsym_end_backups(struct jsym_backup *list, jitsym_status status)
 {
     jitsym_function survivor;
 
     while (list) {
-        struct jsym_victim *victim = list;
-        uintptr_t start = victim->pieces->start;
+        struct jsym_backup *backup = list;
+        uintptr_t start = backup->pieces->start;
         if (!status || jsym_store_first(start, start + 1, &survivor)) {
-            list = free_victim(victim);
+            list = free_backup(backup);
             continue;
         }
-        list = victim->next;
-        victim->next = jsym_waiting_victims;
-        jsym_waiting_victims = victim;
+        list = backup->next;
+        backup->next = jsym_pending_backups;
+        jsym_pending_backups = backup;
     }
 }
 
-static jitsym_status register_again(const struct jsym_victim *victim)
+static jitsym_status register_again(const struct jsym_backup *backup)
 {
-    for (size_t i = 0; i < victim->count; i++)
-        jsym_take_references(&victim->pieces[i]);
-    if (victim->count > 1)
-        return jsym_registry_add_pieces(victim->pieces, victim->count);
+    for (size_t i = 0; i < backup->count; i++)
+        jsym_take_references(&backup->pieces[i]);
+    if (backup->count > 1)
+        return jsym_registry_add_pieces(backup->pieces, backup->count);
 
-    if (victim->member)
-        victim->member->is_hidden = false; /* its object was withdrawn when it was freed */
-    jitsym_status status = jsym_groups_expect(victim->member) ? jsym_registry_add(victim->pieces)
+    if (backup->member)
+        backup->member->is_excluded = false; /* its object was withdrawn when it was freed */
+    jitsym_status status = jsym_groups_expect(backup->member) ? jsym_registry_add(backup->pieces)
                                                               : JITSYM_ERROR_NO_MEMORY;
     jsym_groups_expect(NULL);
     if (status)
-        jsym_release_references(victim->pieces);
+        jsym_release_references(backup->pieces);
     return status;
 }
 
-/* A listener that refuses for another reason would do so for ever, so that victim stays out. */
-void jsym_restore_victims(void)
+/* A listener that refuses for another reason would do so for ever, so that backup stays out. */
+void jsym_restore_backups(void)
 {
-    struct jsym_victim *list = jsym_waiting_victims;
+    struct jsym_backup *list = jsym_pending_backups;
 
-    jsym_waiting_victims = NULL;
+    jsym_pending_backups = NULL;
     while (list && register_again(list) != JITSYM_ERROR_NO_MEMORY)
-        list = free_victim(list);
-    jsym_waiting_victims = list;
+        list = free_backup(list);
+    jsym_pending_backups = list;
 }
 
-bool jsym_remove_victim(uintptr_t start)
+bool jsym_remove_backup(uintptr_t start)
 {
-    for (struct jsym_victim **link = &jsym_waiting_victims; *link; link = &(*link)->next) {
+    for (struct jsym_backup **link = &jsym_pending_backups; *link; link = &(*link)->next) {
         for (size_t i = 0; i < (*link)->count; i++) {
             if ((*link)->pieces[i].start == start) {
-                *link = free_victim(*link);
+                *link = free_backup(*link);
                 return true;
             }
         }
@@ -150,24 +150,24 @@ bool jsym_remove_victim(uintptr_t start)
 
 static void remove_waiting(uintptr_t start, uintptr_t end, const struct jsym_group *group)
 {
-    for (struct jsym_victim **link = &jsym_waiting_victims; *link;) {
-        struct jsym_victim *victim = *link;
-        bool goes = victim->member && victim->member->group == group;
-        for (size_t i = 0; i < victim->count; i++)
-            goes |= victim->pieces[i].start < end && start < jsym_function_end(&victim->pieces[i]);
+    for (struct jsym_backup **link = &jsym_pending_backups; *link;) {
+        struct jsym_backup *backup = *link;
+        bool goes = backup->member && backup->member->group == group;
+        for (size_t i = 0; i < backup->count; i++)
+            goes |= backup->pieces[i].start < end && start < jsym_function_end(&backup->pieces[i]);
         if (goes)
-            *link = free_victim(victim);
+            *link = free_backup(backup);
         else
-            link = &victim->next;
+            link = &backup->next;
     }
 }
 
-void jsym_remove_victims_in(uintptr_t start, uintptr_t end)
+void jsym_remove_backups_in(uintptr_t start, uintptr_t end)
 {
     remove_waiting(start, end, NULL);
 }
 
-void jsym_remove_victims_of(const struct jsym_group *group)
+void jsym_remove_backups_of(const struct jsym_group *group)
 {
     remove_waiting(0, 0, group);
 }

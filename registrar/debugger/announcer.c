@@ -29,8 +29,8 @@ struct round {
 };
 
 /* The ends of the chain of listed symfiles. */
-static struct jsym_symfile *foremost, *rearmost;
-static size_t twin_count;
+static struct jsym_symfile *first_listed, *last_listed;
+static size_t duplicate_count;
 
 void jsym_announcer_queue(struct jsym_announcer *announcer, struct jsym_symfile *symfile)
 {
@@ -134,7 +134,7 @@ static void unlink_as(struct jsym_entry *entry, const void *bytes)
  * order: an empty file is registered, and then the two swap bytes as they are unregistered. */
 static void drop_early_in_lldb(struct jsym_symfile *old, const struct jsym_symfile *successor)
 {
-    struct jsym_entry *entry = &old->entries[old->listing.side][1];
+    struct jsym_entry *entry = &old->entries[old->listing.entry_set][1];
 
     if (old->listing.dropped_by_lldb || old->listing.kept || !jsym_is_known(old) ||
         !jsym_ranges_overlap(old->span, successor->span) ||
@@ -179,8 +179,8 @@ static bool must_be_known(const struct round *round, const struct jsym_symfile *
 
 static void leave_order(const struct jsym_listing *listing)
 {
-    *(listing->ahead ? &listing->ahead->listing.behind : &foremost) = listing->behind;
-    *(listing->behind ? &listing->behind->listing.ahead : &rearmost) = listing->ahead;
+    *(listing->ahead ? &listing->ahead->listing.behind : &first_listed) = listing->behind;
+    *(listing->behind ? &listing->behind->listing.ahead : &last_listed) = listing->ahead;
 }
 
 /* Returns the entry that the symfile's are to follow, or NULL for the head of the list. A symfile
@@ -190,21 +190,22 @@ static void leave_order(const struct jsym_listing *listing)
 static struct jsym_entry *take_place(struct jsym_symfile *symfile, bool at_head)
 {
     struct jsym_listing *listing = &symfile->listing;
-    struct jsym_symfile *last = at_head ? NULL : rearmost; /* may be this one */
+    struct jsym_symfile *last = at_head ? NULL : last_listed; /* may be this one */
 
     if (listing->listed)
         leave_order(listing);
-    listing->ahead = at_head ? NULL : rearmost;
-    listing->behind = at_head ? foremost : NULL;
-    *(listing->ahead ? &listing->ahead->listing.behind : &foremost) = symfile;
-    *(listing->behind ? &listing->behind->listing.ahead : &rearmost) = symfile;
-    return last ? &last->entries[last->listing.side][last->image.format->view_count - 1] : NULL;
+    listing->ahead = at_head ? NULL : last_listed;
+    listing->behind = at_head ? first_listed : NULL;
+    *(listing->ahead ? &listing->ahead->listing.behind : &first_listed) = symfile;
+    *(listing->behind ? &listing->behind->listing.ahead : &last_listed) = symfile;
+    return last ? &last->entries[last->listing.entry_set][last->image.format->view_count - 1]
+                : NULL;
 }
 
 static void link_views(struct jsym_symfile *symfile, struct jsym_entry *after, bool tell)
 {
     const struct jsym_image *image = &symfile->image;
-    struct jsym_entry *entries = symfile->entries[symfile->listing.side];
+    struct jsym_entry *entries = symfile->entries[symfile->listing.entry_set];
 
     /* In order on the list too: a debugger that walks it needs the names view last, as step 3. */
     for (unsigned view = 0; view < image->format->view_count; view++) {
@@ -228,21 +229,21 @@ static bool list_current_image(struct round *round, struct jsym_symfile *symfile
     if (tell)
         drop_predecessors_in_lldb(round, symfile);
     struct jsym_entry *after = take_place(symfile, is_newcomer);
-    listing->has_old_side = listing->listed;
-    listing->side ^= 1;
+    listing->has_old_entries = listing->listed;
+    listing->entry_set ^= 1;
     listing->listed = true;
     listing->deferred_in_epoch = tell ? 0 : round->epoch;
 
     /* GDB 16 fails an assertion if a names view goes while a breakpoint on one of its names has
      * lines from any compact view, which may be the successor's. So that is registered twice: GDB
      * takes the first, and forgets the lines when it goes, between the old symfile's two views. */
-    if (tell && !is_newcomer && symfile->image.format->view_count > 1 && !listing->has_twin) {
-        listing->has_twin = true;
-        twin_count++;
-        symfile->twin.symfile = symfile->image.bytes;
-        symfile->twin.size = symfile->image.size;
-        jsym_descriptor_link(&symfile->twin, after, true);
-        after = &symfile->twin;
+    if (tell && !is_newcomer && symfile->image.format->view_count > 1 && !listing->has_duplicate) {
+        listing->has_duplicate = true;
+        duplicate_count++;
+        symfile->duplicate.symfile = symfile->image.bytes;
+        symfile->duplicate.size = symfile->image.size;
+        jsym_descriptor_link(&symfile->duplicate, after, true);
+        after = &symfile->duplicate;
     }
     link_views(symfile, after, tell);
     if (!tell)
@@ -252,36 +253,37 @@ static bool list_current_image(struct round *round, struct jsym_symfile *symfile
 
 /* Unregistering -------------------------------------------------------------------------------- */
 
-/* After a stop in mid-round, GDB may hold a twin like any other symfile. */
-static void unlink_twin(struct round *round, struct jsym_symfile *symfile, bool may_stay)
+/* After a stop in mid-round, GDB may hold a duplicate like any other symfile. */
+static void unlink_duplicate(struct round *round, struct jsym_symfile *symfile, bool may_stay)
 {
-    if (!symfile->listing.has_twin || (may_stay && jsym_may_be_held(symfile)))
+    if (!symfile->listing.has_duplicate || (may_stay && jsym_may_be_held(symfile)))
         return;
-    jsym_descriptor_unlink(&symfile->twin, false);
-    if (!jsym_script_unregister(&symfile->twin, may_stay ? symfile->image.bytes : NULL)) {
-        jsym_descriptor_link(&symfile->twin, NULL, false);
+    jsym_descriptor_unlink(&symfile->duplicate, false);
+    if (!jsym_script_unregister(&symfile->duplicate, may_stay ? symfile->image.bytes : NULL)) {
+        jsym_descriptor_link(&symfile->duplicate, NULL, false);
         return;
     }
-    symfile->listing.has_twin = false;
-    twin_count--;
+    symfile->listing.has_duplicate = false;
+    duplicate_count--;
     round->needs_reset = true;
 }
 
-static void unlink_twins(struct round *round)
+static void unlink_duplicates(struct round *round)
 {
-    for (struct jsym_symfile *each = rearmost; each && twin_count; each = each->listing.ahead)
-        unlink_twin(round, each, true);
+    for (struct jsym_symfile *each = last_listed; each && duplicate_count;
+         each = each->listing.ahead)
+        unlink_duplicate(round, each, true);
 }
 
-static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsigned side)
+static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsigned entry_set)
 {
     for (unsigned view = 0; view < symfile->image.format->view_count; view++) {
         if (view)
-            unlink_twins(round);
+            unlink_duplicates(round);
         if (symfile->listing.dropped_by_lldb)
-            unlink_as(&symfile->entries[side][view], &symfile->empty_file);
+            unlink_as(&symfile->entries[entry_set][view], &symfile->empty_file);
         else
-            jsym_descriptor_unlink(&symfile->entries[side][view], true);
+            jsym_descriptor_unlink(&symfile->entries[entry_set][view], true);
     }
     symfile->listing.dropped_by_lldb = false;
     round->needs_reset = true;
@@ -290,7 +292,7 @@ static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsi
 /* A stop can make the symfile known for as long as it is on the list, so it comes off first. */
 static bool withdraw_unless_script_objects(struct round *round, struct jsym_symfile *symfile)
 {
-    struct jsym_entry *entries = symfile->entries[symfile->listing.side];
+    struct jsym_entry *entries = symfile->entries[symfile->listing.entry_set];
     unsigned view_count = symfile->image.format->view_count;
 
     /* The script is about to touch its breakpoints, and under MI, GDB 13 to 18 then print them.
@@ -305,7 +307,7 @@ static bool withdraw_unless_script_objects(struct round *round, struct jsym_symf
         link_views(symfile, take_place(symfile, true), false);
         return false;
     }
-    unlink_twins(round);
+    unlink_duplicates(round);
     for (unsigned view = 1; view < view_count; view++)
         jsym_descriptor_tell(&entries[view], false);
     round->needs_reset = true;
@@ -333,7 +335,7 @@ static bool withdraw_unless_held(struct round *round, struct jsym_symfile *symfi
         return withdraw_unless_script_objects(round, symfile);
     if (must_stay(round, symfile))
         return false;
-    unlink_views(round, symfile, symfile->listing.side);
+    unlink_views(round, symfile, symfile->listing.entry_set);
     return true;
 }
 
@@ -344,7 +346,7 @@ static void withdraw_retired(struct round *round)
         struct jsym_listing *listing = &symfile->listing;
         if (!listing->kept && withdraw_unless_held(round, symfile)) {
             *link = listing->next;
-            unlink_twin(round, symfile, false);
+            unlink_duplicate(round, symfile, false);
             leave_order(listing);
             jsym_symfile_release(&round->announcer->spares, symfile);
         } else {
@@ -372,12 +374,12 @@ static void end_round(const struct round *round)
 {
     while (jsym_script_end_round()) {
         jsym_script_begin_round();
-        for (struct jsym_symfile *each = foremost; each; each = each->listing.behind) {
+        for (struct jsym_symfile *each = first_listed; each; each = each->listing.behind) {
             if (each->listing.deferred_in_epoch < round->epoch)
                 continue;
             each->listing.deferred_in_epoch = 0;
             for (unsigned view = 0; view < each->image.format->view_count; view++)
-                jsym_descriptor_tell(&each->entries[each->listing.side][view], true);
+                jsym_descriptor_tell(&each->entries[each->listing.entry_set][view], true);
         }
         jsym_force_breakpoint_reset();
     }
@@ -418,12 +420,12 @@ static void replace_symfiles(struct round *round)
             list_current_image(round, symfile);
     }
     FOR_EACH_SYMFILE (symfile, registered) {
-        if (symfile->listing.has_old_side)
-            unlink_views(round, symfile, symfile->listing.side ^ 1);
-        symfile->listing.has_old_side = false;
+        if (symfile->listing.has_old_entries)
+            unlink_views(round, symfile, symfile->listing.entry_set ^ 1);
+        symfile->listing.has_old_entries = false;
     }
     withdraw_retired(round);
-    unlink_twins(round);
+    unlink_duplicates(round);
 }
 
 void jsym_announcer_run_round(struct jsym_announcer *announcer)

@@ -3,9 +3,9 @@
 #include "registrar/core/lock.h"
 #include "registrar/core/store.h"
 #include "registrar/debugger/script.h"
+#include "registrar/debugger/sentinels.h"
 #include "registrar/debugger/stops.h"
 #include "registrar/debugger/traps.h"
-#include "registrar/debugger/tripwires.h"
 
 static bool is_without_script(void)
 {
@@ -16,7 +16,7 @@ void jsym_observe_debugger(void)
 {
     if (is_without_script()) {
         jsym_look_for_stops();
-        jsym_update_tripwires();
+        jsym_update_sentinels();
     } else {
         jsym_end_looking_for_stops();
     }
@@ -65,10 +65,10 @@ bool jsym_may_be_held(const struct jsym_symfile *symfile)
         return false;
     if (jsym_stops.is_in_command && has_seen_a_stop(symfile))
         return true;
-    if (!symfile->image.tripwire)
+    if (!symfile->image.sentinel)
         return false;
     if ((has_seen_a_stop(symfile) || !JSYM_IS_ONLY_THREAD) &&
-        jsym_may_be_watched(symfile->image.tripwire))
+        jsym_may_be_watched(symfile->image.sentinel))
         return true;
     /* A condition points to the old variables until the next re-set, and other threads run on. */
     if (!JSYM_IS_ONLY_THREAD)

@@ -10,7 +10,7 @@ static struct jsym_partition *partitions[3];
 static size_t partition_count;
 static struct jsym_group *shown_groups;
 
-struct jsym_group *jsym_starved_groups; /* linked by `next_shown`, each with a hold */
+struct jsym_group *jsym_pending_groups; /* linked by `next_shown`, each with a hold */
 
 static void link_object(struct jsym_group *group)
 {
@@ -58,14 +58,14 @@ static void make_way(struct jsym_partition *partition, const jitsym_function *fu
         jsym_regroup(partition, run, (struct jsym_regrouping){.cut_around = function});
 }
 
-static void hide_members(struct jsym_group *group)
+static void exclude_members(struct jsym_group *group)
 {
     jitsym_function function;
 
     for (size_t m = 0; m < group->member_count; m++) {
-        if (group->members[m].is_hidden || !find_function(&group->members[m], &function))
+        if (group->members[m].is_excluded || !find_function(&group->members[m], &function))
             continue;
-        group->members[m].is_hidden = true;
+        group->members[m].is_excluded = true;
         for (size_t i = 0; i < partition_count; i++)
             jsym_partition_erase(partitions[i], &function, true);
     }
@@ -90,39 +90,39 @@ void jsym_originals_show(struct jsym_group *group)
         link_object(group);
 
     /* Those that overwrote code came by way of our symfiles, which undo stray breakpoints. */
-    hide_members(group);
+    exclude_members(group);
 }
 
-static bool reveal(struct jsym_member *member, const jitsym_function *function)
+static bool include_member(struct jsym_member *member, const jitsym_function *function)
 {
     bool reserved = true;
 
     for (size_t i = 0; i < partition_count && reserved; i++)
         reserved = jsym_partition_reserve(partitions[i], function);
-    member->is_hidden = !reserved;
+    member->is_excluded = !reserved;
     for (size_t i = 0; i < partition_count && reserved; i++)
         jsym_partition_place(partitions[i], function);
     settle_all();
     return reserved;
 }
 
-static bool reveal_members(struct jsym_group *group, struct jsym_range dying)
+static bool include_members(struct jsym_group *group, struct jsym_range dying)
 {
     jitsym_function function;
 
     for (size_t m = 0; m < group->member_count; m++)
-        if (group->members[m].is_hidden && find_function(&group->members[m], &function) &&
+        if (group->members[m].is_excluded && find_function(&group->members[m], &function) &&
             !jsym_ranges_overlap(jsym_function_range(&function), dying) &&
-            !reveal(&group->members[m], &function))
+            !include_member(&group->members[m], &function))
             return false;
     return true;
 }
 
 void jsym_originals_retry(void)
 {
-    while (jsym_starved_groups && reveal_members(jsym_starved_groups, (struct jsym_range){0, 0})) {
-        struct jsym_group *group = jsym_starved_groups;
-        jsym_starved_groups = group->next_shown;
+    while (jsym_pending_groups && include_members(jsym_pending_groups, (struct jsym_range){0, 0})) {
+        struct jsym_group *group = jsym_pending_groups;
+        jsym_pending_groups = group->next_shown;
         jsym_group_release(group);
     }
 }
@@ -131,9 +131,9 @@ bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
 {
     if (!group->is_shown)
         return true;
-    bool revealed = reveal_members(group, dying);
-    if (!revealed && !dying.end) {
-        hide_members(group);
+    bool included = include_members(group, dying);
+    if (!included && !dying.end) {
+        exclude_members(group);
         return false;
     }
     if (partition_count)
@@ -145,10 +145,10 @@ bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
         group->next_shown->link_to_shown = group->link_to_shown;
     free((void *)group->object);
     group->object = NULL;
-    if (!revealed) {
+    if (!included) {
         group->holds++;
-        group->next_shown = jsym_starved_groups;
-        jsym_starved_groups = group;
+        group->next_shown = jsym_pending_groups;
+        jsym_pending_groups = group;
     }
     return true;
 }

@@ -16,11 +16,11 @@ void jsym_originals_show(struct jsym_group *group);
 
 /* Stops showing the object, if it is shown. The members that lie outside `dying` go into our own
  * symfiles first; the caller is about to free the others. If memory runs out and none is dying, it
- * returns false and the object stays. If some are, the group starves. */
+ * returns false and the object stays. If some are, the group becomes pending. */
 bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying);
 
 /* Groups with members that no debugger can see, until a retry finds the memory. */
-extern struct jsym_group *jsym_starved_groups;
+extern struct jsym_group *jsym_pending_groups;
 void jsym_originals_retry(void);
 
 #endif

@@ -98,7 +98,7 @@ static void on_emitted(void *context, const jitsym_function *function)
 {
     struct debugger_output *output = context;
 
-    if (jsym_is_hidden(function))
+    if (jsym_is_excluded(function))
         jsym_partition_unreserve(&output->partition);
     else if (!place_if_breakpoints_may_stray(output, function, NULL))
         jsym_partition_place(&output->partition, function);
@@ -111,7 +111,7 @@ static void on_moved(void *context, const jitsym_function *function, const void 
     jitsym_function departed = *function;
 
     departed.start = (uintptr_t)from;
-    if (jsym_is_hidden(function) || place_if_breakpoints_may_stray(output, function, &departed))
+    if (jsym_is_excluded(function) || place_if_breakpoints_may_stray(output, function, &departed))
         return;
     if (jsym_ranges_overlap(jsym_function_range(function), jsym_function_range(&departed))) {
         jsym_partition_erase(partition, &departed, false);
@@ -130,7 +130,7 @@ static void on_freed(void *context, const jitsym_function *function)
 {
     struct debugger_output *output = begin_call(context);
 
-    if (!jsym_is_hidden(function))
+    if (!jsym_is_excluded(function))
         jsym_partition_erase(&output->partition, function, !output->has_new_code);
     output->overwrote_code = output->has_new_code;
 }

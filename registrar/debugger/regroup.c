@@ -11,7 +11,7 @@ static void collect_function(void *context, const jitsym_function *function)
 {
     struct jsym_regrouping *job = context;
 
-    if (!jsym_is_hidden(function))
+    if (!jsym_is_excluded(function))
         job->functions[job->count++] = *function;
 }
 

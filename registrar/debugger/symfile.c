@@ -9,7 +9,7 @@
 #include "registrar/core/groups.h"
 #include "registrar/core/store.h"
 #include "registrar/debugger/script.h"
-#include "registrar/debugger/tripwires.h"
+#include "registrar/debugger/sentinels.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -92,7 +92,7 @@ static void cut_around_originals(struct cuts *cuts)
     for (size_t i = 1; i < cuts->function_count && cuts->count < MAX_CUTS; i++) {
         struct jsym_range gap = gap_before(cuts->functions, i);
         if (gap.start < gap.end && jsym_store_first(gap.start, gap.end, &function) &&
-            jsym_is_hidden(&function))
+            jsym_is_excluded(&function))
             cuts->at[cuts->count++] = (uint32_t)i;
     }
 }
@@ -152,8 +152,8 @@ struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
 
     contents.descriptor = jsym_descriptor_address();
     contents.control = jsym_script_control_address();
-    contents.tripwire =
-        flags & JSYM_HAS_SCOPES && format->fuller ? jsym_choose_tripwire(contents.count > 1) : 0;
+    contents.sentinel =
+        flags & JSYM_HAS_SCOPES && format->extended ? jsym_choose_sentinel(contents.count > 1) : 0;
     contents.texts = &symfile->span;
     contents.text_count = 1;
     if (holds_a_page(symfile->span) || jsym_group_count

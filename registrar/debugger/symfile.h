@@ -25,19 +25,19 @@ struct jsym_symfile {
         uint64_t deferred_in_epoch;          /* 0: the debugger was told */
         uint64_t kept_after_stop;            /* by jsym_stops.count */
         size_t traps_in_freed_code;          /* plus 1; 0: not counted */
-        uint8_t side;                        /* which set of entries is the current one */
+        uint8_t entry_set;                   /* which set of entries is the current one */
         bool listed;
         bool queued;
-        bool kept;         /* it has been retired, but the debugger may hold it */
-        bool must_go;      /* even so */
-        bool has_old_side; /* the other set is on the list too */
+        bool kept;            /* it has been retired, but the debugger may hold it */
+        bool must_go;         /* even so */
+        bool has_old_entries; /* the other set is on the list too */
         bool dropped_by_lldb;
-        bool has_twin;
+        bool has_duplicate;
     } listing;
     /* Two sets, so that a changed symfile can be registered again before it is unregistered. */
     struct jsym_entry entries[2][JSYM_MAX_VIEWS];
-    struct jsym_entry twin; /* of the first view */
-    Elf64_Ehdr empty_file;  /* for LLDB */
+    struct jsym_entry duplicate; /* of the first view */
+    Elf64_Ehdr empty_file;       /* for LLDB */
 
     struct jsym_image image;
 };

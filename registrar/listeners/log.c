@@ -1,7 +1,7 @@
 #include "registrar/listeners/log.h"
 
 #include "registrar/core/peers.h"
-#include "registrar/support/signal_shield.h"
+#include "registrar/support/write_signals.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -134,7 +134,7 @@ bool jsym_log_check(struct jsym_log *log)
     return jsym_log_is_open(log);
 }
 
-/* A shield costs more than the write itself, so it is for processes that have a limit. Even asking
+/* A signals costs more than the write itself, so it is for processes that have a limit. Even asking
  * is a system call, so a burst of writes asks once for each tick of the clock. */
 static bool may_raise_sigxfsz(struct jsym_log *log)
 {
@@ -182,7 +182,7 @@ static void take_back(struct jsym_log *log, off_t written)
 bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int count)
 {
     bool shielded = may_raise_sigxfsz(log);
-    struct jsym_shield shield;
+    struct jsym_signal_state signals;
     size_t length = 0;
 
     if (!jsym_log_check(log))
@@ -190,12 +190,12 @@ bool jsym_log_try_append(struct jsym_log *log, const struct iovec *parts, int co
     for (int i = 0; i < count; i++)
         length += parts[i].iov_len;
     if (shielded)
-        jsym_raise_shield(&shield);
+        jsym_block_write_signals(&signals);
     ssize_t written = write_parts(log->file.fd, parts, count);
     if (written >= 0 && (size_t)written < length)
         take_back(log, written);
     if (shielded)
-        jsym_lower_shield(&shield);
+        jsym_unblock_write_signals(&signals);
     return written == (ssize_t)length;
 }
 

@@ -3,7 +3,7 @@
 #include "registrar/support/code_bytes.h"
 #include "registrar/support/files.h"
 #include "registrar/support/libraries.h"
-#include "registrar/support/signal_shield.h"
+#include "registrar/support/write_signals.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -106,7 +106,7 @@ static void find_agents_descriptor(const struct stat *file, int recently_free)
 
 static void start_agent(void)
 {
-    struct jsym_shield shield;
+    struct jsym_signal_state signals;
     struct stat status;
     int number = claim_file(&status);
 
@@ -116,9 +116,9 @@ static void start_agent(void)
     if (number < 0 || has_stepped_aside)
         return;
     latest_opener = getpid();
-    jsym_raise_shield(&shield);
+    jsym_block_write_signals(&signals);
     agent = library->open_agent();
-    jsym_lower_shield(&shield);
+    jsym_unblock_write_signals(&signals);
     if (agent)
         find_agents_descriptor(&status, number);
     else
@@ -139,12 +139,12 @@ static bool agent_may_write(void)
 
 static void close_agent(void)
 {
-    struct jsym_shield shield;
+    struct jsym_signal_state signals;
 
-    jsym_raise_shield(&shield);
+    jsym_block_write_signals(&signals);
     if (agent_may_write())
         library->close_agent(agent);
-    jsym_lower_shield(&shield);
+    jsym_unblock_write_signals(&signals);
     jsym_release_file(&agent_file); /* a close that fails leaves it open */
     agent = NULL;
     has_forked = false;
@@ -189,29 +189,29 @@ static bool agent_load(const jitsym_function *function, const struct jsym_oprofi
                        size_t row_count)
 {
     const void *code = jitsym_function_code(function);
-    struct jsym_shield shield;
+    struct jsym_signal_state signals;
 
     if (!agent_may_write())
         return !has_stepped_aside;
-    jsym_raise_shield(&shield);
+    jsym_block_write_signals(&signals);
     check(library->write_code(agent, jitsym_function_name(function), (uintptr_t)code,
                               code_if_readable(function),
                               (unsigned)jitsym_function_size(function)));
     if (row_count && agent_may_write())
         check(library->write_lines(agent, code, row_count, rows));
-    jsym_lower_shield(&shield);
+    jsym_unblock_write_signals(&signals);
     return !has_stepped_aside;
 }
 
 static bool agent_unload(const void *code)
 {
-    struct jsym_shield shield;
+    struct jsym_signal_state signals;
 
     if (!agent_may_write())
         return !has_stepped_aside;
-    jsym_raise_shield(&shield);
+    jsym_block_write_signals(&signals);
     check(library->unload_code(agent, (uintptr_t)code));
-    jsym_lower_shield(&shield);
+    jsym_unblock_write_signals(&signals);
     return true;
 }
 

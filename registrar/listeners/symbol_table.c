@@ -1,7 +1,7 @@
 /* symbol-table: __jitSymbolTable, for a sampler that stops the process and reads its memory.
  *
  * An entry is three words, so no change to one in place can be safe at every instruction. There are
- * therefore two copies of the table. A change is made to the hidden one, one store publishes that,
+ * therefore two copies of the table. A change is made to the back one, one store publishes that,
  * and the change is repeated in the other. A reader must start from the pointer at each stop. */
 #include "registrar/core/module.h"
 #include "registrar/core/peers.h"
@@ -31,19 +31,19 @@ JITSYM_API struct symbol_table *_Atomic __jitSymbolTable;
 enum { FEWEST_SYMBOLS = 16 };
 
 static struct symbol_table copies[2];
-static struct symbol_table *shown = &copies[0];
-static struct symbol_table *hidden = &copies[1];
+static struct symbol_table *front = &copies[0];
+static struct symbol_table *back = &copies[1];
 static struct jsym_word_map number_by_code; /* an entry's index, plus 1 */
 static char *reserved_name;
 
-/* Puts `table` in the place of the one that is shown. Either may be missing from the chain. */
+/* Puts `table` in the place of the front one. Either may be missing from the chain. */
 static void publish_table(struct symbol_table *table)
 {
     bool has_threads = jsym_lock_peers_if_threaded();
     struct symbol_table *before = NULL;
     struct symbol_table *old = __jitSymbolTable;
 
-    for (; old && old != shown; old = old->next)
+    for (; old && old != front; old = old->next)
         before = old;
     struct symbol_table *rest = old ? old->next : NULL;
     if (table)
@@ -67,35 +67,35 @@ __attribute__((destructor(101))) static void leave_chain_of_tables(void)
 
 static void swap_copies(void)
 {
-    struct symbol_table *changed = hidden;
+    struct symbol_table *changed = back;
 
     publish_table(changed->count ? changed : NULL);
-    hidden = shown;
-    shown = changed;
-    /* The other copy must not change before it is hidden. */
+    back = front;
+    front = changed;
+    /* The other copy must not change before it is at the back. */
     atomic_signal_fence(memory_order_seq_cst);
 }
 
 static void change_both(uint32_t index, struct entry entry, uint32_t count)
 {
-    hidden->entries[index] = entry;
-    hidden->count = count;
+    back->entries[index] = entry;
+    back->count = count;
     swap_copies();
-    hidden->entries[index] = entry;
-    hidden->count = count;
+    back->entries[index] = entry;
+    back->count = count;
 }
 
-static bool make_room_in_hidden(void)
+static bool make_room_at_back(void)
 {
-    if (hidden->count < hidden->capacity)
+    if (back->count < back->capacity)
         return true;
 
-    uint32_t capacity = hidden->capacity ? 2 * hidden->capacity : FEWEST_SYMBOLS;
-    struct entry *entries = capacity ? realloc(hidden->entries, capacity * sizeof *entries) : NULL;
+    uint32_t capacity = back->capacity ? 2 * back->capacity : FEWEST_SYMBOLS;
+    struct entry *entries = capacity ? realloc(back->entries, capacity * sizeof *entries) : NULL;
     if (!entries)
         return false;
-    hidden->entries = entries;
-    hidden->capacity = capacity;
+    back->entries = entries;
+    back->capacity = capacity;
     return true;
 }
 
@@ -107,12 +107,12 @@ static jitsym_status symbol_table_reserve(void *context, const jitsym_function *
     (void)context;
     free(reserved_name);
     reserved_name = malloc(name_size);
-    if (!reserved_name || !jsym_word_map_reserve(&number_by_code) || !make_room_in_hidden())
+    if (!reserved_name || !jsym_word_map_reserve(&number_by_code) || !make_room_at_back())
         return JITSYM_ERROR_NO_MEMORY;
     memcpy(reserved_name, name, name_size);
-    if (shown->count == shown->capacity)
+    if (front->count == front->capacity)
         swap_copies();
-    return make_room_in_hidden() ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;
+    return make_room_at_back() ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;
 }
 
 static void symbol_table_emitted(void *context, const jitsym_function *function)
@@ -122,8 +122,8 @@ static void symbol_table_emitted(void *context, const jitsym_function *function)
 
     (void)context;
     reserved_name = NULL;
-    change_both(shown->count, entry, shown->count + 1);
-    jsym_word_map_set(&number_by_code, (uintptr_t)entry.start, shown->count);
+    change_both(front->count, entry, front->count + 1);
+    jsym_word_map_set(&number_by_code, (uintptr_t)entry.start, front->count);
 }
 
 static uint32_t take_index(const void *code)
@@ -134,23 +134,23 @@ static uint32_t take_index(const void *code)
 static void symbol_table_moved(void *context, const jitsym_function *function, const void *from)
 {
     uint32_t index = take_index(from);
-    struct entry entry = shown->entries[index];
+    struct entry entry = front->entries[index];
 
     (void)context;
     entry.start = jitsym_function_code(function);
-    change_both(index, entry, shown->count);
+    change_both(index, entry, front->count);
     jsym_word_map_set(&number_by_code, (uintptr_t)entry.start, index + 1);
 }
 
 static void symbol_table_freed(void *context, const jitsym_function *function)
 {
     uint32_t index = take_index(jitsym_function_code(function));
-    const char *name = shown->entries[index].name;
-    struct entry last = shown->entries[shown->count - 1];
+    const char *name = front->entries[index].name;
+    struct entry last = front->entries[front->count - 1];
 
     (void)context;
-    change_both(index, last, shown->count - 1);
-    if (index < shown->count)
+    change_both(index, last, front->count - 1);
+    if (index < front->count)
         jsym_word_map_set(&number_by_code, (uintptr_t)last.start, index + 1);
     free((char *)name);
 }
@@ -159,11 +159,11 @@ static void free_all(void *context)
 {
     (void)context;
     publish_table(NULL);
-    for (uint32_t i = 0; i < shown->count; i++)
-        free((char *)shown->entries[i].name);
-    free(shown->entries);
-    free(hidden->entries);
-    *shown = *hidden = (struct symbol_table){0};
+    for (uint32_t i = 0; i < front->count; i++)
+        free((char *)front->entries[i].name);
+    free(front->entries);
+    free(back->entries);
+    *front = *back = (struct symbol_table){0};
     jsym_word_map_free(&number_by_code);
 }
 
@@ -171,7 +171,7 @@ static void symbol_table_settled(void *context)
 {
     free(reserved_name);
     reserved_name = NULL;
-    if (!shown->count)
+    if (!front->count)
         free_all(context);
 }
 

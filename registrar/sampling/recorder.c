@@ -1,8 +1,8 @@
 #include "registrar/sampling/recorder.h"
 
-#include "registrar/core/errands.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/peers.h"
+#include "registrar/core/tasks.h"
 #include "registrar/sampling/sampler.h"
 #include "registrar/sampling/tables.h"
 #include "registrar/support/files.h"
@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 struct writing {
-    struct jsym_errand errand;
+    struct jsym_task task;
     struct jsym_recorder *recorder; /* which may have been closed meanwhile */
     struct jsym_profile profile;
     uint64_t number;
@@ -95,9 +95,9 @@ static bool write_under_own_id(const struct writing *writing)
     return written;
 }
 
-static bool run_profile_writer(struct jsym_errand *errand)
+static bool run_profile_writer(struct jsym_task *task)
 {
-    struct writing *writing = (struct writing *)errand;
+    struct writing *writing = (struct writing *)task;
     struct jsym_recorder *recorder = writing->recorder;
     bool written = false;
 
@@ -135,12 +135,12 @@ bool jsym_recorder_save(void *context)
         recorder->has_failed = true;
         return false;
     }
-    writing->errand.run = run_profile_writer;
+    writing->task.run = run_profile_writer;
     writing->recorder = recorder;
     writing->number = ++recorder->profiles_taken;
     writing->profile = jsym_ledger_profile(&recorder->ledger);
     memcpy(writing->folder, recorder->folder, folder_size);
-    jsym_add_errand(&writing->errand);
+    jsym_queue_task(&writing->task);
     return true;
 }
 

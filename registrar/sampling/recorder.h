@@ -29,7 +29,7 @@ jitsym_status jsym_recorder_open(struct jsym_recorder *recorder, jitsym_listener
 jitsym_status jsym_recorder_reserve(void *recorder, const jitsym_function *function);
 void jsym_recorder_moved(void *recorder, const jitsym_function *function, const void *from);
 
-/* Leaves an errand that writes the profile. Returns false if it cannot. */
+/* Leaves a task that writes the profile. Returns false if it cannot. */
 bool jsym_recorder_save(void *recorder);
 
 /* Does not save. */

@@ -1,6 +1,6 @@
 #include "registrar/support/files.h"
 
-#include "registrar/support/signal_shield.h"
+#include "registrar/support/write_signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -197,9 +197,9 @@ bool jsym_reopen_to_append(struct jsym_reporter *reporter, const struct jsym_fil
 
 bool jsym_write_fully(int fd, const char *bytes, size_t length)
 {
-    struct jsym_shield shield;
+    struct jsym_signal_state signals;
 
-    jsym_raise_shield(&shield);
+    jsym_block_write_signals(&signals);
     while (length) {
         ssize_t written = write(fd, bytes, length);
         if (written < 0 && errno == EINTR)
@@ -209,7 +209,7 @@ bool jsym_write_fully(int fd, const char *bytes, size_t length)
         bytes += written;
         length -= (size_t)written;
     }
-    jsym_lower_shield(&shield);
+    jsym_unblock_write_signals(&signals);
     return !length;
 }
 

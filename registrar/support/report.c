@@ -1,6 +1,6 @@
 #include "registrar/support/report.h"
 
-#include "registrar/support/signal_shield.h"
+#include "registrar/support/write_signals.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -14,7 +14,7 @@ void jsym_say(const char *format, ...)
 {
     char line[LONGEST_LINE] = "jitsym: ";
     size_t length = strlen(line);
-    struct jsym_shield shield;
+    struct jsym_signal_state signals;
     va_list arguments;
 
     va_start(arguments, format);
@@ -25,10 +25,10 @@ void jsym_say(const char *format, ...)
             line[length] = '?';
     line[length++] = '\n';
 
-    jsym_raise_shield(&shield);
+    jsym_block_write_signals(&signals);
     while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
         continue;
-    jsym_lower_shield(&shield);
+    jsym_unblock_write_signals(&signals);
 }
 
 void jsym_report_failure(struct jsym_reporter *reporter, const char *subject, const char *cause)

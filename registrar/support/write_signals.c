@@ -1,4 +1,4 @@
-#include "registrar/support/signal_shield.h"
+#include "registrar/support/write_signals.h"
 
 #include <errno.h>
 #include <time.h>
@@ -7,15 +7,15 @@ static const int write_signals[] = {SIGPIPE, SIGXFSZ};
 
 enum { SIGNAL_COUNT = sizeof write_signals / sizeof *write_signals };
 
-void jsym_raise_shield(struct jsym_shield *shield)
+void jsym_block_write_signals(struct jsym_signal_state *signals)
 {
     sigset_t set;
 
     sigemptyset(&set);
     for (unsigned i = 0; i < SIGNAL_COUNT; i++)
         sigaddset(&set, write_signals[i]);
-    pthread_sigmask(SIG_BLOCK, &set, &shield->old_mask);
-    sigpending(&shield->already_pending);
+    pthread_sigmask(SIG_BLOCK, &set, &signals->old_mask);
+    sigpending(&signals->already_pending);
 }
 
 static void discard(int signal_number)
@@ -27,7 +27,7 @@ static void discard(int signal_number)
     sigtimedwait(&set, NULL, &(struct timespec){0});
 }
 
-void jsym_lower_shield(const struct jsym_shield *shield)
+void jsym_unblock_write_signals(const struct jsym_signal_state *signals)
 {
     int saved_errno = errno;
     sigset_t pending;
@@ -35,8 +35,8 @@ void jsym_lower_shield(const struct jsym_shield *shield)
     sigpending(&pending);
     for (unsigned i = 0; i < SIGNAL_COUNT; i++)
         if (sigismember(&pending, write_signals[i]) &&
-            !sigismember(&shield->already_pending, write_signals[i]))
+            !sigismember(&signals->already_pending, write_signals[i]))
             discard(write_signals[i]);
-    pthread_sigmask(SIG_SETMASK, &shield->old_mask, NULL);
+    pthread_sigmask(SIG_SETMASK, &signals->old_mask, NULL);
     errno = saved_errno;
 }

@@ -94,7 +94,7 @@ static const uint8_t abbreviations[] = {
     0
 };
 
-static const uint8_t fuller_abbreviations[] = {
+static const uint8_t extended_abbreviations[] = {
     ABBREV_MANGLED_FUNCTION, FUNCTION_ATTRIBUTES(DW_AT_linkage_name), 0, 0,
 
     ABBREV_DECLARED_MANGLED_FUNCTION, FUNCTION_ATTRIBUTES(DW_AT_linkage_name),
@@ -221,7 +221,7 @@ static uint64_t types_visit(uint64_t *visit, const struct jsym_image *image,
 __attribute__((noinline)) static void
 measure_scopes(uint64_t visit, const jitsym_function *function, struct jsym_extent *extent)
 {
-    struct jsym_scopes_writer writer = {.tripwire = UINTPTR_MAX};
+    struct jsym_scopes_writer writer = {.sentinel = UINTPTR_MAX};
     struct jsym_sink types = {0};
 
     jsym_put_types(visit, function, &writer.info, &types);
@@ -231,7 +231,7 @@ measure_scopes(uint64_t visit, const jitsym_function *function, struct jsym_exte
         extent->bytes[JSYM_PART_STRINGS] += function->name_length + sizeof JSYM_LATER_PIECE_SUFFIX;
     extent->bytes[PART_INFO] += writer.info.at;
     extent->bytes[PART_RANGES] += writer.ranges.at;
-    extent->bytes[PART_LOCATIONS] += writer.locations.at + 1; /* never 0: see `fuller` */
+    extent->bytes[PART_LOCATIONS] += writer.locations.at + 1; /* never 0: see `extended` */
 }
 
 /* Measures the unit that starts at `functions`, and returns how many it takes. */
@@ -265,7 +265,7 @@ static size_t measure_unit(const struct jsym_image *image, uint64_t *visit,
         extent->bytes[PART_LINE] += line_header + calling_lines;
     }
     extent->bytes[PART_RANGES] += (count + 1) * RANGE_BYTES;
-    extent->bytes[PART_LOCATIONS] += unit.is_cplusplus; /* see `fuller` */
+    extent->bytes[PART_LOCATIONS] += unit.is_cplusplus; /* see `extended` */
     extent->bytes[PART_PLACES] += count * sizeof(struct places);
     return count;
 }
@@ -287,11 +287,11 @@ static void write_preamble(struct jsym_image *image)
     image->parts[PART_FRAME].at = jsym_put_cie(image->parts[PART_FRAME].at);
 }
 
-static void write_fuller_preamble(struct jsym_image *image)
+static void write_extended_preamble(struct jsym_image *image)
 {
     write_preamble(image);
     image->parts[PART_ABBREV].at--; /* over the zero that ends the table */
-    jsym_part_put(image, PART_ABBREV, fuller_abbreviations, sizeof fuller_abbreviations);
+    jsym_part_put(image, PART_ABBREV, extended_abbreviations, sizeof extended_abbreviations);
     image->parts[PART_ABBREV].at = jsym_put_scopes_abbreviations(image->parts[PART_ABBREV].at);
 }
 
@@ -386,7 +386,7 @@ __attribute__((noinline)) static uint32_t write_scopes(struct jsym_image *image,
         .info = {info, jsym_part_used(image, PART_INFO)},
         .ranges = {ranges, (size_t)(unit->ranges - ranges)},
         .locations = {image->parts[PART_LOCATIONS].start, jsym_part_used(image, PART_LOCATIONS)},
-        .tripwire = image->tripwire};
+        .sentinel = image->sentinel};
 
     if (function->flags & JSYM_IS_LATER_PIECE)
         rename_later_piece(image, function);
@@ -565,7 +565,7 @@ static const struct jsym_section_spec dwarf_sections[] = {
     {NAME_FRAME, SHT_PROGBITS, PART_FRAME},      {NAME_INFO, SHT_PROGBITS, PART_INFO},
 };
 
-static const struct jsym_section_spec fuller_sections[] = {
+static const struct jsym_section_spec extended_sections[] = {
     {NAME_STR, SHT_PROGBITS, JSYM_PART_STRINGS}, {NAME_ABBREV, SHT_PROGBITS, PART_ABBREV},
     {NAME_LINE, SHT_PROGBITS, PART_LINE},        {NAME_RANGES, SHT_PROGBITS, PART_RANGES},
     {NAME_FRAME, SHT_PROGBITS, PART_FRAME},      {NAME_LOCATIONS, SHT_PROGBITS, PART_LOCATIONS},
@@ -574,21 +574,21 @@ static const struct jsym_section_spec fuller_sections[] = {
 
 enum { USUAL_PATH_BYTES = 48 };
 
-static const struct jsym_format fuller_format = {
+static const struct jsym_format extended_format = {
     .magic = JSYM_MAGIC_DWARF,
     .view_count = 1,
     .section_names = dwarf_section_names,
     .section_names_size = sizeof dwarf_section_names,
-    .sections = fuller_sections,
-    .section_count = sizeof fuller_sections / sizeof *fuller_sections,
+    .sections = extended_sections,
+    .section_count = sizeof extended_sections / sizeof *extended_sections,
     .part_count = PART_TYPES + 1,
-    .preamble = {{[PART_ABBREV] = sizeof abbreviations + sizeof fuller_abbreviations +
+    .preamble = {{[PART_ABBREV] = sizeof abbreviations + sizeof extended_abbreviations +
                                   JSYM_SCOPES_ABBREVIATIONS_BOUND,
                   [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
     .append_overhead = {{[PART_INFO] = UNIT_BYTES + WORD_TYPE_BYTES + USUAL_PATH_BYTES,
                          [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,
                          [PART_RANGES] = RANGE_BYTES}},
-    .begin = write_fuller_preamble,
+    .begin = write_extended_preamble,
     .measure = measure_units,
     .write = write_units,
     .erase = erase_function,
@@ -602,7 +602,7 @@ const struct jsym_format jsym_dwarf_format = {
     .sections = dwarf_sections,
     .section_count = sizeof dwarf_sections / sizeof *dwarf_sections,
     .part_count = PART_PLACES + 1,
-    .fuller = &fuller_format,
+    .extended = &extended_format,
     .preamble = {{[PART_ABBREV] = sizeof abbreviations, [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
     .append_overhead = {{[PART_INFO] = UNIT_BYTES + WORD_TYPE_BYTES + USUAL_PATH_BYTES,
                          [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,

@@ -19,7 +19,7 @@ struct extent {
 };
 
 enum { DECLARED = 1, TYPED = 2 };
-enum { NOWHERE, IN_ONE_PLACE, IN_A_LIST, WHEREABOUTS };
+enum { NOWHERE, IN_ONE_PLACE, IN_A_LIST, LOCATION_KINDS };
 
 enum {
     ABBREV_INERT = JSYM_FIRST_SCOPES_ABBREV,
@@ -35,8 +35,8 @@ enum {
     ABBREV_TYPED_PIECE,
     ABBREV_MANGLED_PIECE,
     ABBREV_TYPED_MANGLED_PIECE,
-    ABBREV_PARAMETER, /* these two plus the whereabouts */
-    ABBREV_LOCAL = ABBREV_PARAMETER + WHEREABOUTS
+    ABBREV_PARAMETER, /* these two plus the location_kind */
+    ABBREV_LOCAL = ABBREV_PARAMETER + LOCATION_KINDS
 };
 
 /* clang-format off */
@@ -89,7 +89,7 @@ static const uint8_t scope_abbreviations[] = {
 };
 /* clang-format on */
 
-_Static_assert(ABBREV_LOCAL + WHEREABOUTS <= JSYM_FIRST_TYPE_ABBREV, "the codes are apart");
+_Static_assert(ABBREV_LOCAL + LOCATION_KINDS <= JSYM_FIRST_TYPE_ABBREV, "the codes are apart");
 _Static_assert(sizeof scope_abbreviations + JSYM_TYPE_ABBREVIATIONS_BOUND <=
                    JSYM_SCOPES_ABBREVIATIONS_BOUND,
                "the bound holds");
@@ -150,19 +150,19 @@ static void put_abstract(struct jsym_sink *info, const struct job *job,
     put_position(info, job, call->declared_file, call->declared_line);
 }
 
-enum { TRIPWIRE_BYTES = 11 };
+enum { SENTINEL_BYTES = 11 };
 
 static size_t location_length(const struct job *job, struct jsym_cursor expression)
 {
-    return (job->writer->tripwire ? TRIPWIRE_BYTES : 0) + jsym_left(&expression);
+    return (job->writer->sentinel ? SENTINEL_BYTES : 0) + jsym_left(&expression);
 }
 
-static void put_wired_location(struct jsym_sink *sink, const struct job *job,
-                               struct jsym_cursor expression)
+static void put_location_expression(struct jsym_sink *sink, const struct job *job,
+                                    struct jsym_cursor expression)
 {
-    if (job->writer->tripwire) {
+    if (job->writer->sentinel) {
         jsym_sink_byte(sink, DW_OP_const8u);
-        jsym_sink_fixed(sink, job->writer->tripwire, 8);
+        jsym_sink_fixed(sink, job->writer->sentinel, 8);
         jsym_sink_bytes(sink, (uint8_t[]){DW_OP_deref, DW_OP_drop}, 2);
     }
     jsym_sink_bytes(sink, expression.at, jsym_left(&expression));
@@ -177,7 +177,7 @@ static void put_list(struct job *job, struct jsym_sink *list, struct jsym_cursor
         jsym_sink_fixed(list, job->function->start + span.offset + span.size, 8);
         if (jsym_left(&span.expression)) {
             jsym_sink_fixed(list, location_length(job, span.expression), 2);
-            put_wired_location(list, job, span.expression);
+            put_location_expression(list, job, span.expression);
         }
     }
     jsym_sink_fixed(list, 0, 8);
@@ -189,19 +189,19 @@ static void put_variable(struct job *job, const struct jsym_item *item)
     struct jsym_sink *info = &job->writer->info;
     struct jsym_cursor spans = item->spans;
     struct jsym_span first;
-    unsigned whereabouts = NOWHERE;
+    unsigned location_kind = NOWHERE;
 
     if (jsym_next_span(&spans, &first))
-        whereabouts = first.size ? IN_A_LIST : IN_ONE_PLACE;
-    jsym_sink_named(info,
-                    (item->kind == JSYM_ITEM_LOCAL ? ABBREV_LOCAL : ABBREV_PARAMETER) + whereabouts,
-                    item->name);
+        location_kind = first.size ? IN_A_LIST : IN_ONE_PLACE;
+    jsym_sink_named(
+        info, (item->kind == JSYM_ITEM_LOCAL ? ABBREV_LOCAL : ABBREV_PARAMETER) + location_kind,
+        item->name);
     jsym_put_type_reference(info, jsym_type_by_number(job->scopes.types, item->type));
-    if (whereabouts == IN_A_LIST) {
+    if (location_kind == IN_A_LIST) {
         put_list(job, &job->writer->locations, item->spans);
-    } else if (whereabouts == IN_ONE_PLACE) {
+    } else if (location_kind == IN_ONE_PLACE) {
         jsym_sink_uleb(info, location_length(job, first.expression));
-        put_wired_location(info, job, first.expression);
+        put_location_expression(info, job, first.expression);
     }
 }
 
@@ -353,11 +353,11 @@ void jsym_erase_scopes(uint8_t *entries, uint8_t *locations, uint8_t *lines)
     memcpy(&extent, entries + INERT_HEAD_BYTES, sizeof extent);
     if (extent.calling_lines.length)
         jsym_erase_sequences(lines + extent.calling_lines.offset, extent.calling_lines.length);
-    uint32_t hidden = extent.length - INERT_HEAD_BYTES;
-    make_inert(entries, ABBREV_INERT, hidden);
+    uint32_t value_length = extent.length - INERT_HEAD_BYTES;
+    make_inert(entries, ABBREV_INERT, value_length);
     if (extent.locations == extent.locations_end)
         return;
     join_location_lists(locations + extent.locations, locations + extent.locations_end);
     jsym_put_u32(entries + extent.length - sizeof(uint32_t), extent.locations);
-    make_inert(entries, ABBREV_INERT_WITH_LIST, hidden - (uint32_t)sizeof(uint32_t));
+    make_inert(entries, ABBREV_INERT_WITH_LIST, value_length - (uint32_t)sizeof(uint32_t));
 }

@@ -18,7 +18,7 @@ struct jsym_scopes_writer {
     struct jsym_sink info;
     struct jsym_sink ranges;
     struct jsym_sink locations;
-    uintptr_t tripwire; /* the image's */
+    uintptr_t sentinel; /* the image's */
 };
 
 /* With those of types, and the zero that ends the table. */

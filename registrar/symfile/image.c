@@ -202,9 +202,9 @@ static void measure(const struct jsym_format *format, const struct jsym_image *i
     format->measure(image, functions, count, extent);
 }
 
-static bool needs_fuller(const struct jsym_format *format, const struct jsym_extent *extent)
+static bool needs_extended(const struct jsym_format *format, const struct jsym_extent *extent)
 {
-    return format->fuller && extent->bytes[format->part_count];
+    return format->extended && extent->bytes[format->part_count];
 }
 
 static bool fits(const struct jsym_image *image, const jitsym_function *function)
@@ -216,7 +216,7 @@ static bool fits(const struct jsym_image *image, const jitsym_function *function
     for (unsigned part = 0; part < format->part_count; part++)
         if (needed.bytes[part] > (size_t)(image->parts[part].limit - image->parts[part].at))
             return false;
-    return !needs_fuller(format, &needed);
+    return !needs_extended(format, &needed);
 }
 
 bool jsym_image_has_room(const struct jsym_image *image, const jitsym_function *function)
@@ -387,12 +387,12 @@ bool jsym_image_create(struct jsym_image *image, const struct jsym_format *forma
 {
     struct jsym_extent extent = plan_parts(format, contents);
 
-    if (needs_fuller(format, &extent))
-        return jsym_image_create(image, format->fuller, contents);
+    if (needs_extended(format, &extent))
+        return jsym_image_create(image, format->extended, contents);
     image->format = format;
     image->text_count = (uint32_t)contents->text_count;
     image->latest_text_end = 0;
-    image->tripwire = contents->tripwire;
+    image->sentinel = contents->sentinel;
     image->sorted_count = (uint32_t)contents->count;
     image->view_size =
         (uint32_t)(sizeof(struct view) +

@@ -51,7 +51,7 @@ struct jsym_image {
     uint32_t latest_text; /* the section of the latest symbol, and its end */
     uintptr_t latest_text_end;
     uint32_t sorted_count;
-    uintptr_t tripwire;
+    uintptr_t sentinel;
     /* Only in an image with room to spare: symbol numbers, hashed by address. */
     uint32_t lookup_mask;
     uint16_t *lookup;
@@ -79,7 +79,7 @@ struct jsym_format {
     unsigned part_count;
     /* If given, the same format with more parts. An image gets that one only if its functions
      * need them, which `measure` shows by adding to the first. */
-    const struct jsym_format *fuller;
+    const struct jsym_format *extended;
     /* What `begin` writes, at most. */
     struct jsym_extent preamble;
     /* About how much more a function takes when it is appended alone than when written in a group.
@@ -112,7 +112,7 @@ struct jsym_image_contents {
     const jitsym_function *expected;
     const void *descriptor;
     const void *control;
-    uintptr_t tripwire; /* if not 0, an address that each variable's location reads */
+    uintptr_t sentinel; /* if not 0, an address that each variable's location reads */
 };
 
 /* Returns false if memory has run out. */

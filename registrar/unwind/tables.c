@@ -46,7 +46,7 @@ struct jsym_unwind_tables {
     struct jsym_libgcc libgcc;
     struct jsym_buffer list;          /* of struct unwind_table *, by rising address */
     struct unwind_table *target;      /* has room for the reserved entry, and may be empty */
-    struct jsym_fde_vector *stand_in; /* what libgcc searches while a vector is edited */
+    struct jsym_fde_vector *snapshot; /* what libgcc searches while a vector is edited */
     bool has_left_gaps;
     struct jsym_libgcc_object empty_object;
     _Alignas(8) uint8_t empty_section[JSYM_MAX_CIE_BYTES + sizeof(uint32_t)];
@@ -184,8 +184,8 @@ static void edit(struct jsym_unwind_tables *tables, struct unwind_table *table, 
     size_t after = vector->count - index - !fde;
 
     if (after) {
-        copy_vector(tables->stand_in, vector);
-        show(tables, table, tables->stand_in);
+        copy_vector(tables->snapshot, vector);
+        show(tables, table, tables->snapshot);
         memmove(fde ? at + 1 : at, fde ? at : at + 1, after * sizeof *at);
     }
     if (fde)
@@ -401,13 +401,13 @@ bool jsym_unwind_tables_open(const struct jsym_libgcc *libgcc, struct jsym_unwin
         return true;
 
     struct jsym_unwind_tables *made = malloc(sizeof *made);
-    struct jsym_fde_vector *stand_in = allocate_vector(MAX_FDES);
-    if (!made || !stand_in) {
+    struct jsym_fde_vector *snapshot = allocate_vector(MAX_FDES);
+    if (!made || !snapshot) {
         free(made);
-        free(stand_in);
+        free(snapshot);
         return false;
     }
-    *made = (struct jsym_unwind_tables){.libgcc = *libgcc, .stand_in = stand_in};
+    *made = (struct jsym_unwind_tables){.libgcc = *libgcc, .snapshot = snapshot};
     jsym_put_u32(jsym_put_eh_cie(made->empty_section, NULL), 0);
     *tables = made;
     return true;
@@ -416,6 +416,6 @@ bool jsym_unwind_tables_open(const struct jsym_libgcc *libgcc, struct jsym_unwin
 void jsym_unwind_tables_close(struct jsym_unwind_tables *tables)
 {
     jsym_buffer_free(&tables->list);
-    free(tables->stand_in);
+    free(tables->snapshot);
     free(tables);
 }

@@ -227,7 +227,7 @@ static void print_counts(void)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        SWEEP(changes, "gdb", .mappings = 1), /* the tripwires for watched variables */
+        SWEEP(changes, "gdb", .mappings = 1), /* the sentinels for watched variables */
         SWEEP(overlaps, "gdb", .mappings = 1),
         SWEEP(overlaps, "gdb-reader,lldb", .mappings = 1),
         SWEEP(switches, "gdb"),

@@ -28,7 +28,7 @@ FUZZ_READER := $(call fuzz_objects,$(call objects_of,testsuite/unit/support/mock
 $(FUZZ_BUILD)/reader-fuzzer: $(FUZZ_READER) $(call fuzz_objects,$(FORMAT_OBJECTS))
 $(FUZZ_BUILD)/builder-fuzzer: $(FUZZ_READER) $(call fuzz_objects,$(LIBRARY_OBJECTS) \
     $(call objects_of,testsuite/jitsym.fuzz/oracle.c testsuite/unit/support/description.c))
-$(FUZZ_BUILD)/settings-fuzzer: FUZZ_LDFLAGS := -Wl,--wrap=write,--wrap=jsym_raise_shield,--wrap=jsym_lower_shield
+$(FUZZ_BUILD)/settings-fuzzer: FUZZ_LDFLAGS := -Wl,--wrap=write,--wrap=jsym_block_write_signals,--wrap=jsym_unblock_write_signals
 $(FUZZ_BUILD)/settings-fuzzer: $(call fuzz_objects,$(filter-out %/config.o,$(LIBRARY_OBJECTS)))
 $(addprefix $(FUZZ_BUILD)/,$(addsuffix -fuzzer,settings reader builder)): \
     $(FUZZ_BUILD)/%-fuzzer: $(FUZZ_BUILD)/testsuite/jitsym.fuzz/%.o

@@ -1,5 +1,5 @@
-/* A libFuzzer target for the reader. The input is a compact symfile: GDB's stand-in has the reader
- * translate it, and then unwind through it as it lies in a process. The stand-in aborts on whatever
+/* A libFuzzer target for the reader. The input is a compact symfile: a mock of GDB has the reader
+ * translate it, and then unwind through it as it lies in a process. The mock aborts on whatever
  * would bring the real GDB down. */
 #include "testsuite/unit/support/mock_gdb.h"
 #include "testsuite/unit/support/require.h"

@@ -9,14 +9,14 @@
 static size_t messages;
 
 /* These three are linked in place of the library's system calls. */
-void __wrap_jsym_raise_shield(void *shield)
+void __wrap_jsym_block_write_signals(void *signals)
 {
-    (void)shield;
+    (void)signals;
 }
 
-void __wrap_jsym_lower_shield(void *shield)
+void __wrap_jsym_unblock_write_signals(void *signals)
 {
-    (void)shield;
+    (void)signals;
 }
 
 ssize_t __wrap_write(int fd, const char *line, size_t length)

@@ -93,7 +93,8 @@ static void tens_of_thousands_scattered(void)
     run(plan(LAYOUT_DENSE, 20000, 3000), SIZE_MAX);
 }
 
-/* Overwriting or moving code that can be read, and has traps in it, brings in a decoy symfile. */
+/* Overwriting or moving code that can be read, and has traps in it, brings in a placeholder
+ * symfile. */
 static void readable_code(const void *chosen)
 {
     start(chosen);

@@ -186,11 +186,12 @@ static void set_needed(struct function function, bool needed)
     update(function.id, 0, needed);
 }
 
-static void set_victims_needed(const struct model *model, const struct change *change, bool needed)
+static void set_overlapped_needed(const struct model *model, const struct change *change,
+                                  bool needed)
 {
-    struct stretch victims = model_victims(model, change);
+    struct stretch overlapped = model_overlapped(model, change);
 
-    for (size_t i = victims.first; i < victims.end; i++)
+    for (size_t i = overlapped.first; i < overlapped.end; i++)
         if (change->kind != CHANGE_MOVE || model->functions[i].start != change->from)
             set_needed(model->functions[i], needed);
 }
@@ -209,10 +210,10 @@ static bool must_leave_first(const struct change *move)
 jitsym_status watched_change(struct model *model, const struct change *change)
 {
     mover_may_be_absent = change->kind == CHANGE_MOVE && must_leave_first(change);
-    set_victims_needed(model, change, false);
+    set_overlapped_needed(model, change, false);
     jitsym_status status = perform_change(change);
     if (status) {
-        set_victims_needed(model, change, true);
+        set_overlapped_needed(model, change, true);
     } else {
         if (change->kind == CHANGE_MOVE)
             set_needed(*model_find(model, change->from), false);

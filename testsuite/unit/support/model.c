@@ -27,7 +27,7 @@ const struct function *model_find(const struct model *model, uintptr_t address)
     return found.first < found.end ? &model->functions[found.first] : NULL;
 }
 
-struct stretch model_victims(const struct model *model, const struct change *change)
+struct stretch model_overlapped(const struct model *model, const struct change *change)
 {
     if (change->kind == CHANGE_ADD || change->kind == CHANGE_MOVE)
         return model_overlaps(model, change->function.start, change->function.size);
@@ -48,13 +48,13 @@ void model_apply(struct model *model, const struct change *change)
 {
     if (change->kind == CHANGE_MOVE)
         drop(model, model_overlaps(model, change->from, 1));
-    struct stretch victims = model_victims(model, change);
-    drop(model, victims);
+    struct stretch overlapped = model_overlapped(model, change);
+    drop(model, overlapped);
     if (change->kind != CHANGE_ADD && change->kind != CHANGE_MOVE)
         return;
     model->functions = with_room(model->functions, model->count, sizeof *model->functions);
-    struct function *place = model->functions + victims.first;
-    memmove(place + 1, place, (model->count++ - victims.first) * sizeof *place);
+    struct function *place = model->functions + overlapped.first;
+    memmove(place + 1, place, (model->count++ - overlapped.first) * sizeof *place);
     *place = change->function;
 }
 

@@ -28,7 +28,7 @@ struct stretch model_overlaps(const struct model *model, uintptr_t start, size_t
 const struct function *model_find(const struct model *model, uintptr_t address);
 
 /* What the change would free. For a move, the function itself may be among them. */
-struct stretch model_victims(const struct model *model, const struct change *change);
+struct stretch model_overlapped(const struct model *model, const struct change *change);
 
 void model_apply(struct model *model, const struct change *change);
 void model_free(struct model *model);

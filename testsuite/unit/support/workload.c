@@ -64,8 +64,8 @@ static void choose_place(struct workload *w, const struct model *model, struct c
             function->size = hole->size;
         hole->size = 0;
     } else if (choice == 3 && model->count) {
-        struct function victim = pick_function(w, model);
-        function->start = one_in(&w->random, 2) ? victim.start : address_near(w, victim);
+        struct function target = pick_function(w, model);
+        function->start = one_in(&w->random, 2) ? target.start : address_near(w, target);
     } else {
         function->start = fresh_address(w, function->size);
     }
