@@ -21,13 +21,18 @@ for library in object infer; do
 done
 
 below=format
-for layer in support core 'symfile sampling' 'debugger listeners unwind' api 'builder lookup source'; do
+for layer in support core 'symfile sampling' 'debugger listeners unwind' api; do
     for name in $layer; do
         may_use "registrar/$name" "$below"
     done
     for name in $layer; do
         below="$below registrar/$name"
     done
+done
+
+# These reach the outputs only through api/.
+for name in builder lookup source; do
+    may_use registrar/$name format registrar/support registrar/core registrar/api
 done
 
 for folder in registrar/*/; do

@@ -16,6 +16,7 @@
  * Signals    No call is async-signal-safe.
  * Errors     A call that fails changes nothing. The library never aborts, and prints only to say,
  *            once, that an output is unknown or has failed, and what "stats" asks for.
+ *            <jitsym/embed.h> can send those messages elsewhere.
  */
 #ifndef JITSYM_H
 #define JITSYM_H
@@ -28,10 +29,17 @@ extern "C" {
 #endif
 
 #define JITSYM_VERSION_MAJOR 0
-#define JITSYM_VERSION_MINOR 1
+#define JITSYM_VERSION_MINOR 2
 #define JITSYM_VERSION_PATCH 0
 
+/* A runtime that compiles the amalgamation may define this, for instance as nothing or `static`. */
+#ifndef JITSYM_API
 #define JITSYM_API __attribute__((visibility("default")))
+#endif
+
+/* The version of the library that is running, as static text: "MAJOR.MINOR.PATCH". It may be later
+ * than the macros above. Async-signal-safe. */
+JITSYM_API const char *jitsym_version(void);
 
 /* Limits. Input past one is refused with the status named beside it. docs/limits.md has all. */
 #define JITSYM_MAX_NAME_LENGTH 65536    /* bytes; JITSYM_ERROR_NAME_TOO_LONG */
@@ -95,7 +103,8 @@ typedef enum jitsym_status {
     JITSYM_ERROR_TOO_MANY_PIECES = 43,
     JITSYM_ERROR_PIECES_OVERLAP = 44,
     JITSYM_ERROR_TOO_MUCH_TEXT = 45,
-    JITSYM_ERROR_OBJECT_TOO_LARGE = 46
+    JITSYM_ERROR_OBJECT_TOO_LARGE = 46,
+    JITSYM_ERROR_ALLOCATOR_IN_USE = 47
 } jitsym_status;
 
 /* A static English phrase for `status`; never NULL. Async-signal-safe. */

@@ -17,6 +17,13 @@ function print_banner(    line, result) {
     print " */"
 }
 
+# Each compiler has a pragma of its own for that.
+function print_for_size(for_clang, for_gcc) {
+    print "\n/* The minimal build is optimised for size. */"
+    print "#if defined JITSYM_MINIMAL && defined __OPTIMIZE__\n#ifdef __clang__"
+    print "#pragma clang attribute " for_clang "\n#else\n#pragma GCC " for_gcc "\n#endif\n#endif"
+}
+
 # The jsym_ function or variable that the line starts to declare, unless that is static already.
 # One with a visibility of its own stays as it is: assembly code needs its name, which link-time
 # optimisation may change in a static.
@@ -45,11 +52,42 @@ function with_linkage(line, path,    name) {
     return "JSYM_INTERNAL " line
 }
 
-function print_file(path,    line, result, words, macros, held) {
+function read_switches(path,    line, result, words, count, i) {
+    while ((result = (getline line < path)) > 0) {
+        count = line ~ /^#/ ? 0 : split(line, words)
+        for (i = 2; i <= count; i++)
+            conditions[words[1]] = conditions[words[1]] (i > 2 ? " || " : "") "JITSYM_WITH_" words[i]
+    }
+    if (result < 0)
+        read_failed(path)
+}
+
+# The core includes an output's own header in any case.
+function condition_of(path,    start) {
+    for (start in conditions)
+        if (index(path, start) == 1 && path !~ /\/output\.h$/)
+            return conditions[start]
+    return ""
+}
+
+# A header is printed only once, so it must stand outside the #if of a file that may be left out.
+function print_headers_of(path,    line, words) {
+    while ((getline line < path) > 0)
+        if (line ~ /^#include "/ && split(line, words, "\""))
+            print_file(words[2])
+    close(path)
+}
+
+function print_file(path,    line, result, words, macros, held, condition) {
     if (path in printed)
         return
     printed[path] = 1
+    condition = condition_of(path)
+    if (condition != "")
+        print_headers_of(path)
     print "\n/* ---- " path " ---- */\n"
+    if (condition != "")
+        print "#if " condition
     while ((result = (getline line < path)) > 0) {
         split(line, words, /[ "<>(]+/)
         if (line ~ /^#include <jitsym[.\/]/) {
@@ -70,6 +108,8 @@ function print_file(path,    line, result, words, macros, held) {
         read_failed(path)
     close(path)
     printf "%s", macros
+    if (condition != "")
+        print "#endif"
 }
 
 BEGIN {
@@ -77,9 +117,15 @@ BEGIN {
     if (part == "source") {
         print "\n#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif"
         print "\n#include \"jitsym.h\""
+        print_for_size("push (__attribute__((minsize)), apply_to = function)",
+                       "push_options\n#pragma GCC optimize(\"Os\")")
         print "\n/* Some of what the library shares with the GDB reader is unused here. */"
         print "#define JSYM_INTERNAL static __attribute__((unused))"
+        read_switches("packaging/switches.txt")
+        print_file("registrar/support/switches.h")
     }
     for (i = 1; i < ARGC; i++)
         print_file(ARGV[i])
+    if (part == "source")
+        print_for_size("pop", "pop_options")
 }

@@ -14,7 +14,7 @@ $(AMALGAMATION)/jitsym.h: $(CORE_HEADERS) packaging/amalgamate.awk LICENSE
 	$(call amalgamate,header,$(CORE_HEADERS))
 
 $(AMALGAMATION)/jitsym.c: $(LIBRARY_SOURCES) $(wildcard format/*.h registrar/*/*.h) \
-    include/jitsym.h packaging/amalgamate.awk LICENSE
+    include/jitsym.h packaging/amalgamate.awk packaging/switches.txt LICENSE
 	@mkdir -p $(@D)
 	$(call amalgamate,source,$(LIBRARY_SOURCES))
 

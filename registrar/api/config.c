@@ -7,6 +7,7 @@
 #include "registrar/debugger/outputs.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/report.h"
+#include "registrar/support/switches.h"
 #include "registrar/unwind/output.h"
 
 #include <errno.h>
@@ -15,15 +16,33 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const struct jsym_output left_out;
+
 /* The first is the default. */
-static const struct jsym_output *const outputs[] = {
-    &jsym_gdb_output,          &jsym_gdb_reader_output, &jsym_perf_map_output, &jsym_jitdump_output,
-    &jsym_vtune_output,        &jsym_oprofile_output,   &jsym_pprof_output,    &jsym_gprof_output,
-    &jsym_symbol_table_output, &jsym_dump_output,       &jsym_stats_output,    &jsym_unwind_output,
-    &jsym_lldb_output,
+static const struct {
+    const char *word;
+    const struct jsym_output *calls;
+} outputs[] = {
+    {"gdb", JITSYM_WITH_GDB ? &jsym_gdb_output : &left_out},
+    {"gdb-reader", JITSYM_WITH_GDB_READER ? &jsym_gdb_reader_output : &left_out},
+    {"perf-map", JITSYM_WITH_PERF_MAP ? &jsym_perf_map_output : &left_out},
+    {"jitdump", JITSYM_WITH_JITDUMP ? &jsym_jitdump_output : &left_out},
+    {"vtune", JITSYM_WITH_VTUNE ? &jsym_vtune_output : &left_out},
+    {"oprofile", JITSYM_WITH_OPROFILE ? &jsym_oprofile_output : &left_out},
+    {"pprof", JITSYM_WITH_PPROF ? &jsym_pprof_output : &left_out},
+    {"gprof", JITSYM_WITH_GPROF ? &jsym_gprof_output : &left_out},
+    {"symbol-table", JITSYM_WITH_SYMBOL_TABLE ? &jsym_symbol_table_output : &left_out},
+    {"dump", JITSYM_WITH_DUMP ? &jsym_dump_output : &left_out},
+    {"stats", JITSYM_WITH_STATS ? &jsym_stats_output : &left_out},
+    {"unwind", JITSYM_WITH_UNWIND ? &jsym_unwind_output : &left_out},
+    {"lldb", JITSYM_WITH_LLDB ? &jsym_lldb_output : &left_out},
 };
 
-enum { OUTPUT_COUNT = sizeof outputs / sizeof *outputs, DEFAULT_SET = 1, LONGEST_QUOTE = 64 };
+enum {
+    OUTPUT_COUNT = sizeof outputs / sizeof *outputs,
+    DEFAULT_SET = JITSYM_WITH_GDB ? 1 : 0,
+    LONGEST_QUOTE = 64
+};
 
 static struct {
     jitsym_listener_id id; /* 0: off */
@@ -64,8 +83,9 @@ static void report_unknown(const char *word, size_t length)
     }
     end = choices;
     for (unsigned i = 0; i < OUTPUT_COUNT; i++)
-        end = stpcpy(stpcpy(end, outputs[i]->word), ", ");
-    jsym_say("JITSYM names an unknown output, \"%s\"; the choices are %soff", quote, choices);
+        end = stpcpy(stpcpy(end, outputs[i].word), ", ");
+    jsym_say(JITSYM_LOG_WARNING, "JITSYM names an unknown output, \"%s\"; the choices are %soff",
+             quote, choices);
 }
 
 static bool is_overlong(const char *list)
@@ -82,7 +102,7 @@ static struct choice parse_list(const char *list, void (*on_unknown)(const char 
     for (const char *word = list ? list : ""; *(word += strspn(word, separators));) {
         size_t length = strcspn(word, separators);
         unsigned row = 0;
-        while (row < OUTPUT_COUNT && !is_word(word, length, outputs[row]->word))
+        while (row < OUTPUT_COUNT && !is_word(word, length, outputs[row].word))
             row++;
         if (row < OUTPUT_COUNT) {
             choice.set |= 1u << row;
@@ -105,7 +125,8 @@ static struct choice parse_list(const char *list, void (*on_unknown)(const char 
 
 static bool save(unsigned row)
 {
-    return !running[row].id || !outputs[row]->save || outputs[row]->save(running[row].context);
+    return !running[row].id || !outputs[row].calls->save ||
+           outputs[row].calls->save(running[row].context);
 }
 
 jitsym_status jsym_config_save(void)
@@ -129,8 +150,8 @@ static void finish_outputs(void)
         jsym_hold_off_cancellation();
         jsym_config_save();
         for (unsigned row = 0; row < OUTPUT_COUNT; row++)
-            if (outputs[row]->at_exit)
-                outputs[row]->at_exit();
+            if (outputs[row].calls->at_exit)
+                outputs[row].calls->at_exit();
     }
     jsym_unlock();
 }
@@ -141,7 +162,7 @@ static bool arrange_to_finish(unsigned row)
 {
     static bool arranged[OUTPUT_COUNT];
 
-    if (!outputs[row]->at_exit && !outputs[row]->save)
+    if (!outputs[row].calls->at_exit && !outputs[row].calls->save)
         return true;
     if (!arranged[row])
         arranged[row] = atexit(finish_outputs) == 0;
@@ -153,8 +174,8 @@ static void tell_outputs_of_fork(void)
     int saved_errno = errno;
 
     for (unsigned row = 0; row < OUTPUT_COUNT; row++)
-        if (outputs[row]->after_fork)
-            outputs[row]->after_fork();
+        if (outputs[row].calls->after_fork)
+            outputs[row].calls->after_fork();
     errno = saved_errno;
 }
 
@@ -179,20 +200,30 @@ static bool run_loading(struct jsym_task *task)
 static void load_libraries(unsigned set)
 {
     for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
-        if (set >> row & 1 && !running[row].id && outputs[row]->load_libraries) {
-            struct loading loading = {{.run = run_loading}, outputs[row]};
+        if (set >> row & 1 && !running[row].id && outputs[row].calls->load_libraries) {
+            struct loading loading = {{.run = run_loading}, outputs[row].calls};
             jsym_queue_task(&loading.task);
             jsym_run_tasks();
         }
     }
 }
 
+static jitsym_status refuse_left_out(unsigned row)
+{
+    static unsigned reported;
+
+    if (!(reported >> row & 1))
+        jsym_say(JITSYM_LOG_WARNING, "the %s output was left out of this build", outputs[row].word);
+    reported |= 1u << row;
+    return JITSYM_ERROR_OUTPUT_FAILED;
+}
+
 static jitsym_status turn_on(unsigned row)
 {
     jitsym_listener listener = {.struct_size = sizeof listener};
-    unsigned flags =
-        JITSYM_REPLAY | JSYM_BUILT_IN | (outputs[row]->never_cancels ? JSYM_NEVER_CANCELS : 0);
-    jitsym_status status = outputs[row]->open(&listener);
+    unsigned flags = JITSYM_REPLAY | JSYM_BUILT_IN |
+                     (outputs[row].calls->never_cancels ? JSYM_NEVER_CANCELS : 0);
+    jitsym_status status = outputs[row].calls->open(&listener);
 
     if (status)
         return status;
@@ -200,7 +231,7 @@ static jitsym_status turn_on(unsigned row)
     status = arrange_to_finish(row) ? jsym_listeners_add(&listener, flags, &running[row].id)
                                     : JITSYM_ERROR_NO_MEMORY;
     if (status)
-        outputs[row]->close(listener.context);
+        outputs[row].calls->close(listener.context);
     return status;
 }
 
@@ -210,7 +241,7 @@ static void turn_off(unsigned set)
         if (set >> row & 1 && running[row].id) {
             jsym_listeners_remove(running[row].id, JSYM_BUILT_IN);
             running[row].id = 0;
-            outputs[row]->close(running[row].context);
+            outputs[row].calls->close(running[row].context);
         }
     }
 }
@@ -225,7 +256,8 @@ static jitsym_status switch_to(unsigned set)
     for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
         if (!(set >> row & 1) || running[row].id)
             continue;
-        jitsym_status status = turn_on(row);
+        jitsym_status status =
+            outputs[row].calls == &left_out ? refuse_left_out(row) : turn_on(row);
         /* The JIT is not to blame for its user's JITSYM, so its call goes on without that output.
          */
         if (status && !(status == JITSYM_ERROR_OUTPUT_FAILED && set_by_environment)) {
@@ -250,7 +282,8 @@ static struct choice read_environment(void)
 
     if (is_overlong(list)) {
         if (!reported)
-            jsym_say("JITSYM is ignored: it is over %d bytes long", JITSYM_MAX_OUTPUTS_LENGTH);
+            jsym_say(JITSYM_LOG_WARNING, "JITSYM is ignored: it is over %d bytes long",
+                     JITSYM_MAX_OUTPUTS_LENGTH);
         list = NULL;
     }
     struct choice choice = parse_list(list, reported ? NULL : report_unknown);

@@ -1,12 +1,12 @@
 /* The public calls other than the builder's: argument checks and locking around the core. */
 #include "registrar/api/entry.h"
 
+#include "registrar/api/changes.h"
 #include "registrar/api/config.h"
 #include "registrar/core/listeners.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
 #include "registrar/core/peers.h"
-#include "registrar/core/registry.h"
 #include "registrar/core/stats.h"
 #include "registrar/core/store.h"
 #include "registrar/core/undo.h"
@@ -66,7 +66,7 @@ __attribute__((destructor(102))) static void clear_when_unloaded(void)
     if (jsym_module_is_unloading()) {
         jsym_config_stop();
         jsym_listeners_remove_all();
-        jsym_registry_remove_range(0, UINTPTR_MAX);
+        jsym_remove_functions_in(0, UINTPTR_MAX);
     }
     jsym_end_looking_for_stops();
     jsym_descriptor_leave();
@@ -89,7 +89,7 @@ jitsym_status jitsym_remove(const void *code)
     jitsym_status status = jsym_enter();
     if (status)
         return status;
-    return jsym_leave(jsym_is_dormant() ? JITSYM_OK : jsym_registry_remove((uintptr_t)code));
+    return jsym_leave(jsym_is_dormant() ? JITSYM_OK : jsym_remove_function((uintptr_t)code));
 }
 
 jitsym_status jitsym_remove_range(const void *start, size_t size)
@@ -100,7 +100,7 @@ jitsym_status jitsym_remove_range(const void *start, size_t size)
         return status;
     if (!jsym_lock())
         return JITSYM_ERROR_IN_CALLBACK;
-    jsym_registry_remove_range((uintptr_t)start, (uintptr_t)start + size);
+    jsym_remove_functions_in((uintptr_t)start, (uintptr_t)start + size);
     return jsym_leave(JITSYM_OK);
 }
 
@@ -114,7 +114,39 @@ jitsym_status jitsym_move(const void *from, const void *to)
     if (status)
         return status;
     return jsym_leave(jsym_is_dormant() ? JITSYM_OK
-                                        : jsym_registry_move((uintptr_t)from, (uintptr_t)to));
+                                        : jsym_move_function((uintptr_t)from, (uintptr_t)to));
+}
+
+jitsym_status jitsym_remove_group(jitsym_group_id id)
+{
+    if (!id)
+        return JITSYM_OK;
+    if (!jsym_lock())
+        return JITSYM_ERROR_IN_CALLBACK;
+    struct jsym_group *group = jsym_group_with_id(id);
+    if (!group)
+        return jsym_leave(JITSYM_ERROR_UNKNOWN_GROUP);
+    if (group->member_count)
+        group->holds++;
+    jsym_remove_backups_of(group);
+    jsym_remove_members(group);
+    jsym_group_release(group);
+    return jsym_leave(JITSYM_OK);
+}
+
+jitsym_group_id jitsym_group_at(const void *address)
+{
+    bool outermost = jsym_lock();
+    const struct jsym_member *member = NULL;
+    jitsym_function function;
+
+    if ((uintptr_t)address < UINTPTR_MAX &&
+        jsym_store_first((uintptr_t)address, (uintptr_t)address + 1, &function))
+        member = jsym_member_at(function.start);
+    jitsym_group_id id = member ? member->group->id : 0;
+    if (outermost)
+        jsym_unlock();
+    return id;
 }
 
 jitsym_status jitsym_for_each(const void *start, size_t size, jitsym_function_visitor *visit,

@@ -104,6 +104,8 @@ const char *jitsym_strerror(jitsym_status status)
         return "the names are too long in all: over " LIMIT(JITSYM_MAX_TOTAL_NAMES) " bytes";
     case JITSYM_ERROR_OBJECT_TOO_LARGE:
         return "the object or stack map is too large: over " LIMIT(JITSYM_MAX_OBJECT_SIZE) " bytes";
+    case JITSYM_ERROR_ALLOCATOR_IN_USE:
+        return "too late to set an allocator: the library has one in use";
     }
     return "unknown status";
 }

@@ -3,8 +3,7 @@
 #include "registrar/api/entry.h"
 #include "registrar/builder/draft.h"
 #include "registrar/support/hash.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 enum { FILES_WITHOUT_INDEX = 16, FILE_INDEX_SLOTS = 2 * JITSYM_MAX_FILES };
 
@@ -31,8 +30,7 @@ static bool grow(jitsym_builder *b, struct jsym_array *array, size_t item_size, 
 {
     size_t capacity = 2 * (size_t)array->capacity + more - 1;
     bool inside = is_inside(b, array->items);
-    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow is_inside
-    void *items = realloc(inside ? NULL : array->items, capacity * item_size);
+    void *items = jsym_realloc(inside ? NULL : array->items, capacity * item_size);
 
     if (!items)
         return jsym_builder_fail(b, JITSYM_ERROR_NO_MEMORY);
@@ -70,7 +68,7 @@ jitsym_builder *jitsym_begin(const char *name)
     if (jsym_is_dormant())
         return &idle_builder;
 
-    jitsym_builder *b = malloc(sizeof *b);
+    jitsym_builder *b = jsym_malloc(sizeof *b);
     if (!b)
         return NULL;
     memset(b, 0, offsetof(jitsym_builder, text));
@@ -92,14 +90,14 @@ void jitsym_discard(jitsym_builder *b)
     void *arrays[] = {b->text.items, b->files.items, b->lines.items, b->rules.items};
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         if (!is_inside(b, arrays[i]))
-            free(arrays[i]);
+            jsym_free(arrays[i]);
     if (b->file_index)
-        free(b->file_index);
+        jsym_free(b->file_index);
     if (b->flags) {
-        free(b->sections);
+        jsym_free(b->sections);
         jsym_draft_free(b->draft);
     }
-    free(b);
+    jsym_free(b);
 }
 
 bool jsym_builder_add_section(jitsym_builder *b, enum jsym_section_tag tag, const void *bytes,
@@ -107,7 +105,7 @@ bool jsym_builder_add_section(jitsym_builder *b, enum jsym_section_tag tag, cons
 {
     enum { MAX_SECTIONS_LENGTH = 1 << 30 }; /* a record's length must fit 32 bits */
     size_t bound = length + b->sections_length + (size_t)2 * JSYM_MAX_LEB;
-    uint8_t *sections = bound <= MAX_SECTIONS_LENGTH ? realloc(b->sections, bound) : NULL;
+    uint8_t *sections = bound <= MAX_SECTIONS_LENGTH ? jsym_realloc(b->sections, bound) : NULL;
 
     if (!sections)
         return jsym_builder_fail(b, JITSYM_ERROR_NO_MEMORY);
@@ -169,7 +167,7 @@ static bool add_file(jitsym_builder *b, const char *path, size_t size)
     ((struct jsym_path *)b->files.items)[b->files.count++] = entry;
 
     if (b->files.count == FILES_WITHOUT_INDEX) {
-        b->file_index = calloc(FILE_INDEX_SLOTS, sizeof *b->file_index);
+        b->file_index = jsym_calloc(FILE_INDEX_SLOTS, sizeof *b->file_index);
         if (!b->file_index)
             return jsym_builder_fail(b, JITSYM_ERROR_NO_MEMORY);
         for (uint32_t file = 0; file < b->files.count; file++)

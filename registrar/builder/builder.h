@@ -1,9 +1,10 @@
-/* The builder's state: builder.c fills it, and commit.c turns it into a record. */
+/* The builder's state: builder.c fills it, and encode.c reads it. */
 #ifndef JSYM_BUILDER_H
 #define JSYM_BUILDER_H
 
 #include "format/record.h"
 #include "format/rules.h"
+#include "registrar/api/install.h"
 
 #include <jitsym.h>
 
@@ -14,26 +15,16 @@ struct jsym_array {
     uint32_t capacity;
 };
 
-/* A path in the builder's text. */
-struct jsym_path {
-    uint32_t offset;
-    uint32_t size; /* with the NUL */
-};
-
 struct jsym_rule_call {
     uint32_t offset;
     uint64_t step;
 } __attribute__((packed, aligned(4)));
-
-/* A group's members pass through jitsym_commit twice, and it leaves their builders alive. */
-enum jsym_commit_stage { JSYM_ALONE, JSYM_CHECK_ONLY, JSYM_UNDER_LOCK };
 
 struct jitsym_builder {
     jitsym_status status;
     /* It takes no more rows: it has failed, or the library is dormant. Its row arrays then look
      * full, so that the usual path need not ask. */
     bool closed;
-    uint8_t stage; /* an enum jsym_commit_stage */
     uint32_t name_length;
     uint32_t declared_line;
     uint32_t declared_file;

@@ -1,260 +1,88 @@
-/* From a builder to a record in the registry. Only the last step needs the lock. */
-#include "registrar/builder/commit.h"
-
-#include "registrar/api/entry.h"
-#include "registrar/builder/draft.h"
-#include "registrar/core/registry.h"
-#include "registrar/core/shared.h"
-#include "registrar/unwind/own_fdes.h"
-
-#include <stdlib.h>
-
-enum { STACK_WORKSPACE = 2048 };
-
-_Static_assert(offsetof(struct jsym_line, offset) == 0 &&
-                   offsetof(struct jsym_rule_call, offset) == 0,
-               "rows are sorted by their first four bytes");
-
-/* A radix sort by offset: linear, and stable, so that the later of two calls stays later. */
-bool jsym_sort_rows(struct jsym_array *rows, size_t row_size)
-{
-    uint8_t *scratch = malloc(rows->count * row_size);
-    uint8_t *from = rows->items;
-    uint8_t *to = scratch;
-
-    if (!scratch)
-        return false;
-    for (size_t digit = 0; digit < sizeof(uint32_t); digit++) {
-        uint32_t next[UINT8_MAX + 2] = {0};
-        for (size_t i = 0; i < rows->count; i++)
-            next[from[i * row_size + digit] + 1]++;
-        for (size_t i = 1; i <= UINT8_MAX; i++)
-            next[i] += next[i - 1];
-        for (size_t i = 0; i < rows->count; i++)
-            memcpy(to + next[from[i * row_size + digit]]++ * row_size, from + i * row_size,
-                   row_size);
-        uint8_t *sorted = to;
-        to = from;
-        from = sorted;
-    }
-    free(scratch);
-    return true;
-}
-
-bool jsym_builder_sort_rules(jitsym_builder *b)
-{
-    return jsym_sort_rows(&b->rules, sizeof(struct jsym_rule_call));
-}
-
-static struct jsym_cursor span_of(const uint8_t *start, const uint8_t *end)
-{
-    return (struct jsym_cursor){start, end, false};
-}
-
-/* What encoding finds out about the rows. Most come in order, so they are sorted only on demand. */
-enum verdict { ROWS_FINE, ROWS_UNSORTED, ROWS_PAST_END };
-
-static enum verdict encode_lines(const jitsym_builder *b, uint32_t size, uint8_t *start,
-                                 struct jsym_record *record)
-{
-    const struct jsym_line *row = b->lines.items;
-    const struct jsym_line *end = row + b->lines.count;
-    struct jsym_line state = jsym_first_line_state(b->declared_line);
-    bool has_line_zero = false;
-    uint8_t *out = start;
-
-    /* GDB steps over a function that has no line at its first instruction. */
-    if (b->declared_line && (row == end || row->offset))
-        out = jsym_put_line(
-            out, &state, &(struct jsym_line){.line = b->declared_line, .file = b->declared_file});
-    for (; row < end; row++) {
-        if (row + 1 < end && row[1].offset <= row->offset) {
-            if (row[1].offset < row->offset)
-                return ROWS_UNSORTED;
-        } else if (row->offset < size) {
-            has_line_zero |= !row->line;
-            out = jsym_put_line(out, &state, row);
-        } else if (row->offset > size) {
-            return ROWS_PAST_END;
-        }
-    }
-    if (out == start)
-        *out++ = 0;
-    else
-        out = jsym_put_line_end(out, &state, size);
-    record->lines = span_of(start, out);
-    record->has_line_zero = has_line_zero;
-    return ROWS_FINE;
-}
-
-/* Splits the rules into the steps of their shape and their gaps. */
-static enum verdict split_rules(const jitsym_builder *b, uint32_t size, struct jsym_cursor *steps,
-                                uint8_t *workspace, struct jsym_record *record)
-{
-    const struct jsym_rule_call *rule = b->rules.items;
-    const struct jsym_rule_call *end = rule + b->rules.count;
-    uint8_t *step = workspace;
-    uint8_t *gaps = workspace + b->rules.count * sizeof rule->step;
-    uint8_t *gap = gaps;
-    const struct jsym_rule_call *phrase_end = rule;
-    uint32_t offset = 0;
-
-    for (; rule < end && rule->offset < size; offset = rule++->offset) {
-        uint64_t advance = (uint64_t)rule->offset - offset;
-        if (advance > JSYM_MAX_ADVANCE_IN_PHRASE || rule == phrase_end) {
-            if (rule->offset < offset)
-                return ROWS_UNSORTED;
-            gap = jsym_put_uleb(gap, advance);
-            advance = JSYM_STARTS_PHRASE;
-            phrase_end =
-                end - rule > JSYM_MAX_RULES_IN_PHRASE ? rule + JSYM_MAX_RULES_IN_PHRASE : end;
-        }
-        step = jsym_put_u64(step, rule->step | advance);
-    }
-    for (; rule < end; rule++)
-        if (rule->offset != size)
-            return rule->offset < size ? ROWS_UNSORTED : ROWS_PAST_END;
-    *steps = span_of(workspace, step);
-    record->gaps = span_of(gaps, gap);
-    return ROWS_FINE;
-}
-
-static size_t lines_bound(const jitsym_builder *b)
-{
-    return (b->lines.count + (size_t)1) * JSYM_MAX_LINE_ROW_BYTES + JSYM_MAX_LINE_END_BYTES;
-}
-
-/* The most that the file ids, gaps and lines take together. */
-static size_t parts_bound(const jitsym_builder *b)
-{
-    return ((size_t)b->files.count + b->rules.count) * JSYM_MAX_LEB + lines_bound(b);
-}
-
-static size_t workspace_bound(const jitsym_builder *b)
-{
-    return (size_t)b->rules.count * sizeof(uint64_t) + 2 * parts_bound(b) + b->name_length +
-           b->sections_length + JSYM_MAX_RECORD_OVERHEAD;
-}
-
-/* Takes the references to files and shape, and registers the record, which it writes at `out`. */
-static jitsym_status share_and_register(const jitsym_builder *b, struct jsym_record *record,
-                                        struct jsym_cursor shape, uint8_t *out, const void *code,
-                                        uint32_t size)
-{
-    jitsym_status status = JITSYM_OK;
-    const uint8_t *ids = out;
-
-    for (uint32_t file = 0; file < b->files.count && !status; file++) {
-        size_t path_size;
-        const char *path = jsym_builder_path(b, file, &path_size);
-        uint32_t id = jsym_shared_acquire(JSYM_SHARED_FILE, path, path_size);
-        if (id)
-            out = jsym_put_uleb(out, id);
-        else
-            status = JITSYM_ERROR_NO_MEMORY;
-    }
-    record->file_ids = span_of(ids, out);
-    if (!status && jsym_left(&shape)) {
-        record->shape_id = jsym_shared_acquire(JSYM_SHARED_SHAPE, shape.at, jsym_left(&shape));
-        if (!record->shape_id)
-            status = JITSYM_ERROR_NO_MEMORY;
-    }
-    if (!status) {
-        jitsym_function function;
-        jsym_function_init(&function, (uintptr_t)code, size, out,
-                           (uint32_t)(jsym_put_record(out, record) - out));
-        status =
-            b->flags & JSYM_IS_PIECE ? jsym_keep_piece(b, &function) : jsym_registry_add(&function);
-    }
-    if (status)
-        jsym_shared_release(record->file_ids, record->shape_id);
-    return status;
-}
-
-/* The workspace holds, in turn: the steps, the gaps, the lines, the file ids and the record. */
-static jitsym_status encode_and_register(jitsym_builder *b, const void *code, uint32_t size,
-                                         uint8_t *workspace)
-{
-    struct jsym_record record = {.name = b->text.items,
-                                 .name_length = b->name_length,
-                                 .flags = b->flags,
-                                 .file_count = b->files.count,
-                                 .declared_line = b->declared_line,
-                                 .declared_file = b->declared_file};
-    struct jsym_cursor steps;
-    enum verdict verdict;
-
-    if (b->flags & JSYM_HAS_SECTIONS)
-        record.sections = jsym_cursor_over(b->sections, b->sections_length);
-    while ((verdict = split_rules(b, size, &steps, workspace, &record)) == ROWS_UNSORTED)
-        if (!jsym_builder_sort_rules(b))
-            return JITSYM_ERROR_NO_MEMORY;
-    if (verdict == ROWS_PAST_END)
-        return JITSYM_ERROR_OFFSET_PAST_END;
-    uint8_t *lines = workspace + (record.gaps.end - workspace);
-    while ((verdict = encode_lines(b, size, lines, &record)) == ROWS_UNSORTED)
-        if (!jsym_sort_rows(&b->lines, sizeof(struct jsym_line)))
-            return JITSYM_ERROR_NO_MEMORY;
-    if (verdict == ROWS_PAST_END)
-        return JITSYM_ERROR_OFFSET_PAST_END;
-
-    jitsym_status status = b->stage ? JITSYM_OK : jsym_enter();
-    if (status || b->stage == JSYM_CHECK_ONLY)
-        return status;
-    if (!jsym_is_dormant())
-        status =
-            share_and_register(b, &record, steps, lines + jsym_left(&record.lines), code, size);
-    return b->stage ? status : jsym_leave(status);
-}
-
-jitsym_status jsym_check_code(const void *code, size_t size)
-{
-    jitsym_status status = code ? jsym_check_range(code, size) : JITSYM_ERROR_NULL_ADDRESS;
-    return !status && size > JITSYM_MAX_CODE_SIZE ? JITSYM_ERROR_CODE_TOO_LARGE : status;
-}
-
-/* This is a step of its own, as libgcc must be asked without the lock. */
-static jitsym_status look_for_own_fde(uintptr_t code)
-{
-    jitsym_status status = jsym_enter();
-
-    return status ? status : jsym_leave(jsym_look_for_own_fde(code));
-}
-
-jitsym_status jsym_commit_open_builder(jitsym_builder *b, const void *code, size_t size)
-{
-    if (jsym_unwind_may_be_on() && b->rules.count && b->stage != JSYM_UNDER_LOCK) {
-        jitsym_status status = look_for_own_fde((uintptr_t)code);
-        if (status)
-            return status;
-    }
-    uint8_t stack_workspace[STACK_WORKSPACE];
-    size_t bound = workspace_bound(b);
-    uint8_t *workspace = bound <= sizeof stack_workspace ? stack_workspace : malloc(bound);
-    if (!workspace)
-        return JITSYM_ERROR_NO_MEMORY;
-    jitsym_status status = encode_and_register(b, code, (uint32_t)size, workspace);
-    if (workspace != stack_workspace)
-        free(workspace);
-    return status;
-}
+/* Every commit has two steps: encode without the lock, and then install with it. */
+#include "registrar/builder/encode.h"
+#include "registrar/support/memory.h"
+#include "registrar/support/sized_result.h"
 
 jitsym_status jitsym_commit(jitsym_builder *b, const void *code, size_t size)
 {
-    if (!b)
-        return JITSYM_ERROR_NO_MEMORY;
-    jitsym_status status = b->status ? b->status : jsym_check_code(code, size);
-    /* A group's member comes here twice, and a draft can be encoded only once. */
-    if (!status && b->draft && b->stage != JSYM_UNDER_LOCK)
-        status = jsym_encode_scopes(b, (uint32_t)size);
-    if (!status && !b->closed)
-        status = jsym_commit_open_builder(b, code, size);
-    if (!b->stage)
-        jitsym_discard(b);
+    jitsym_status status = jsym_check_builder(b, code, size);
+
+    if (!status && !b->closed) {
+        uint8_t workspace[JSYM_USUAL_WORKSPACE];
+        struct jsym_encoded encoded;
+        status = jsym_encode(b, code, size, workspace, &encoded);
+        if (!status)
+            status = jsym_install(&encoded);
+        jsym_free(encoded.allocation);
+    }
+    jitsym_discard(b);
     return status;
 }
 
 jitsym_status jitsym_add(const char *name, const void *code, size_t size)
 {
     return jitsym_commit(jitsym_begin(name), code, size);
+}
+
+/* Groups --------------------------------------------------------------------------------------- */
+
+static jitsym_status check_group(const jitsym_group *spec)
+{
+    if (!jsym_is_understood(spec, sizeof *spec) || spec->flags & ~JITSYM_SHOW_OBJECT ||
+        !spec->object != !spec->object_size || (spec->flags && !spec->object))
+        return JITSYM_ERROR_INVALID_ARGUMENT;
+    if (spec->member_count > JITSYM_MAX_GROUP_MEMBERS)
+        return JITSYM_ERROR_OUT_OF_RANGE;
+    return spec->object_size > JITSYM_MAX_OBJECT_SIZE ? JITSYM_ERROR_OBJECT_TOO_LARGE : JITSYM_OK;
+}
+
+/* A builder that was begun while nothing was recorded is passed over, and so not counted. */
+static jitsym_status encode_members(const jitsym_group *spec, struct jsym_encoded *encoded,
+                                    size_t *count)
+{
+    uintptr_t end = 0;
+
+    for (size_t i = 0; i < spec->member_count; i++) {
+        const jitsym_group_member *member = &spec->members[i];
+        jitsym_status status = jsym_check_builder(member->builder, member->code, member->size);
+        if (!status && !member->builder->closed)
+            status = jsym_encode(member->builder, member->code, member->size, NULL,
+                                 &encoded[(*count)++]);
+        if (status)
+            return status;
+        if ((uintptr_t)member->code < end)
+            return JITSYM_ERROR_MEMBERS_OVERLAP;
+        end = (uintptr_t)member->code + member->size;
+    }
+    return JITSYM_OK;
+}
+
+static jitsym_status commit_group(const jitsym_group *spec, jitsym_group_id *id)
+{
+    struct jsym_encoded *encoded = jsym_malloc((spec->member_count + 1) * sizeof *encoded);
+    size_t count = 0;
+    jitsym_status status = encoded ? encode_members(spec, encoded, &count) : JITSYM_ERROR_NO_MEMORY;
+
+    if (!status)
+        status = jsym_install_group(spec, encoded, count, id);
+    while (count)
+        jsym_free(encoded[--count].allocation);
+    jsym_free(encoded);
+    return status;
+}
+
+jitsym_status jitsym_commit_group(const jitsym_group *group, jitsym_group_id *id)
+{
+    jitsym_group_id unwanted;
+
+    id = id ? id : &unwanted;
+    *id = 0;
+    if (!jsym_has_known_size(group, sizeof *group) || (group->member_count && !group->members))
+        return JITSYM_ERROR_INVALID_ARGUMENT;
+    jitsym_status status = check_group(group);
+    if (!status)
+        status = commit_group(group, id);
+    for (size_t i = 0; i < group->member_count; i++)
+        jitsym_discard(group->members[i].builder);
+    return status;
 }

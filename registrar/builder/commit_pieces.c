@@ -1,14 +1,11 @@
 /* Cuts a description into one for each piece. Each becomes a record that stands alone, so pieces
  * can lie in different symfiles and tables, and only the registry knows that they belong together.
  */
-#include "registrar/api/entry.h"
-#include "registrar/builder/commit.h"
 #include "registrar/builder/draft.h"
-#include "registrar/core/lock.h"
-#include "registrar/core/registry.h"
+#include "registrar/builder/encode.h"
+#include "registrar/support/memory.h"
 
 #include <jitsym/pieces.h>
-#include <stdlib.h>
 
 /* A rule in force is kept under its register's number, or in the slot after those. */
 enum { CFA_SLOT = UINT8_MAX + 1, RULE_SLOTS };
@@ -19,8 +16,6 @@ struct cutter {
     uint32_t next_line;
     uint32_t next_rule;
     const struct jsym_rule_call *in_force[RULE_SLOTS];
-    jitsym_function *records; /* from malloc, as each one's bytes are */
-    size_t record_count;
 };
 
 /* These two fill the view with what holds at `start`, and then the rows before `end`. */
@@ -76,26 +71,16 @@ static void cut_rules(struct cutter *cutter, uint32_t start, uint64_t end)
     cutter->view.rules.count = count;
 }
 
-jitsym_status jsym_keep_piece(const jitsym_builder *b, const jitsym_function *piece)
-{
-    struct cutter *cutter = (struct cutter *)b;
-    uint8_t *record = malloc(piece->record_length);
-
-    if (!record)
-        return JITSYM_ERROR_NO_MEMORY;
-    cutter->records[cutter->record_count] = *piece;
-    cutter->records[cutter->record_count++].record =
-        memcpy(record, piece->record, piece->record_length);
-    return JITSYM_OK;
-}
-
-static jitsym_status make_records(struct cutter *cutter, const jitsym_piece *pieces, size_t count)
+/* Each piece's sections are in a block of their own, which the caller frees. */
+static jitsym_status encode_pieces(struct cutter *cutter, const jitsym_piece *pieces, size_t count,
+                                   struct jsym_encoded *encoded)
 {
     jitsym_builder *view = &cutter->view;
     const struct jsym_draft *draft = cutter->whole->draft;
     jitsym_status status = JITSYM_OK;
     uint32_t start = 0;
 
+    view->draft = NULL;
     for (size_t i = 0; i < count && !status; start += (uint32_t)pieces[i++].size) {
         /* The last piece takes any rows past the end, for the encoder to refuse. */
         uint64_t end = i + 1 < count ? start + pieces[i].size : UINT64_MAX;
@@ -108,29 +93,12 @@ static jitsym_status make_records(struct cutter *cutter, const jitsym_piece *pie
         /* A later piece always has scopes, since DWARF nests it in one. */
         if (draft || i)
             status = jsym_encode_scopes_of_piece(view, draft, start, end, (uint32_t)pieces[i].size);
-        if (!status)
-            status = jsym_commit_open_builder(view, pieces[i].code, pieces[i].size);
-        free(view->sections);
+        if (status)
+            jsym_free(view->sections);
+        else
+            status = jsym_encode(view, pieces[i].code, pieces[i].size, NULL, &encoded[i]);
     }
     return status;
-}
-
-/* Some records are missing, with no error, if the library was dormant for a while. */
-static jitsym_status register_records(const struct cutter *cutter, size_t count,
-                                      jitsym_status status)
-{
-    if (!cutter->record_count)
-        return status;
-    jsym_lock(); /* this is no callback, or there would be no records */
-    bool is_whole = cutter->record_count == count;
-    if (is_whole)
-        status = jsym_registry_add_pieces(cutter->records, count);
-    for (size_t i = 0; i < cutter->record_count; i++) {
-        if (!is_whole)
-            jsym_release_references(&cutter->records[i]);
-        free((void *)cutter->records[i].record);
-    }
-    return jsym_leave(status);
 }
 
 static jitsym_status commit_in_pieces(jitsym_builder *b, const jitsym_piece *pieces, size_t count)
@@ -141,18 +109,24 @@ static jitsym_status commit_in_pieces(jitsym_builder *b, const jitsym_piece *pie
         return JITSYM_ERROR_NO_MEMORY;
 
     struct cutter cutter = {.view = *b, .whole = b};
-    void *lines = malloc((b->lines.count + (size_t)1) * sizeof(struct jsym_line));
-    void *rules = malloc((b->rules.count + (size_t)1) * sizeof(struct jsym_rule_call));
+    void *lines = jsym_malloc((b->lines.count + (size_t)1) * sizeof(struct jsym_line));
+    void *rules = jsym_malloc((b->rules.count + (size_t)1) * sizeof(struct jsym_rule_call));
+    struct jsym_encoded *encoded = jsym_calloc(count, sizeof *encoded);
     jitsym_status status = JITSYM_ERROR_NO_MEMORY;
 
     cutter.view.lines.items = lines;
     cutter.view.rules.items = rules;
-    cutter.records = malloc(count * sizeof *cutter.records);
-    if (lines && rules && cutter.records)
-        status = register_records(&cutter, count, make_records(&cutter, pieces, count));
-    free(lines);
-    free(rules);
-    free(cutter.records);
+    if (lines && rules && encoded)
+        status = encode_pieces(&cutter, pieces, count, encoded);
+    if (!status)
+        status = jsym_install_pieces(encoded, count);
+    for (size_t i = 0; encoded && i < count; i++) {
+        jsym_free((void *)encoded[i].record.sections.at);
+        jsym_free(encoded[i].allocation);
+    }
+    jsym_free(encoded);
+    jsym_free(lines);
+    jsym_free(rules);
     return status;
 }
 

@@ -1,8 +1,7 @@
 #include "registrar/builder/draft.h"
 
 #include "registrar/core/scopes.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 void jsym_draft_free(struct jsym_draft *draft)
 {
@@ -14,7 +13,7 @@ void jsym_draft_free(struct jsym_draft *draft)
     jsym_buffer_free(&draft->rows);
     jsym_buffer_free(&draft->locations);
     jsym_buffer_free(&draft->names);
-    free(draft);
+    jsym_free(draft);
 }
 
 /* The functions that return bool have closed the builder if they return false. */
@@ -45,7 +44,7 @@ static bool open_draft(jitsym_builder *b)
     if (b->draft)
         return true;
     b->flags |= JSYM_HAS_SCOPES;
-    b->draft = calloc(1, sizeof *b->draft);
+    b->draft = jsym_calloc(1, sizeof *b->draft);
     return require(b, b->draft, JITSYM_ERROR_NO_MEMORY) &&
            append(b, &b->draft->scopes, &(struct jsym_draft_scope){0},
                   sizeof(struct jsym_draft_scope));

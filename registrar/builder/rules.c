@@ -1,7 +1,6 @@
 /* The builder's rarer unwind rules, and the shorthand for a standard frame. */
 #include "registrar/builder/builder.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 static jitsym_status known_if(bool known)
 {
@@ -56,7 +55,7 @@ void jitsym_personality(jitsym_builder *b, void (*routine)(void), const void *ls
     if (routine) {
         jsym_builder_add_section(b, JSYM_SECTION_PERSONALITY, &personality, sizeof personality);
     } else {
-        free(b->sections);
+        jsym_free(b->sections);
         b->sections = NULL;
     }
 }

@@ -2,8 +2,7 @@
 #include "registrar/core/types.h"
 #include "format/dwarf.h"
 #include "registrar/api/entry.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 static jitsym_type *error_type(jitsym_status status)
 {
@@ -50,11 +49,11 @@ static jitsym_type *add_type(jitsym_types *types, const jitsym_type *model)
         return error_type(JITSYM_ERROR_TOO_MANY_ROWS);
     if (types->name_bytes + name_size > JITSYM_MAX_TOTAL_NAMES)
         return error_type(JITSYM_ERROR_TOO_MUCH_TEXT);
-    jitsym_type *type = malloc(sizeof *type + name_size);
+    jitsym_type *type = jsym_malloc(sizeof *type + name_size);
     jitsym_type **slot = type ? jsym_buffer_extend(&types->by_number, sizeof(void *)) : NULL;
     if (!slot) {
         types->by_number.failed = false; /* the next call may have more luck */
-        free(type);
+        jsym_free(type);
         return error_type(JITSYM_ERROR_NO_MEMORY);
     }
     types->name_bytes += name_size;
@@ -193,7 +192,7 @@ static jitsym_status append_member(jitsym_type *owner, const char *name, jitsym_
         return JITSYM_ERROR_TOO_MANY_ROWS;
     if (owner->set->name_bytes + name_size > JITSYM_MAX_TOTAL_NAMES)
         return JITSYM_ERROR_TOO_MUCH_TEXT;
-    struct jsym_type_member *member = malloc(sizeof *member + name_size);
+    struct jsym_type_member *member = jsym_malloc(sizeof *member + name_size);
     if (!member)
         return JITSYM_ERROR_NO_MEMORY;
     *member = (struct jsym_type_member){.type = type, .value = value};

@@ -1,24 +1,21 @@
 #include "registrar/core/groups.h"
 
 #include "registrar/core/lock.h"
+#include "registrar/support/memory.h"
 #include "registrar/support/word_map.h"
 
-#include <stdlib.h>
-
 size_t jsym_group_count;
-bool (*jsym_withdraw_objects)(uintptr_t start, uintptr_t end, bool is_dying);
 uint64_t jsym_object_bytes_added, jsym_object_bytes_freed;
 
 static struct jsym_word_map groups_by_id, members_by_start;
-static struct jsym_member *expected;
 
 struct jsym_group *jsym_group_create(size_t member_count, size_t object_size)
 {
     static jitsym_group_id last_id;
-    struct jsym_group *group = malloc(sizeof *group + member_count * sizeof *group->members);
+    struct jsym_group *group = jsym_malloc(sizeof *group + member_count * sizeof *group->members);
 
     if (!group || !jsym_word_map_set(&groups_by_id, last_id + 1, (uintptr_t)group)) {
-        free(group);
+        jsym_free(group);
         return NULL;
     }
     *group = (struct jsym_group){
@@ -44,7 +41,7 @@ void jsym_group_release(struct jsym_group *group)
         jsym_hold_off_cancellation();
         group->ended(group->context);
     }
-    free(group);
+    jsym_free(group);
 }
 
 struct jsym_group *jsym_group_with_id(jitsym_group_id id)
@@ -52,10 +49,9 @@ struct jsym_group *jsym_group_with_id(jitsym_group_id id)
     return (struct jsym_group *)(uintptr_t)jsym_word_map_get(&groups_by_id, id);
 }
 
-bool jsym_groups_expect(struct jsym_member *member)
+bool jsym_groups_reserve(void)
 {
-    expected = member;
-    return !member || jsym_word_map_reserve(&members_by_start);
+    return jsym_word_map_reserve(&members_by_start);
 }
 
 struct jsym_member *jsym_member_at(uintptr_t start)
@@ -74,12 +70,10 @@ static struct jsym_member *take_member(uintptr_t start)
     return (struct jsym_member *)(uintptr_t)jsym_word_map_remove(&members_by_start, start);
 }
 
-void jsym_groups_note_added(uintptr_t start)
+void jsym_groups_note_added(struct jsym_member *member, uintptr_t start)
 {
-    if (!expected)
-        return;
-    file_member(expected, start);
-    expected->group->holds++;
+    file_member(member, start);
+    member->group->holds++;
 }
 
 void jsym_groups_note_moved(uintptr_t from, uintptr_t to)

@@ -34,11 +34,6 @@ struct jsym_group {
 /* The registry makes the calls below only while this is not 0. */
 extern size_t jsym_group_count;
 
-/* Set by whoever shows an object. The registry calls it before it changes the functions in a range:
- * an object describes its functions all together, so it has to go first. Unless they
- * are dying, that can fail for lack of memory. */
-extern bool (*jsym_withdraw_objects)(uintptr_t start, uintptr_t end, bool is_dying);
-
 /* Sizes of objects, since the process began. */
 extern uint64_t jsym_object_bytes_added, jsym_object_bytes_freed;
 
@@ -47,8 +42,8 @@ struct jsym_group *jsym_group_create(size_t member_count, size_t object_size);
 void jsym_group_release(struct jsym_group *group);
 struct jsym_group *jsym_group_with_id(jitsym_group_id id);
 
-/* The next function to be added is this member; NULL cancels that. False: memory has run out. */
-bool jsym_groups_expect(struct jsym_member *member);
+/* Makes room for one jsym_groups_note_added. Returns false if memory has run out. */
+bool jsym_groups_reserve(void);
 
 struct jsym_member *jsym_member_at(uintptr_t start);
 
@@ -58,7 +53,7 @@ static inline bool jsym_is_excluded(const jitsym_function *function)
     return member && member->is_excluded;
 }
 
-void jsym_groups_note_added(uintptr_t start);
+void jsym_groups_note_added(struct jsym_member *member, uintptr_t start);
 void jsym_groups_note_moved(uintptr_t from, uintptr_t to);
 void jsym_groups_note_freed(uintptr_t start);
 

@@ -2,8 +2,7 @@
 
 #include "registrar/core/lock.h"
 #include "registrar/core/store.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 /* A removed listener has id 0 and no callbacks, and stays on the list until the next sweep. */
 struct listener {
@@ -107,7 +106,7 @@ jitsym_status jsym_listeners_add(const jitsym_listener *callbacks, unsigned flag
         count += (*end)->id != 0;
     if (count == JITSYM_MAX_LISTENERS)
         return JITSYM_ERROR_OUT_OF_RANGE;
-    struct listener *listener = malloc(sizeof *listener);
+    struct listener *listener = jsym_malloc(sizeof *listener);
     if (!listener)
         return JITSYM_ERROR_NO_MEMORY;
     *listener = (struct listener){.id = ++last_id,
@@ -164,7 +163,7 @@ void jsym_listeners_sweep(void)
             link = &listener->next;
         } else {
             *link = listener->next;
-            free(listener);
+            jsym_free(listener);
         }
     }
 }

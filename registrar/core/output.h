@@ -7,7 +7,6 @@
 
 /* Calls are made with the library's lock held, unless they say otherwise. */
 struct jsym_output {
-    const char *word;
     /* Fills in the context and callbacks, after which the listener gets a replay. Returns
      * JITSYM_OK, JITSYM_ERROR_NO_MEMORY, or JITSYM_ERROR_OUTPUT_FAILED once it has reported the
      * cause. */

@@ -99,6 +99,7 @@ __attribute__((constructor(101))) static void join_peers(void)
     dl_iterate_phdr(find_peer_lock, &lock);
     if (!lock && !jsym_module_can_be_unloaded())
         lock = &own_peer_lock;
+    /* It may outlive this copy, so it is never from the JIT's allocator. */
     if (!lock && (lock = malloc(sizeof *lock)))
         *lock = (struct peer_lock){PTHREAD_MUTEX_INITIALIZER, 0};
     if (lock)

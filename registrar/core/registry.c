@@ -6,9 +6,8 @@
 #include "registrar/core/shared.h"
 #include "registrar/core/store.h"
 #include "registrar/core/undo.h"
+#include "registrar/support/memory.h"
 #include "registrar/support/word_map.h"
-
-#include <stdlib.h>
 
 struct jsym_amounts jsym_registry_added, jsym_registry_freed;
 
@@ -27,20 +26,14 @@ static void count_in(struct jsym_amounts *amounts, const jitsym_function *functi
     amounts->record_bytes += function->record_length;
 }
 
-static bool is_far(const jitsym_function *function)
+static bool is_out_of_line(const jitsym_function *function)
 {
     return function->record_length > JSYM_MAX_INLINE_RECORD;
 }
 
-static bool find_exactly(uintptr_t start, jitsym_function *function)
+bool jsym_registry_find(uintptr_t start, jitsym_function *function)
 {
     return jsym_store_first(start, start + 1, function) && function->start == start;
-}
-
-static bool withdraw_objects(uintptr_t start, uintptr_t end, bool is_dying)
-{
-    return !jsym_group_count || !jsym_withdraw_objects ||
-           jsym_withdraw_objects(start, end, is_dying);
 }
 
 void jsym_take_references(const jitsym_function *function)
@@ -68,8 +61,8 @@ static void free_record(const jitsym_function *function)
     jsym_store_remove(function->start);
     if (jsym_group_count)
         jsym_groups_note_freed(function->start);
-    if (is_far(function))
-        free((void *)function->record);
+    if (is_out_of_line(function))
+        jsym_free((void *)function->record);
 }
 
 static struct piece_set *piece_set_at(uintptr_t start)
@@ -84,7 +77,7 @@ bool jsym_registry_piece(const jitsym_function *function, size_t number, jitsym_
     *piece = *function;
     if (!set)
         return !number;
-    return number < set->count && find_exactly(set->starts[set->count - 1 - number], piece);
+    return number < set->count && jsym_registry_find(set->starts[set->count - 1 - number], piece);
 }
 
 static void free_piece_set(struct piece_set *set)
@@ -93,10 +86,10 @@ static void free_piece_set(struct piece_set *set)
 
     for (size_t i = 0; i < set->count; i++) {
         jsym_word_map_remove(&piece_sets, set->starts[i]);
-        if (find_exactly(set->starts[i], &piece))
+        if (jsym_registry_find(set->starts[i], &piece))
             free_record(&piece);
     }
-    free(set);
+    jsym_free(set);
     if (!piece_sets.count)
         jsym_word_map_free(&piece_sets);
 }
@@ -118,9 +111,7 @@ static void free_range(uintptr_t start, uintptr_t end)
 
 static jitsym_status reserve_for(const jitsym_function *function)
 {
-    if (jsym_pending_backups ||
-        !withdraw_objects(function->start, jsym_function_end(function), false) ||
-        !jsym_store_reserve())
+    if (jsym_pending_backups || !jsym_store_reserve())
         return JITSYM_ERROR_NO_MEMORY;
     return jsym_notify_reserve(function);
 }
@@ -132,26 +123,28 @@ static jitsym_status settle(jitsym_status status)
     return status;
 }
 
-jitsym_status jsym_registry_add(const jitsym_function *function)
+jitsym_status jsym_registry_add(const jitsym_function *function, struct jsym_member *member)
 {
     jitsym_function stored = *function;
-    uint8_t *far_copy = NULL;
+    uint8_t *own_copy = NULL;
 
-    if (is_far(function)) {
-        far_copy = malloc(function->record_length);
-        if (!far_copy)
+    if (member && !jsym_groups_reserve())
+        return JITSYM_ERROR_NO_MEMORY;
+    if (is_out_of_line(function)) {
+        own_copy = jsym_malloc(function->record_length);
+        if (!own_copy)
             return JITSYM_ERROR_NO_MEMORY;
-        stored.record = memcpy(far_copy, function->record, function->record_length);
+        stored.record = memcpy(own_copy, function->record, function->record_length);
     }
     jitsym_status status = reserve_for(&stored);
     if (status) {
-        free(far_copy);
+        jsym_free(own_copy);
         return settle(status);
     }
     free_range(stored.start, jsym_function_end(&stored));
     jsym_store_insert(&stored);
-    if (jsym_group_count)
-        jsym_groups_note_added(stored.start);
+    if (member)
+        jsym_groups_note_added(member, stored.start);
     count_in(&jsym_registry_added, &stored);
     if (jsym_has_scopes(&stored))
         jsym_types_add_record(jsym_read_scopes(&stored).types);
@@ -162,13 +155,13 @@ jitsym_status jsym_registry_add(const jitsym_function *function)
 static jitsym_status add_piece(const jitsym_function *piece, struct jsym_backup **backups)
 {
     return jsym_back_up_range(backups, piece->start, jsym_function_end(piece))
-               ? jsym_registry_add(piece)
+               ? jsym_registry_add(piece, NULL)
                : JITSYM_ERROR_NO_MEMORY;
 }
 
 jitsym_status jsym_registry_add_pieces(const jitsym_function *pieces, size_t count)
 {
-    struct piece_set *set = calloc(1, sizeof *set + count * sizeof *set->starts);
+    struct piece_set *set = jsym_calloc(1, sizeof *set + count * sizeof *set->starts);
     jitsym_status status = set ? JITSYM_OK : JITSYM_ERROR_NO_MEMORY;
     struct jsym_backup *backups = NULL;
 
@@ -187,7 +180,7 @@ jitsym_status jsym_registry_add_pieces(const jitsym_function *pieces, size_t cou
         free_piece_set(set);
         settle(status);
     }
-    jsym_end_backups(backups, status); /* NOLINT(clang-analyzer-unix.Malloc): the map has it */
+    jsym_end_backups(backups, status);
     return status;
 }
 
@@ -195,9 +188,8 @@ jitsym_status jsym_registry_remove(uintptr_t start)
 {
     jitsym_function function;
 
-    if (!find_exactly(start, &function))
+    if (!jsym_registry_find(start, &function))
         return jsym_remove_backup(start) ? JITSYM_OK : JITSYM_ERROR_UNKNOWN_ADDRESS;
-    withdraw_objects(start, start + 1, true);
     free_function(&function);
     return settle(JITSYM_OK);
 }
@@ -205,7 +197,6 @@ jitsym_status jsym_registry_remove(uintptr_t start)
 void jsym_registry_remove_range(uintptr_t start, uintptr_t end)
 {
     jsym_remove_backups_in(start, end);
-    withdraw_objects(start, end, true);
     free_range(start, end);
     settle(JITSYM_OK);
 }
@@ -216,7 +207,7 @@ static bool lands_on_a_sibling(const jitsym_function *moved, uintptr_t from)
     jitsym_function sibling;
 
     for (size_t i = 0; i < set->count; i++)
-        if (set->starts[i] != from && find_exactly(set->starts[i], &sibling) &&
+        if (set->starts[i] != from && jsym_registry_find(set->starts[i], &sibling) &&
             sibling.start < jsym_function_end(moved) && moved->start < jsym_function_end(&sibling))
             return true;
     return false;
@@ -232,26 +223,26 @@ static void move_in_piece_set(uintptr_t from, uintptr_t to)
     jsym_word_map_set(&piece_sets, to, jsym_word_map_remove(&piece_sets, from));
 }
 
-jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to)
+jitsym_status jsym_registry_check_move(uintptr_t from, uintptr_t to, jitsym_function *moved)
 {
-    uint8_t inline_copy[JSYM_MAX_INLINE_RECORD];
-    jitsym_function function;
-
     if (jsym_pending_backups)
         return JITSYM_ERROR_NO_MEMORY;
-    if (!find_exactly(from, &function))
+    if (!jsym_registry_find(from, moved))
         return JITSYM_ERROR_UNKNOWN_ADDRESS;
-    if (function.size > UINTPTR_MAX - to)
+    if (moved->size > UINTPTR_MAX - to)
         return JITSYM_ERROR_RANGE_WRAPS;
-    if (from == to)
-        return JITSYM_OK;
+    moved->start = to;
+    return moved->flags & JSYM_IS_PIECE && lands_on_a_sibling(moved, from)
+               ? JITSYM_ERROR_PIECES_OVERLAP
+               : JITSYM_OK;
+}
 
-    function.start = to;
-    if (function.flags & JSYM_IS_PIECE && lands_on_a_sibling(&function, from))
-        return JITSYM_ERROR_PIECES_OVERLAP;
-    if (!withdraw_objects(from, from + 1, false))
-        return JITSYM_ERROR_NO_MEMORY;
-    if (!is_far(&function))
+jitsym_status jsym_registry_move(uintptr_t from, jitsym_function function)
+{
+    uint8_t inline_copy[JSYM_MAX_INLINE_RECORD];
+    uintptr_t to = function.start;
+
+    if (!is_out_of_line(&function))
         function.record = memcpy(inline_copy, function.record, function.record_length);
     jitsym_status status = reserve_for(&function);
     if (status)

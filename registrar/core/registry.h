@@ -4,8 +4,14 @@
 
 #include "registrar/core/function.h"
 
-/* Copies the record. On success the registry takes over its references to shared items. */
-jitsym_status jsym_registry_add(const jitsym_function *function);
+struct jsym_member;
+
+/* Finds the function that starts exactly there. */
+bool jsym_registry_find(uintptr_t start, jitsym_function *function);
+
+/* Copies the record. On success the registry takes over its references to shared items. `member` is
+ * NULL unless the function belongs to a group. */
+jitsym_status jsym_registry_add(const jitsym_function *function, struct jsym_member *member);
 
 /* Adds all the pieces of one function or none. They must be disjoint, and the first is the entry.
  * Copies the records, and takes over their references whatever the status. */
@@ -20,7 +26,10 @@ void jsym_release_references(const jitsym_function *function);
 
 jitsym_status jsym_registry_remove(uintptr_t start);
 void jsym_registry_remove_range(uintptr_t start, uintptr_t end);
-jitsym_status jsym_registry_move(uintptr_t from, uintptr_t to);
+
+/* A move takes two calls. The first changes nothing, and gives the function at its new address. */
+jitsym_status jsym_registry_check_move(uintptr_t from, uintptr_t to, jitsym_function *moved);
+jitsym_status jsym_registry_move(uintptr_t from, jitsym_function moved);
 
 struct jsym_amounts {
     uint64_t functions, code_bytes, record_bytes;

@@ -2,9 +2,9 @@
 
 #include "format/rules.h"
 #include "registrar/support/hash.h"
+#include "registrar/support/memory.h"
 
 #include <limits.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 enum { FIRST_CAPACITY = 16 };
@@ -36,11 +36,12 @@ static bool grow_pool(void)
     uint32_t old_capacity = pool.capacity;
     uint32_t capacity = old_capacity ? 2 * old_capacity : FIRST_CAPACITY;
     struct jsym_shared **old_buckets = pool.buckets;
-    struct jsym_shared **buckets = capacity ? calloc(capacity, sizeof *buckets) : NULL;
-    void *by_id = buckets ? realloc(jsym_shared_by_id, capacity * sizeof *jsym_shared_by_id) : NULL;
+    struct jsym_shared **buckets = capacity ? jsym_calloc(capacity, sizeof *buckets) : NULL;
+    void *by_id =
+        buckets ? jsym_realloc(jsym_shared_by_id, capacity * sizeof *jsym_shared_by_id) : NULL;
 
     if (!by_id) {
-        free(buckets);
+        jsym_free(buckets);
         return false;
     }
     jsym_shared_by_id = by_id;
@@ -52,13 +53,13 @@ static bool grow_pool(void)
             link_item(item);
         }
     }
-    free(old_buckets);
+    jsym_free(old_buckets);
     return true;
 }
 
 static struct jsym_shared *create_with_key(const void *key, size_t length, size_t more)
 {
-    struct jsym_shared *item = malloc(sizeof *item + length + more);
+    struct jsym_shared *item = jsym_malloc(sizeof *item + length + more);
 
     if (item) {
         *item = (struct jsym_shared){.key_length = (uint32_t)length};
@@ -103,7 +104,7 @@ static struct jsym_shared *create_item(enum jsym_shared_kind kind, const char *k
         kind == JSYM_SHARED_FILE ? create_file(key, length) : create_shape(key, length);
 
     if (!item || (!pool.free_id && pool.highest_id + 1 >= pool.capacity && !grow_pool())) {
-        free(item);
+        jsym_free(item);
         return NULL;
     }
     item->id = pool.free_id ? pool.free_id : ++pool.highest_id;
@@ -155,7 +156,7 @@ static void release_item(uint32_t id)
         pool.latest[item->kind] = NULL;
     if (item->owner)
         item->owner->on_unused(item->owner);
-    free(item);
+    jsym_free(item);
     jsym_shared_by_id[id].next_free_id = pool.free_id;
     pool.free_id = id;
     pool.count--;
@@ -168,8 +169,8 @@ void jsym_shared_release(struct jsym_cursor file_ids, uint32_t shape_id)
     if (shape_id)
         release_item(shape_id);
     if (!pool.count) {
-        free(pool.buckets);
-        free(jsym_shared_by_id);
+        jsym_free(pool.buckets);
+        jsym_free(jsym_shared_by_id);
         jsym_shared_by_id = NULL;
         memset(&pool, 0, sizeof pool);
     }

@@ -1,8 +1,7 @@
 #include "registrar/core/store.h"
 
 #include "format/arch.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 enum {
     PAGE_BYTES = 4064,
@@ -253,7 +252,7 @@ size_t jsym_store_count(void)
 bool jsym_store_reserve(void)
 {
     while (store.spare_count <= store.height) {
-        struct page *page = store.height < MAX_HEIGHT ? malloc(sizeof *page) : NULL;
+        struct page *page = store.height < MAX_HEIGHT ? jsym_malloc(sizeof *page) : NULL;
         if (!page)
             return false;
         store.spare[store.spare_count++] = page;
@@ -264,7 +263,7 @@ bool jsym_store_reserve(void)
 void jsym_store_trim(void)
 {
     while (!store.root && store.spare_count)
-        free(store.spare[--store.spare_count]);
+        jsym_free(store.spare[--store.spare_count]);
 }
 
 /* Copies the lowest key of the path's page at `level` into the pages above. */
@@ -385,13 +384,13 @@ void jsym_store_remove(uintptr_t start)
                 break;
             ++*index;
         }
-        free(parent->slots[*index].child);
+        jsym_free(parent->slots[*index].child);
     }
 
     while (store.root && store.root->count <= !store.root->is_leaf) {
         struct page *old = store.root;
         store.root = old->count ? old->slots[0].child : NULL;
         store.height = store.root ? store.height - 1 : 0;
-        free(old);
+        jsym_free(old);
     }
 }

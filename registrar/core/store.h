@@ -5,7 +5,8 @@
 
 #include "registrar/core/function.h"
 
-/* A longer record must be in a block from malloc, which the store points to but never frees. */
+/* A longer record must be in a block from jsym_malloc, which the store points to but never frees.
+ */
 enum { JSYM_MAX_INLINE_RECORD = 512 };
 
 size_t jsym_store_count(void);

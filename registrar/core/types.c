@@ -1,11 +1,11 @@
 #include "registrar/core/types.h"
 
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 jitsym_types *jitsym_types_create(void)
 {
     static _Atomic uint64_t sets_made;
-    jitsym_types *types = calloc(1, sizeof *types);
+    jitsym_types *types = jsym_calloc(1, sizeof *types);
 
     if (types)
         types->serial = ++sets_made;
@@ -21,12 +21,12 @@ void jitsym_types_release(jitsym_types *types)
         jitsym_type *type = jsym_type_by_number(types, number);
         for (struct jsym_type_member *member = type->members, *next; member; member = next) {
             next = member->next;
-            free(member);
+            jsym_free(member);
         }
-        free(type);
+        jsym_free(type);
     }
     jsym_buffer_free(&types->by_number);
-    free(types);
+    jsym_free(types);
 }
 
 /* A record's pointer to its set is unaligned. Without this list, a leak checker in the host would

@@ -4,8 +4,7 @@
 #include "registrar/core/scopes.h"
 #include "registrar/core/store.h"
 #include "registrar/core/types.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 /* It holds all that its records refer to, and its group, so that none of those ends meanwhile. */
 struct jsym_backup {
@@ -30,7 +29,7 @@ static struct jsym_backup *make_backup(const jitsym_function *function)
 
     for (; jsym_registry_piece(function, count, &piece); count++)
         record_bytes += piece.record_length;
-    struct jsym_backup *backup = malloc(sizeof *backup + count * sizeof piece + record_bytes);
+    struct jsym_backup *backup = jsym_malloc(sizeof *backup + count * sizeof piece + record_bytes);
     if (!backup)
         return NULL;
     *backup = (struct jsym_backup){.member = jsym_member_at(function->start), .count = count};
@@ -59,7 +58,7 @@ static struct jsym_backup *free_backup(struct jsym_backup *backup)
     }
     if (backup->member)
         jsym_group_release(backup->member->group);
-    free(backup);
+    jsym_free(backup);
     return next;
 }
 
@@ -116,9 +115,7 @@ static jitsym_status register_again(const struct jsym_backup *backup)
 
     if (backup->member)
         backup->member->is_excluded = false; /* its object was withdrawn when it was freed */
-    jitsym_status status = jsym_groups_expect(backup->member) ? jsym_registry_add(backup->pieces)
-                                                              : JITSYM_ERROR_NO_MEMORY;
-    jsym_groups_expect(NULL);
+    jitsym_status status = jsym_registry_add(backup->pieces, backup->member);
     if (status)
         jsym_release_references(backup->pieces);
     return status;

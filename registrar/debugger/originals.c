@@ -2,8 +2,7 @@
 
 #include "registrar/core/store.h"
 #include "registrar/debugger/regroup.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 /* One for each output for debuggers: gdb, gdb-reader and lldb. */
 static struct jsym_partition *partitions[3];
@@ -75,11 +74,8 @@ static void exclude_members(struct jsym_group *group)
     settle_all();
 }
 
-static bool withdraw_in(uintptr_t start, uintptr_t end, bool is_dying);
-
 void jsym_originals_show(struct jsym_group *group)
 {
-    jsym_withdraw_objects = withdraw_in;
     group->is_shown = true;
     group->next_shown = shown_groups;
     group->link_to_shown = &shown_groups;
@@ -143,7 +139,7 @@ bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
     *group->link_to_shown = group->next_shown;
     if (group->next_shown)
         group->next_shown->link_to_shown = group->link_to_shown;
-    free((void *)group->object);
+    jsym_free((void *)group->object);
     group->object = NULL;
     if (!included) {
         group->holds++;
@@ -153,9 +149,8 @@ bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
     return true;
 }
 
-static bool withdraw_in(uintptr_t start, uintptr_t end, bool is_dying)
+bool jsym_originals_withdraw_in(struct jsym_range range, bool is_dying)
 {
-    struct jsym_range range = {start, end};
     jitsym_function function;
 
     for (uintptr_t at = range.start;

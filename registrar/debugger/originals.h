@@ -11,13 +11,17 @@
 void jsym_originals_attach(struct jsym_partition *partition);
 void jsym_originals_detach(struct jsym_partition *partition);
 
-/* Takes over `group->object`, which is from malloc. All of the members must be registered. */
+/* Takes over `group->object`, which is from jsym_malloc. All of the members must be registered. */
 void jsym_originals_show(struct jsym_group *group);
 
 /* Stops showing the object, if it is shown. The members that lie outside `dying` go into our own
  * symfiles first; the caller is about to free the others. If memory runs out and none is dying, it
  * returns false and the object stays. If some are, the group becomes pending. */
 bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying);
+
+/* The same for each object with a function in the range. An object describes its functions all
+ * together, so it has to go before any of them changes. */
+bool jsym_originals_withdraw_in(struct jsym_range range, bool is_dying);
 
 /* Groups with members that no debugger can see, until a retry finds the memory. */
 extern struct jsym_group *jsym_pending_groups;

@@ -3,9 +3,8 @@
 #include "registrar/debugger/holds.h"
 #include "registrar/debugger/originals.h"
 #include "registrar/debugger/stray_breakpoints.h"
+#include "registrar/support/memory.h"
 #include "registrar/support/report.h"
-
-#include <stdlib.h>
 
 struct debugger_output {
     struct jsym_partition partition;
@@ -24,7 +23,7 @@ static bool place_after_repair(struct jsym_partition *partition, const jitsym_fu
                                const jitsym_function *departed, struct jsym_code_snapshot *snapshot)
 {
     struct jsym_announcer *announcer = &partition->announcer;
-    void *harmless = calloc(1, function->size);
+    void *harmless = jsym_calloc(1, function->size);
     jitsym_function copy = *function;
     struct jsym_symfile *placeholder = NULL;
 
@@ -46,7 +45,7 @@ static bool place_after_repair(struct jsym_partition *partition, const jitsym_fu
         jsym_announcer_retire(announcer, placeholder);
         jsym_partition_announce(partition);
     }
-    free(harmless);
+    jsym_free(harmless);
     return placeholder != NULL;
 }
 
@@ -145,7 +144,7 @@ static void on_settled(void *context)
 
 static jitsym_status open_with_format(jitsym_listener *listener, const struct jsym_format *format)
 {
-    struct debugger_output *output = malloc(sizeof *output);
+    struct debugger_output *output = jsym_malloc(sizeof *output);
 
     if (!output)
         return JITSYM_ERROR_NO_MEMORY;
@@ -194,14 +193,12 @@ static void close_debugger_output(void *context)
 
     jsym_originals_detach(&output->partition);
     jsym_partition_clear(&output->partition);
-    free(output);
+    jsym_free(output);
 }
 
 const struct jsym_output jsym_gdb_output = {
-    .word = "gdb", .open = open_gdb, .close = close_debugger_output, .never_cancels = true};
+    .open = open_gdb, .close = close_debugger_output, .never_cancels = true};
 const struct jsym_output jsym_lldb_output = {
-    .word = "lldb", .open = open_lldb, .close = close_debugger_output, .never_cancels = true};
-const struct jsym_output jsym_gdb_reader_output = {.word = "gdb-reader",
-                                                   .open = open_gdb_reader,
-                                                   .close = close_debugger_output,
-                                                   .never_cancels = true};
+    .open = open_lldb, .close = close_debugger_output, .never_cancels = true};
+const struct jsym_output jsym_gdb_reader_output = {
+    .open = open_gdb_reader, .close = close_debugger_output, .never_cancels = true};

@@ -14,8 +14,7 @@
 #include "registrar/debugger/regroup.h"
 #include "registrar/debugger/stops.h"
 #include "registrar/debugger/tiers.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 /* The symfile that the function can join, or NULL. */
 static struct jsym_symfile *find_host(const struct jsym_partition *partition,
@@ -168,7 +167,7 @@ static void free_all_if_empty(struct jsym_partition *partition)
         return;
     jsym_end_looking_for_stops();
     jsym_spare_symfiles_clear(&partition->announcer.spares);
-    free(partition->slots);
+    jsym_free(partition->slots);
     partition->slots = NULL;
     partition->capacity = 0;
 }

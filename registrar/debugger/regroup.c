@@ -2,8 +2,7 @@
 
 #include "registrar/core/groups.h"
 #include "registrar/debugger/script.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 enum { LARGEST_WEIGHT = 32768 };
 
@@ -110,7 +109,7 @@ bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run, struct 
         if (symfile->usage.touched_at > job.touched_at)
             job.touched_at = symfile->usage.touched_at;
     }
-    job.functions = malloc((function_count + 1) * sizeof *job.functions);
+    job.functions = jsym_malloc((function_count + 1) * sizeof *job.functions);
     if (!job.functions)
         return false;
     jitsym_for_each((const void *)start, partition->slots[run.end - 1].end - start,
@@ -118,7 +117,7 @@ bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run, struct 
     /* One more slot, which may have been reserved for a function. */
     bool built =
         build_groups(partition, &job) && jsym_reserve_slots(partition, job.chain_length + 1);
-    free(job.functions);
+    jsym_free(job.functions);
 
     if (built)
         jsym_replace_run(partition, run, job.chain, job.chain_length);

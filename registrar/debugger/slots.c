@@ -1,8 +1,7 @@
 #include "registrar/debugger/slots.h"
 
 #include "registrar/debugger/stops.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 enum { WARM_WEIGHT_PER_ROOT = 5, SMALLEST_WARM_WEIGHT = 64, LARGEST_WARM_WEIGHT = 8192 };
 _Static_assert(2 * LARGEST_WARM_WEIGHT <= JSYM_MAX_FUNCTIONS_WITH_ROOM, "warm images have room");
@@ -15,7 +14,7 @@ bool jsym_reserve_slots(struct jsym_partition *partition, size_t more)
 
     if (partition->count + more <= partition->capacity)
         return true;
-    void *slots = realloc(partition->slots, capacity * sizeof *partition->slots);
+    void *slots = jsym_realloc(partition->slots, capacity * sizeof *partition->slots);
     if (!slots)
         return false;
     partition->slots = slots;

@@ -3,9 +3,9 @@
 #include "format/arch.h"
 #include "registrar/core/lock.h"
 #include "registrar/support/instructions.h"
+#include "registrar/support/memory.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static bool read_both(const struct jsym_code_snapshot *snapshot, uint8_t *into)
@@ -29,7 +29,7 @@ bool jsym_snapshot_code(struct jsym_code_snapshot *snapshot, uintptr_t code, uin
 
     jsym_hold_off_cancellation();
     *snapshot = (struct jsym_code_snapshot){code, original, size,
-                                            size <= LARGEST_CODE ? malloc(4 * size) : NULL,
+                                            size <= LARGEST_CODE ? jsym_malloc(4 * size) : NULL,
                                             open("/proc/self/mem", O_RDWR | O_CLOEXEC)};
     if (snapshot->bytes && read_both(snapshot, snapshot->bytes))
         return true;
@@ -41,7 +41,7 @@ void jsym_snapshot_free(struct jsym_code_snapshot *snapshot)
 {
     if (snapshot->memory >= 0)
         close(snapshot->memory);
-    free(snapshot->bytes);
+    jsym_free(snapshot->bytes);
 }
 
 /* The size of what looks like a trap instruction at `offset` in the code, or 0. */

@@ -10,6 +10,7 @@
 #include "registrar/core/store.h"
 #include "registrar/debugger/script.h"
 #include "registrar/debugger/sentinels.h"
+#include "registrar/support/memory.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -136,7 +137,7 @@ static bool create_image_of_group(struct jsym_image *image, const struct jsym_fo
 struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
                                          struct jsym_image_contents contents)
 {
-    struct jsym_symfile *symfile = malloc(sizeof *symfile);
+    struct jsym_symfile *symfile = jsym_malloc(sizeof *symfile);
 
     if (!symfile)
         return NULL;
@@ -160,14 +161,14 @@ struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
             ? create_image_of_group(&symfile->image, format, contents)
             : jsym_image_create(&symfile->image, format, &contents))
         return symfile;
-    free(symfile);
+    jsym_free(symfile);
     return NULL;
 }
 
 void jsym_symfile_destroy(struct jsym_symfile *symfile)
 {
     jsym_image_destroy(&symfile->image);
-    free(symfile);
+    jsym_free(symfile);
 }
 
 struct jsym_symfile *jsym_symfile_for_one(struct jsym_spare_symfiles *spares,

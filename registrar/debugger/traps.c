@@ -3,8 +3,7 @@
 #include "registrar/core/lock.h"
 #include "registrar/support/code_bytes.h"
 #include "registrar/support/instructions.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 struct code {
     uint8_t *bytes;
@@ -14,7 +13,7 @@ struct code {
 
 static struct code read_code(uintptr_t start, size_t size)
 {
-    struct code code = {.bytes = malloc(size)};
+    struct code code = {.bytes = jsym_malloc(size)};
 
     jsym_hold_off_cancellation();
     if (code.bytes)
@@ -47,7 +46,7 @@ bool jsym_has_breakpoint(const jitsym_function *function)
 
     code.has_breakpoint = is_lone_trap(&code, 0);
     jitsym_function_lines(function, look_at_row, &code);
-    free(code.bytes);
+    jsym_free(code.bytes);
     return code.has_breakpoint;
 }
 
@@ -60,7 +59,7 @@ bool jsym_has_trap(const jitsym_function *function)
         size_t length = jsym_instruction_length(code.bytes + at, code.size - at);
         at += length ? length : 1;
     }
-    free(code.bytes);
+    jsym_free(code.bytes);
     return at < code.size || jsym_has_breakpoint(function);
 }
 
@@ -71,6 +70,6 @@ size_t jsym_count_traps(struct jsym_range range)
 
     for (size_t at = 0; at < code.size; at++)
         count += is_lone_trap(&code, at);
-    free(code.bytes);
+    jsym_free(code.bytes);
     return count;
 }

@@ -11,7 +11,7 @@ INFER_PACKAGE_aarch64 := libcapstone-dev 4 or 5
 
 INFER_ALL_OBJECTS := $(call objects_of,$(wildcard registrar/infer/*.c))
 INFER_ALL_LDLIBS := $(foreach machine,$(INFER_MACHINES),$(INFER_LDLIBS_$(machine)))
-INFER_OBJECTS := $(BUILD)/registrar/support/buffer.o $(filter-out \
+INFER_OBJECTS := $(addprefix $(BUILD)/registrar/support/,buffer.o memory.o) $(filter-out \
     $(patsubst %,$(BUILD)/registrar/infer/%.o,$(filter-out $(INFER_HOST),$(INFER_MACHINES))),$(INFER_ALL_OBJECTS))
 
 ifneq ($(filter $(INFER_HOST),$(INFER_MACHINES)),)

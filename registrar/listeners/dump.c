@@ -5,12 +5,12 @@
 #include "registrar/support/buffer.h"
 #include "registrar/support/code_bytes.h"
 #include "registrar/support/files.h"
+#include "registrar/support/memory.h"
 #include "registrar/symfile/image.h"
 
 #include <inttypes.h>
 #include <jitsym/group.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static struct jsym_reporter dump_reporter = {.word = "dump"};
@@ -53,7 +53,7 @@ static bool write_next_file(const struct jsym_buffer *object)
 static void close_dump(void *context)
 {
     (void)context;
-    free(dump_folder);
+    jsym_free(dump_folder);
     dump_folder = NULL;
 }
 
@@ -96,4 +96,4 @@ static void dump_after_fork(void)
 }
 
 const struct jsym_output jsym_dump_output = {
-    .word = "dump", .open = open_dump, .close = close_dump, .after_fork = dump_after_fork};
+    .open = open_dump, .close = close_dump, .after_fork = dump_after_fork};

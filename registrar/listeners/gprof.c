@@ -5,10 +5,10 @@
 #include "registrar/listeners/outputs.h"
 #include "registrar/sampling/recorder.h"
 #include "registrar/support/files.h"
+#include "registrar/support/memory.h"
 #include "registrar/symfile/names.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     HISTOGRAM_TAG = 0,
@@ -64,7 +64,7 @@ static bool put_histogram(struct jsym_buffer *gmon, uint64_t *samples, uint32_t 
 static void put_histograms(struct jsym_buffer *gmon, const struct jsym_profile *profile)
 {
     uint32_t count = jsym_routine_count(profile) + 1;
-    uint64_t *samples = calloc(count, sizeof *samples);
+    uint64_t *samples = jsym_calloc(count, sizeof *samples);
     uint64_t period = JSYM_NANOSECONDS / profile->sample_rate;
 
     if (!samples) {
@@ -79,7 +79,7 @@ static void put_histograms(struct jsym_buffer *gmon, const struct jsym_profile *
         samples[i] = (samples[i] + period / 2) / period;
     while (put_histogram(gmon, samples, count, profile->sample_rate))
         continue;
-    free(samples);
+    jsym_free(samples);
 }
 
 /* Repeated arcs add up too. */
@@ -111,7 +111,7 @@ static void put_gmon(struct jsym_buffer *gmon, const struct jsym_profile *profil
 static bool create_symbols(struct jsym_image *image, const struct jsym_profile *profile)
 {
     uint32_t count = jsym_routine_count(profile);
-    jitsym_function *symbols = malloc((count + 1) * sizeof *symbols);
+    jitsym_function *symbols = jsym_malloc((count + 1) * sizeof *symbols);
 
     if (!symbols)
         return false;
@@ -125,7 +125,7 @@ static bool create_symbols(struct jsym_image *image, const struct jsym_profile *
     struct jsym_image_contents contents = {
         .functions = symbols, .count = count + 1, .texts = &text, .text_count = 1};
     bool created = jsym_image_create(image, &jsym_names_format, &contents);
-    free(symbols);
+    jsym_free(symbols);
     return created;
 }
 
@@ -165,4 +165,4 @@ static jitsym_status open_gprof(jitsym_listener *listener)
 }
 
 const struct jsym_output jsym_gprof_output = {
-    .word = "gprof", .open = open_gprof, .save = jsym_recorder_save, .close = jsym_recorder_close};
+    .open = open_gprof, .save = jsym_recorder_save, .close = jsym_recorder_close};

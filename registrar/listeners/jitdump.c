@@ -7,6 +7,7 @@
 #include "registrar/listeners/log.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/support/code_bytes.h"
+#include "registrar/support/memory.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -87,13 +88,13 @@ static bool append_with_code(const void *code, size_t size, size_t code_at)
 static void append_with_copy_of_code(const jitsym_function *function, size_t code_at)
 {
     size_t size = jitsym_function_size(function);
-    void *copy = malloc(size);
+    void *copy = jsym_malloc(size);
 
     if (copy)
         jsym_copy_code(copy, function);
     if (!copy || !append_with_code(copy, size, code_at))
         jsym_log_fail(&jitdump_file, copy ? NULL : "out of memory");
-    free(copy);
+    jsym_free(copy);
 }
 
 static void log_at(uint64_t time, const jitsym_function *function)
@@ -173,8 +174,7 @@ static void jitdump_after_fork(void)
     jsym_log_after_fork(&jitdump_file);
 }
 
-const struct jsym_output jsym_jitdump_output = {.word = "jitdump",
-                                                .open = open_jitdump,
+const struct jsym_output jsym_jitdump_output = {.open = open_jitdump,
                                                 .save = jsym_log_save,
                                                 .close = close_jitdump,
                                                 .after_fork = jitdump_after_fork};

@@ -1,11 +1,11 @@
 #include "registrar/listeners/log.h"
 
 #include "registrar/core/peers.h"
+#include "registrar/support/memory.h"
 #include "registrar/support/write_signals.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -89,7 +89,7 @@ void jsym_log_close(struct jsym_log *log)
 {
     turn_log_off(log);
     if (log->path.folder != log->fixed_folder)
-        free((char *)log->path.folder);
+        jsym_free((char *)log->path.folder);
     log->path.folder = NULL;
 }
 

@@ -138,8 +138,7 @@ static void oprofile_after_fork(void)
         sink->after_fork();
 }
 
-const struct jsym_output jsym_oprofile_output = {.word = "oprofile",
-                                                 .load_libraries = jsym_load_oprofile_agent,
+const struct jsym_output jsym_oprofile_output = {.load_libraries = jsym_load_oprofile_agent,
                                                  .open = open_oprofile,
                                                  .save = save_oprofile,
                                                  .close = close_oprofile,

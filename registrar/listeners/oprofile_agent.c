@@ -3,11 +3,11 @@
 #include "registrar/support/code_bytes.h"
 #include "registrar/support/files.h"
 #include "registrar/support/libraries.h"
+#include "registrar/support/memory.h"
 #include "registrar/support/write_signals.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* Each but open_agent returns 0 on success. */
@@ -45,13 +45,13 @@ static bool adopt_library(void *handle)
     if (!found.open_agent || !found.close_agent || !found.write_code || !found.write_lines ||
         !found.unload_code)
         return false;
-    struct calls *kept = malloc(sizeof *kept);
+    struct calls *kept = jsym_malloc(sizeof *kept);
     if (!kept)
         return false;
     *kept = found;
     if (atomic_compare_exchange_strong(&library, &none, kept))
         return true;
-    free(kept);
+    jsym_free(kept);
     return false;
 }
 
@@ -178,10 +178,10 @@ static void agent_follow_fork(void)
 /* libopagent would fault on code that it cannot read, and takes NULL for "no bytes". */
 static const void *code_if_readable(const jitsym_function *function)
 {
-    void *scratch = malloc(jitsym_function_size(function));
+    void *scratch = jsym_malloc(jitsym_function_size(function));
     bool readable = scratch && jsym_copy_code(scratch, function);
 
-    free(scratch);
+    jsym_free(scratch);
     return readable ? jitsym_function_code(function) : NULL;
 }
 

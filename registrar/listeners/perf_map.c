@@ -56,8 +56,7 @@ static void perf_map_after_fork(void)
     jsym_log_after_fork(&map_file);
 }
 
-const struct jsym_output jsym_perf_map_output = {.word = "perf-map",
-                                                 .open = open_perf_map,
+const struct jsym_output jsym_perf_map_output = {.open = open_perf_map,
                                                  .save = jsym_log_save,
                                                  .close = close_perf_map,
                                                  .after_fork = perf_map_after_fork};

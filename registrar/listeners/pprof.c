@@ -97,8 +97,5 @@ static void pprof_after_fork(void)
     jsym_log_after_fork(&listing);
 }
 
-const struct jsym_output jsym_pprof_output = {.word = "pprof",
-                                              .open = open_pprof,
-                                              .save = save_pprof,
-                                              .close = close_pprof,
-                                              .after_fork = pprof_after_fork};
+const struct jsym_output jsym_pprof_output = {
+    .open = open_pprof, .save = save_pprof, .close = close_pprof, .after_fork = pprof_after_fork};

@@ -1,4 +1,4 @@
-/* stats: the figures of jitsym_get_stats, on standard error at exit. */
+/* stats: the figures of jitsym_get_stats, as messages at exit. */
 #include "registrar/core/stats.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/sampling/tables.h"
@@ -10,7 +10,8 @@ static bool is_on;
 
 static void print_amounts(const char *label, uint64_t functions, uint64_t code, uint64_t metadata)
 {
-    jsym_say("%s: %" PRIu64 " functions, %" PRIu64 " code bytes, %" PRIu64 " metadata bytes", label,
+    jsym_say(JITSYM_LOG_INFO,
+             "%s: %" PRIu64 " functions, %" PRIu64 " code bytes, %" PRIu64 " metadata bytes", label,
              functions, code, metadata);
 }
 
@@ -25,10 +26,11 @@ static void print_stats(void)
     print_amounts("total", stats.total_functions, stats.total_code_bytes,
                   stats.total_metadata_bytes);
     if (stats.total_object_bytes)
-        jsym_say("objects: %" PRIu64 " bytes live, %" PRIu64 " in total", stats.live_object_bytes,
-                 stats.total_object_bytes);
+        jsym_say(JITSYM_LOG_INFO, "objects: %" PRIu64 " bytes live, %" PRIu64 " in total",
+                 stats.live_object_bytes, stats.total_object_bytes);
     if (totals.calls || totals.calls_dropped)
-        jsym_say("calls: %" PRIu64 " on %" PRIu64 " arcs, %" PRIu64 " dropped, %" PRIu64 " skipped",
+        jsym_say(JITSYM_LOG_INFO,
+                 "calls: %" PRIu64 " on %" PRIu64 " arcs, %" PRIu64 " dropped, %" PRIu64 " skipped",
                  totals.calls, totals.arcs, totals.calls_dropped, totals.calls_skipped);
 }
 
@@ -46,8 +48,5 @@ static void close_stats(void *context)
     is_on = false;
 }
 
-const struct jsym_output jsym_stats_output = {.word = "stats",
-                                              .open = open_stats,
-                                              .close = close_stats,
-                                              .at_exit = print_stats,
-                                              .never_cancels = true};
+const struct jsym_output jsym_stats_output = {
+    .open = open_stats, .close = close_stats, .at_exit = print_stats, .never_cancels = true};

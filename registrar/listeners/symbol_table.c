@@ -6,10 +6,10 @@
 #include "registrar/core/module.h"
 #include "registrar/core/peers.h"
 #include "registrar/listeners/outputs.h"
+#include "registrar/support/memory.h"
 #include "registrar/support/word_map.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 struct entry {
@@ -91,7 +91,8 @@ static bool make_room_at_back(void)
         return true;
 
     uint32_t capacity = back->capacity ? 2 * back->capacity : FEWEST_SYMBOLS;
-    struct entry *entries = capacity ? realloc(back->entries, capacity * sizeof *entries) : NULL;
+    struct entry *entries =
+        capacity ? jsym_realloc(back->entries, capacity * sizeof *entries) : NULL;
     if (!entries)
         return false;
     back->entries = entries;
@@ -105,8 +106,8 @@ static jitsym_status symbol_table_reserve(void *context, const jitsym_function *
     size_t name_size = strlen(name) + 1;
 
     (void)context;
-    free(reserved_name);
-    reserved_name = malloc(name_size);
+    jsym_free(reserved_name);
+    reserved_name = jsym_malloc(name_size);
     if (!reserved_name || !jsym_word_map_reserve(&number_by_code) || !make_room_at_back())
         return JITSYM_ERROR_NO_MEMORY;
     memcpy(reserved_name, name, name_size);
@@ -152,7 +153,7 @@ static void symbol_table_freed(void *context, const jitsym_function *function)
     change_both(index, last, front->count - 1);
     if (index < front->count)
         jsym_word_map_set(&number_by_code, (uintptr_t)last.start, index + 1);
-    free((char *)name);
+    jsym_free((char *)name);
 }
 
 static void free_all(void *context)
@@ -160,16 +161,16 @@ static void free_all(void *context)
     (void)context;
     publish_table(NULL);
     for (uint32_t i = 0; i < front->count; i++)
-        free((char *)front->entries[i].name);
-    free(front->entries);
-    free(back->entries);
+        jsym_free((char *)front->entries[i].name);
+    jsym_free(front->entries);
+    jsym_free(back->entries);
     *front = *back = (struct symbol_table){0};
     jsym_word_map_free(&number_by_code);
 }
 
 static void symbol_table_settled(void *context)
 {
-    free(reserved_name);
+    jsym_free(reserved_name);
     reserved_name = NULL;
     if (!front->count)
         free_all(context);
@@ -186,4 +187,4 @@ static jitsym_status open_symbol_table(jitsym_listener *listener)
 }
 
 const struct jsym_output jsym_symbol_table_output = {
-    .word = "symbol-table", .open = open_symbol_table, .close = free_all, .never_cancels = true};
+    .open = open_symbol_table, .close = free_all, .never_cancels = true};

@@ -395,8 +395,7 @@ static void shut_down(void)
     has_shut_down = true;
 }
 
-const struct jsym_output jsym_vtune_output = {.word = "vtune",
-                                              .load_libraries = load_collector,
+const struct jsym_output jsym_vtune_output = {.load_libraries = load_collector,
                                               .open = open_vtune,
                                               .close = close_vtune,
                                               .at_exit = shut_down};

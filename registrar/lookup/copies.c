@@ -8,10 +8,10 @@
 #include "registrar/core/registry.h"
 #include "registrar/lookup/checkpoints.h"
 #include "registrar/lookup/index.h"
+#include "registrar/support/memory.h"
 
 #include <jitsym/lookup.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 static atomic_bool enabled;
 static struct jsym_copy *reserved;
@@ -32,7 +32,7 @@ jitsym_status jsym_find_copy(uintptr_t pc, const struct jsym_copy **copy)
 static void dispose_of_copy(struct jsym_garbage *garbage)
 {
     jsym_release_references(&((struct jsym_copy *)garbage)->function);
-    free(garbage);
+    jsym_free(garbage);
 }
 
 static jitsym_status lookup_reserve(void *context, const jitsym_function *function)
@@ -41,11 +41,11 @@ static jitsym_status lookup_reserve(void *context, const jitsym_function *functi
     size_t pointers = function->file_count * sizeof(struct jsym_shared *);
     size_t checkpoints = jsym_checkpoint_bytes(function);
     struct jsym_copy *copy =
-        malloc(sizeof *copy + pointers + function->record_length + checkpoints);
+        jsym_malloc(sizeof *copy + pointers + function->record_length + checkpoints);
 
     (void)context;
     if (!copy || !jsym_index_reserve()) {
-        free(copy);
+        jsym_free(copy);
         return JITSYM_ERROR_NO_MEMORY;
     }
     copy->garbage.dispose = dispose_of_copy;

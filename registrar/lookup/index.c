@@ -4,8 +4,7 @@
 #include "registrar/lookup/index.h"
 
 #include "format/arch.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 enum {
     FANOUT = 32,
@@ -93,7 +92,7 @@ static struct node *take_spare(void)
 static bool reserve_nodes_for(const struct node *top)
 {
     while (spare_count < spares_for(top)) {
-        struct node *node = malloc(sizeof *node);
+        struct node *node = jsym_malloc(sizeof *node);
         if (!node)
             return false;
         add_spare(&node->garbage);
@@ -106,7 +105,7 @@ static void dispose_of_node(struct jsym_garbage *node)
     if (spare_count < spares_for(root))
         add_spare(node);
     else
-        free(node);
+        jsym_free(node);
 }
 
 static struct index_slot make_node(unsigned level, const struct index_slot *slots, unsigned count)
@@ -263,5 +262,5 @@ void jsym_index_settle(void)
     }
     jsym_collect();
     while (!root && spares)
-        free(take_spare());
+        jsym_free(take_spare());
 }

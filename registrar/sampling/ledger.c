@@ -2,9 +2,8 @@
 
 #include "registrar/sampling/sampler.h"
 #include "registrar/sampling/tables.h"
+#include "registrar/support/memory.h"
 #include "registrar/support/text.h"
-
-#include <stdlib.h>
 
 enum { BLOCK_SIZE = 256 };
 
@@ -60,7 +59,7 @@ static void free_line_table(uint64_t address)
 
     if (table)
         jsym_buffer_free(&table->rows);
-    free(table);
+    jsym_free(table);
 }
 
 /* NULL if memory has run out. */
@@ -72,7 +71,7 @@ static const struct line_table *line_table_of(struct jsym_ledger *ledger,
 
     if (table)
         return table;
-    table = calloc(1, sizeof *table);
+    table = jsym_calloc(1, sizeof *table);
     if (table)
         jitsym_function_lines(function, keep_row, table);
     if (table && !table->rows.failed && jsym_word_map_set(tables, routine, (uintptr_t)table))

@@ -6,9 +6,9 @@
 #include "registrar/sampling/sampler.h"
 #include "registrar/sampling/tables.h"
 #include "registrar/support/files.h"
+#include "registrar/support/memory.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 struct writing {
@@ -46,7 +46,8 @@ static void hold_sampler(const char *word)
     jitsym_status status = jsym_sampler_hold();
 
     if (status && !has_reported)
-        jsym_say("the %s output will have no samples: %s", word, jitsym_strerror(status));
+        jsym_say(JITSYM_LOG_WARNING, "the %s output will have no samples: %s", word,
+                 jitsym_strerror(status));
     has_reported |= status != JITSYM_OK;
 }
 
@@ -118,7 +119,7 @@ static bool run_profile_writer(struct jsym_task *task)
     recorder->has_failed |= !written;
     jsym_unlock();
     jsym_profile_free(&writing->profile);
-    free(writing);
+    jsym_free(writing);
     return written;
 }
 
@@ -129,7 +130,7 @@ bool jsym_recorder_save(void *context)
     if (recorder->has_failed)
         return false;
     size_t folder_size = strlen(recorder->folder) + 1;
-    struct writing *writing = malloc(sizeof *writing + folder_size);
+    struct writing *writing = jsym_malloc(sizeof *writing + folder_size);
     if (!writing) {
         jsym_report_no_memory(recorder->reporter);
         recorder->has_failed = true;
@@ -150,6 +151,6 @@ void jsym_recorder_close(void *context)
 
     jsym_sampler_release();
     jsym_ledger_free(&recorder->ledger);
-    free(recorder->folder);
+    jsym_free(recorder->folder);
     recorder->folder = NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "registrar/core/lock.h"
 #include "registrar/support/files.h"
+#include "registrar/support/memory.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -151,7 +152,7 @@ static jitsym_status create_folder(void)
         *folder.path = '\0';
         status = JITSYM_ERROR_OUTPUT_FAILED;
     }
-    free(parent);
+    jsym_free(parent);
     return status;
 }
 

@@ -4,9 +4,9 @@
 #include "registrar/core/module.h"
 #include "registrar/core/shared.h"
 #include "registrar/source/folder.h"
+#include "registrar/support/memory.h"
 
 #include <jitsym/source.h>
-#include <stdlib.h>
 
 struct jitsym_source {
     struct jsym_shared_owner owner;
@@ -30,7 +30,7 @@ static void on_unused(struct jsym_shared_owner *owner)
         source = unused_sources;
         unused_sources = source->next_unused;
         jsym_remove_text(source->text, strrchr(source->path, '/') + 1);
-        free(source);
+        jsym_free(source);
     }
 }
 
@@ -40,7 +40,7 @@ __attribute__((destructor(101))) static void free_sources_when_unloaded(void)
         return;
     for (jitsym_source *next; unused_sources; unused_sources = next) {
         next = unused_sources->next_unused;
-        free(unused_sources);
+        jsym_free(unused_sources);
     }
     jsym_unlock();
 }
@@ -62,7 +62,7 @@ static void make_file_name(const char *name, size_t length, char file_name[NAME_
 
 static jitsym_source *new_source(const char *path)
 {
-    jitsym_source *source = malloc(sizeof *source + strlen(path) + 1);
+    jitsym_source *source = jsym_malloc(sizeof *source + strlen(path) + 1);
 
     if (source) {
         *source = (jitsym_source){.owner = {on_unused}};
@@ -84,7 +84,7 @@ static jitsym_status add_with_file(const char *file_name, const char *text, size
     jitsym_source *source = new_source(path);
     uint32_t file_id = source ? jsym_shared_acquire(JSYM_SHARED_FILE, path, strlen(path) + 1) : 0;
     if (!file_id) {
-        free(source);
+        jsym_free(source);
         jsym_remove_text(id, file_name);
         return JITSYM_ERROR_NO_MEMORY;
     }
@@ -136,6 +136,6 @@ jitsym_status jitsym_release_source(jitsym_source *source)
     if (source->file_id)
         jsym_shared_release((struct jsym_cursor){id, jsym_put_uleb(id, source->file_id), false}, 0);
     else
-        free(source);
+        jsym_free(source);
     return jsym_leave(JITSYM_OK);
 }

@@ -1,13 +1,13 @@
 #include "registrar/support/buffer.h"
 
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 enum { SMALLEST_CAPACITY = 256, LARGEST_KEPT = 64 << 10 };
 
 bool jsym_buffer_grow(struct jsym_buffer *buffer, size_t room)
 {
     size_t capacity = buffer->length + room + buffer->capacity + SMALLEST_CAPACITY;
-    uint8_t *bytes = buffer->failed ? NULL : realloc(buffer->bytes, capacity);
+    uint8_t *bytes = buffer->failed ? NULL : jsym_realloc(buffer->bytes, capacity);
 
     if (!bytes) {
         buffer->failed = true;
@@ -20,7 +20,7 @@ bool jsym_buffer_grow(struct jsym_buffer *buffer, size_t room)
 
 void jsym_buffer_free(struct jsym_buffer *buffer)
 {
-    free(buffer->bytes);
+    jsym_free(buffer->bytes);
     *buffer = (struct jsym_buffer){0};
 }
 

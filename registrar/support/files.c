@@ -1,5 +1,6 @@
 #include "registrar/support/files.h"
 
+#include "registrar/support/memory.h"
 #include "registrar/support/write_signals.h"
 
 #include <errno.h>
@@ -37,7 +38,7 @@ static char *make_absolute(const char *path)
 
     if (*path != '/' && !*base && !(base = getcwd(current, sizeof current)))
         return NULL;
-    char *joined = malloc(strlen(base) + 1 + strlen(path) + 1);
+    char *joined = jsym_malloc(strlen(base) + 1 + strlen(path) + 1);
     if (joined)
         stpcpy(stpcpy(stpcpy(joined, base), *base ? "/" : ""), path);
     else
@@ -59,7 +60,7 @@ jitsym_status jsym_find_folder(struct jsym_reporter *reporter, char **folder)
     bool usable = fd >= 0 && faccessat(AT_FDCWD, *folder, W_OK | X_OK, AT_EACCESS) == 0;
     if (!usable) {
         jsym_report_errno(reporter, *folder ? *folder : setting);
-        free(*folder);
+        jsym_free(*folder);
         *folder = NULL;
     }
     if (fd >= 0)

@@ -14,7 +14,8 @@
 
 enum { JSYM_LONGEST_FILE_NAME = 64 };
 
-/* Stores JITSYM_DIR, or the default, as an absolute path from malloc. Checks that it is there. */
+/* Stores JITSYM_DIR, or the default, as an absolute path from jsym_malloc. Checks that it is there.
+ */
 jitsym_status jsym_find_folder(struct jsym_reporter *reporter, char **folder);
 
 struct jsym_file_path {

@@ -1,12 +1,17 @@
-/* What the library says on standard error. None of it needs the library's lock. */
+/* The library's messages. Only the first call needs the library's lock. */
 #ifndef JSYM_REPORT_H
 #define JSYM_REPORT_H
 
+#include <jitsym/embed.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* Prints "jitsym: " and one line. It takes no stdio lock and raises no signal. */
-__attribute__((format(printf, 1, 2))) void jsym_say(const char *format, ...);
+void jsym_redirect_messages(jitsym_log_callback *callback, void *context);
+
+/* Gives one line to the JIT's callback, or prints it after "jitsym: " on standard error. It takes
+ * no stdio lock and raises no signal. */
+__attribute__((format(printf, 2, 3))) void jsym_say(jitsym_log_level level, const char *format,
+                                                    ...);
 
 /* Each output has one. */
 struct jsym_reporter {

@@ -1,8 +1,7 @@
 #include "registrar/support/word_map.h"
 
 #include "registrar/support/hash.h"
-
-#include <stdlib.h>
+#include "registrar/support/memory.h"
 
 enum { SMALLEST_SLOT_COUNT = 16 };
 
@@ -37,13 +36,14 @@ bool jsym_word_map_reserve(struct jsym_word_map *map)
         return true;
 
     size_t slot_count = map->slot_count ? 2 * map->slot_count : SMALLEST_SLOT_COUNT;
-    struct jsym_word_map grown = {calloc(slot_count, sizeof *grown.slots), slot_count, map->count};
+    struct jsym_word_map grown = {jsym_calloc(slot_count, sizeof *grown.slots), slot_count,
+                                  map->count};
     if (!grown.slots)
         return false;
     for (size_t i = 0; i < map->slot_count; i++)
         if (map->slots[i].value)
             *find(&grown, map->slots[i].key) = map->slots[i];
-    free(map->slots);
+    jsym_free(map->slots);
     *map = grown;
     return true;
 }
@@ -80,6 +80,6 @@ uint64_t jsym_word_map_remove(struct jsym_word_map *map, uint64_t key)
 
 void jsym_word_map_free(struct jsym_word_map *map)
 {
-    free(map->slots);
+    jsym_free(map->slots);
     *map = (struct jsym_word_map){0};
 }

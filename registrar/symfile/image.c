@@ -9,9 +9,9 @@
 #include "registrar/symfile/image.h"
 
 #include "registrar/support/hash.h"
+#include "registrar/support/memory.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     FIRST_OWN_SECTION = JSYM_SECTION_STRINGS + 1,
@@ -291,7 +291,8 @@ static bool allocate(struct jsym_image *image, const struct jsym_extent *extent,
         size += align(extent->bytes[part]);
     while (with_room && lookup_slots < extent->bytes[JSYM_PART_SYMBOLS] / sizeof(Elf64_Sym) * 3 / 2)
         lookup_slots *= 2;
-    image->bytes = size <= LARGEST_IMAGE ? malloc(size + lookup_slots * sizeof(uint16_t)) : NULL;
+    image->bytes =
+        size <= LARGEST_IMAGE ? jsym_malloc(size + lookup_slots * sizeof(uint16_t)) : NULL;
     if (!image->bytes)
         return false;
 
@@ -422,5 +423,5 @@ bool jsym_image_create(struct jsym_image *image, const struct jsym_format *forma
 
 void jsym_image_destroy(struct jsym_image *image)
 {
-    free(image->bytes);
+    jsym_free(image->bytes);
 }

@@ -6,9 +6,9 @@
 
 #include "registrar/core/peers.h"
 #include "registrar/support/libraries.h"
+#include "registrar/support/memory.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #if defined __x86_64__
 #define NONGNU_TARGET "x86_64"
@@ -120,7 +120,7 @@ static void add_head(struct jsym_dyn_info *head)
 
 bool jsym_nongnu_reserve(void)
 {
-    if (!ranges.head && (ranges.head = malloc(sizeof *ranges.head)))
+    if (!ranges.head && (ranges.head = jsym_malloc(sizeof *ranges.head)))
         add_head(ranges.head);
     if (!ranges.spare && ranges.quarantined > QUARANTINE) {
         ranges.spare = ranges.oldest;
@@ -128,7 +128,7 @@ bool jsym_nongnu_reserve(void)
         ranges.quarantined--;
     }
     if (!ranges.spare)
-        ranges.spare = calloc(1, sizeof *ranges.spare);
+        ranges.spare = jsym_calloc(1, sizeof *ranges.spare);
     return ranges.head && ranges.spare;
 }
 

@@ -3,6 +3,7 @@
 #include "registrar/unwind/output.h"
 
 #include "registrar/core/lock.h"
+#include "registrar/support/memory.h"
 #include "registrar/support/report.h"
 #include "registrar/support/word_map.h"
 #include "registrar/unwind/llvm.h"
@@ -12,7 +13,6 @@
 #include "registrar/unwind/tree.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 struct unwinding {
     struct jsym_libgcc libgccs[JSYM_MAX_LIBGCCS];
@@ -81,7 +81,7 @@ static void withdraw(struct unwinding *unwinding, struct jsym_unwind_entry *entr
         if (unwinding->has_nongnu)
             jsym_nongnu_remove(*range_of(entry));
     }
-    free(block_of(unwinding, entry));
+    jsym_free(block_of(unwinding, entry));
 }
 
 static void forget(struct unwinding *unwinding, uintptr_t start)
@@ -103,7 +103,7 @@ static jitsym_status unwind_reserve(void *context, const jitsym_function *functi
         omitted = JSYM_ALL_UNWINDERS;
     if (!function->shape_id)
         return JITSYM_OK;
-    char *block = malloc(unwinding->prefix_size + jsym_unwind_entry_bound(function));
+    char *block = jsym_malloc(unwinding->prefix_size + jsym_unwind_entry_bound(function));
     if (!block)
         return JITSYM_ERROR_NO_MEMORY;
     unwinding->reserved = (void *)(block + unwinding->prefix_size);
@@ -160,7 +160,7 @@ static void unwind_settled(void *context)
         if (unwinding->tables[i])
             jsym_unwind_tables_settle(unwinding->tables[i]);
     if (unwinding->reserved)
-        free(block_of(unwinding, unwinding->reserved));
+        jsym_free(block_of(unwinding, unwinding->reserved));
     unwinding->reserved = NULL;
     if (!unwinding->entries.count)
         jsym_word_map_free(&unwinding->entries);
@@ -180,7 +180,7 @@ static void close_unwind(void *context)
         if (unwinding->tables[i])
             jsym_unwind_tables_close(unwinding->tables[i]);
     jsym_word_map_free(&unwinding->entries);
-    free(unwinding);
+    jsym_free(unwinding);
 }
 
 static jitsym_status find_unwinders(struct unwinding *unwinding)
@@ -206,7 +206,7 @@ static jitsym_status find_unwinders(struct unwinding *unwinding)
 
 static jitsym_status open_unwind(jitsym_listener *listener)
 {
-    struct unwinding *unwinding = calloc(1, sizeof *unwinding);
+    struct unwinding *unwinding = jsym_calloc(1, sizeof *unwinding);
     jitsym_status status = unwinding && jsym_own_fdes_open(&unwinding->entries)
                                ? find_unwinders(unwinding)
                                : JITSYM_ERROR_NO_MEMORY;
@@ -233,8 +233,7 @@ static void load_unwinders(void)
     jsym_unlock();
 }
 
-const struct jsym_output jsym_unwind_output = {.word = "unwind",
-                                               .open = open_unwind,
+const struct jsym_output jsym_unwind_output = {.open = open_unwind,
                                                .close = close_unwind,
                                                .load_libraries = load_unwinders,
                                                .never_cancels = true};

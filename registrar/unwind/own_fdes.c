@@ -4,6 +4,7 @@
 #include "registrar/core/store.h"
 #include "registrar/unwind/entry.h"
 #include "registrar/unwind/libgcc.h"
+#include "registrar/unwind/output.h"
 
 atomic_bool jsym_unwind_is_known_off;
 

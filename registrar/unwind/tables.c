@@ -10,10 +10,10 @@
 
 #include "registrar/core/store.h"
 #include "registrar/support/buffer.h"
+#include "registrar/support/memory.h"
 #include "registrar/symfile/dwarf_frame.h"
 
 #include <stdatomic.h>
-#include <stdlib.h>
 
 enum {
     /* A change copies one table, and a throw walks past all of them. */
@@ -117,7 +117,7 @@ static void add_and_have_sorted(const struct jsym_libgcc *libgcc, struct unwind_
 
 static struct jsym_fde_vector *allocate_vector(size_t capacity)
 {
-    return malloc(sizeof(struct jsym_fde_vector) + capacity * sizeof(uint8_t *));
+    return jsym_malloc(sizeof(struct jsym_fde_vector) + capacity * sizeof(uint8_t *));
 }
 
 static void copy_vector(struct jsym_fde_vector *to, const struct jsym_fde_vector *from)
@@ -169,7 +169,7 @@ static bool resize(struct jsym_unwind_tables *tables, struct unwind_table *table
         return false;
     copy_vector(vector, table->vector);
     show(tables, table, vector);
-    free(table->vector);
+    jsym_free(table->vector);
     table->vector = vector;
     table->capacity = capacity;
     return true;
@@ -245,7 +245,7 @@ static struct unwind_table *create_table(struct jsym_unwind_tables *tables, size
                                          const uint8_t *const *fdes, size_t count)
 {
     size_t capacity = count < MIN_CAPACITY ? MIN_CAPACITY : 2 * count;
-    struct unwind_table *table = malloc(sizeof *table);
+    struct unwind_table *table = jsym_malloc(sizeof *table);
     struct jsym_fde_vector *vector = allocate_vector(capacity);
 
     tables->list.failed = false;
@@ -263,8 +263,8 @@ static struct unwind_table *create_table(struct jsym_unwind_tables *tables, size
             return table;
         }
     }
-    free(table);
-    free(vector);
+    jsym_free(table);
+    jsym_free(vector);
     return NULL;
 }
 
@@ -279,10 +279,10 @@ static void drop_table(struct jsym_unwind_tables *tables, struct unwind_table *t
 
     table->object.vector = table->libgccs_vector;
     tables->libgcc.remove(table->vector->registered);
-    free(table->vector);
+    jsym_free(table->vector);
     while (table && !--table->references) {
         struct unwind_table *origin = table->origin;
-        free(table);
+        jsym_free(table);
         table = origin;
     }
 }
@@ -400,11 +400,11 @@ bool jsym_unwind_tables_open(const struct jsym_libgcc *libgcc, struct jsym_unwin
     if (!has_known_list(libgcc))
         return true;
 
-    struct jsym_unwind_tables *made = malloc(sizeof *made);
+    struct jsym_unwind_tables *made = jsym_malloc(sizeof *made);
     struct jsym_fde_vector *snapshot = allocate_vector(MAX_FDES);
     if (!made || !snapshot) {
-        free(made);
-        free(snapshot);
+        jsym_free(made);
+        jsym_free(snapshot);
         return false;
     }
     *made = (struct jsym_unwind_tables){.libgcc = *libgcc, .snapshot = snapshot};
@@ -416,6 +416,6 @@ bool jsym_unwind_tables_open(const struct jsym_libgcc *libgcc, struct jsym_unwin
 void jsym_unwind_tables_close(struct jsym_unwind_tables *tables)
 {
     jsym_buffer_free(&tables->list);
-    free(tables->snapshot);
-    free(tables);
+    jsym_free(tables->snapshot);
+    jsym_free(tables);
 }

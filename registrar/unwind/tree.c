@@ -3,9 +3,8 @@
  * fails from there on, so that tail gets a registration of its own. */
 #include "registrar/unwind/tree.h"
 
+#include "registrar/support/memory.h"
 #include "registrar/symfile/dwarf_frame.h"
-
-#include <stdlib.h>
 
 struct jsym_tail {
     struct jsym_tail *next;
@@ -42,7 +41,7 @@ static struct jsym_tail *add_tail(const struct jsym_libgcc *libgcc,
     memcpy(&fde_length, entry->fde, sizeof fde_length);
     size_t cie_size = (size_t)(entry->fde - entry->cie);
     size_t size = cie_size + fde_length + 2 * sizeof(uint32_t);
-    struct jsym_tail *tail = malloc(sizeof *tail + size);
+    struct jsym_tail *tail = jsym_malloc(sizeof *tail + size);
     if (!tail)
         return NULL;
     tail->next = NULL;
@@ -79,7 +78,7 @@ void jsym_unwind_tree_remove(const struct jsym_libgcc *libgcc,
 {
     /* By rising start, since libgcc looks only at the first registration that holds the key. */
     libgcc->remove(entry->fde);
-    for (struct jsym_tail *tail; (tail = registration->tails); free(tail)) {
+    for (struct jsym_tail *tail; (tail = registration->tails); jsym_free(tail)) {
         registration->tails = tail->next;
         set_start(tail, tail->start, entry->end);
         libgcc->remove(tail->fde);

@@ -41,7 +41,7 @@ static struct choice parse_simply(char *text, size_t *unknown_words)
     for (char *word; (word = strsep(&text, ","));) {
         unsigned set = 0;
         for (unsigned row = 0; row < OUTPUT_COUNT; row++)
-            set |= (unsigned)(strcasecmp(word, outputs[row]->word) == 0) << row;
+            set |= (unsigned)(strcasecmp(word, outputs[row].word) == 0) << row;
         bool is_off = strcasecmp(word, "off") == 0;
         *unknown_words += *word && !set && !is_off;
         choice.set |= set;

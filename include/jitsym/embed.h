@@ -1,0 +1,51 @@
+/* For a runtime that has its own allocator or its own log. The rules at the top of <jitsym.h> hold
+ * here too.
+ *
+ * A hook may be called on any thread, on several at once, and with the library's lock held. It must
+ * return normally, must not call jitsym, and must not wait for a thread that may be calling jitsym.
+ */
+#ifndef JITSYM_EMBED_H
+#define JITSYM_EMBED_H
+
+#include <jitsym.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* All three are needed. They work as malloc, realloc and free do: blocks have malloc's alignment,
+ * NULL means that memory has run out, and none is a cancellation point. `size` is never 0 and
+ * `block` is never NULL. A forked child goes on calling them. */
+typedef struct jitsym_allocator {
+    size_t struct_size; /* sizeof(jitsym_allocator) */
+    void *context;      /* passed to each */
+    void *(*allocate)(void *context, size_t size);
+    void *(*reallocate)(void *context, void *block, size_t size);
+    void (*release)(void *context, void *block);
+} jitsym_allocator;
+
+/* Has the core library take its heap memory from a copy of `allocator`. Call it once, before any
+ * call but jitsym_set_log; once the library has an allocator in use, this returns
+ * JITSYM_ERROR_ALLOCATOR_IN_USE. The hooks must work until the process ends or the library is
+ * unloaded. libjitsym-object, libjitsym-infer and the C library's own calls still use malloc. */
+JITSYM_API jitsym_status jitsym_set_allocator(const jitsym_allocator *allocator);
+
+/* Later releases may add levels. */
+typedef enum jitsym_log_level {
+    JITSYM_LOG_WARNING = 0, /* an output is unknown, was left out or has failed */
+    JITSYM_LOG_INFO = 1     /* what the "stats" output reports at exit */
+} jitsym_log_level;
+
+/* `message` is one line with no newline, and is valid until the callback returns. */
+typedef void jitsym_log_callback(void *context, jitsym_log_level level, const char *message);
+
+/* Sends the library's messages to `callback` instead of standard error; NULL changes that back.
+ * Messages may come from an exit handler. One that another thread has begun may still reach the
+ * earlier callback after this returns. */
+JITSYM_API void jitsym_set_log(jitsym_log_callback *callback, void *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,64 @@
+/* What is compiled in. Define any of these as 0 or 1; JITSYM_MINIMAL changes the defaults.
+ * packaging/switches.txt says which files each one takes out of the amalgamation. */
+#ifndef JSYM_SWITCHES_H
+#define JSYM_SWITCHES_H
+
+#ifdef JITSYM_MINIMAL
+#define JSYM_WITH_EXTRAS 0
+#else
+#define JSYM_WITH_EXTRAS 1
+#endif
+
+/* The outputs. */
+#ifndef JITSYM_WITH_GDB
+#define JITSYM_WITH_GDB 1
+#endif
+#ifndef JITSYM_WITH_GDB_READER
+#define JITSYM_WITH_GDB_READER 1
+#endif
+#ifndef JITSYM_WITH_LLDB
+#define JITSYM_WITH_LLDB 1
+#endif
+#ifndef JITSYM_WITH_PERF_MAP
+#define JITSYM_WITH_PERF_MAP JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_JITDUMP
+#define JITSYM_WITH_JITDUMP JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_VTUNE
+#define JITSYM_WITH_VTUNE JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_OPROFILE
+#define JITSYM_WITH_OPROFILE JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_PPROF
+#define JITSYM_WITH_PPROF JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_GPROF
+#define JITSYM_WITH_GPROF JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_SYMBOL_TABLE
+#define JITSYM_WITH_SYMBOL_TABLE JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_DUMP
+#define JITSYM_WITH_DUMP JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_STATS
+#define JITSYM_WITH_STATS JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_UNWIND
+#define JITSYM_WITH_UNWIND JSYM_WITH_EXTRAS
+#endif
+
+/* The calls of <jitsym/profile.h>, <jitsym/lookup.h> and <jitsym/source.h>. */
+#ifndef JITSYM_WITH_PROFILE
+#define JITSYM_WITH_PROFILE JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_LOOKUP
+#define JITSYM_WITH_LOOKUP JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_SOURCE
+#define JITSYM_WITH_SOURCE JSYM_WITH_EXTRAS
+#endif
+
+#endif
