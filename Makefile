@@ -1,9 +1,15 @@
 # Targets: all, demo, check, lint, bench, install, uninstall, dist, amalgamation, clean.
-# Settings: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX, DESTDIR, BUILD, GDB.
+# Settings: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX, DESTDIR, BUILD, GDB. V=1 prints the commands.
 
 BUILD ?= build
 GDB ?= $(if $(IS_CROSS_BUILD),gdb-multiarch,gdb)
 CFLAGS ?= -O2 -g
+
+# $(call step,LABEL) before a command prints the label and the target in its place, and $(Q) prints
+# nothing. Both stand aside for V=1, -n and -s.
+SHORT_OPTIONS := $(firstword -$(MAKEFLAGS))
+Q := $(if $(filter 1,$(V))$(findstring n,$(SHORT_OPTIONS))$(findstring s,$(SHORT_OPTIONS)),,@)
+step = $(if $(Q),@printf '  %-7s %s\n' $(1) $@;)
 
 # As one word for the shell.
 quote = '$(subst ','\'',$(1))'
@@ -60,7 +66,7 @@ all: $(LIBRARIES) $(READER_IF_POSSIBLE) $(EXAMPLES)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(OBJECT_CFLAGS) -MMD -MP -c $< -o $@
+	$(call step,CC) $(CC) $(ALL_CFLAGS) $(OBJECT_CFLAGS) -MMD -MP -c $< -o $@
 
 $(LIBRARY_OBJECTS) $(READER_OBJECTS): OBJECT_CFLAGS := -fPIC -fvisibility=hidden
 
@@ -69,22 +75,22 @@ $(LIBRARY_OBJECTS) $(READER_OBJECTS): OBJECT_CFLAGS := -fPIC -fvisibility=hidden
     2>/dev/null)
 
 $(BUILD)/libjitsym.a: $(LIBRARY_OBJECTS)
-	rm -f $@
-	$(AR) rcs $@ $^
+	$(Q)rm -f $@
+	$(call step,AR) $(AR) rcs $@ $^
 
 # nodelete: the debugger and the fork handlers hold pointers into the library, so dlclose must leave
 # it in place.
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) registrar/libjitsym.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) -Wl,-z,nodelete \
+	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) -Wl,-z,nodelete \
 	    -Wl,--version-script=registrar/libjitsym.map $(LIBRARY_OBJECTS) $(SYSTEM_LIBRARIES) -o $@
 
 $(BUILD)/libjitsym.so: $(BUILD)/$(SONAME)
-	ln -sf $(SONAME) $@
+	$(call step,LN) ln -sf $(SONAME) $@
 
 # nodelete: what the reader has said once, it remembers from one jit-reader-load to the next.
 $(READER): $(READER_OBJECTS) reader/reader.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete -Wl,--version-script=reader/reader.map \
-	    $(READER_OBJECTS) -ldl -o $@
+	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete \
+	    -Wl,--version-script=reader/reader.map $(READER_OBJECTS) -ldl -o $@
 
 DEMO_SCRIPT := examples/tinyjit/demo.tiny
 # GDB 14 to 16.2 get no lines through the reader, so there the demo uses the ELF output.
@@ -101,7 +107,8 @@ else
 HOST_CC ?= cc
 HOST_BUILD ?= $(BUILD)/variant/host
 demo: $(BUILD)/examples/tiny
-	$(MAKE) CC='$(HOST_CC)' BUILD=$(HOST_BUILD) CFLAGS=-O2 CPPFLAGS= LDFLAGS= $(HOST_BUILD)/jitsym-reader.so
+	$(Q)$(MAKE) --no-print-directory CC='$(HOST_CC)' BUILD=$(HOST_BUILD) CFLAGS=-O2 CPPFLAGS= LDFLAGS= \
+	    $(HOST_BUILD)/jitsym-reader.so
 	JITSYM=$(DEMO_OUTPUT) GDB='$(GDB)' examples/debug-emulated.sh $(MACHINE) $< $(DEMO_SCRIPT) \
 	    $(call demo_options,$(HOST_BUILD)/jitsym-reader.so,continue) -ex kill
 endif

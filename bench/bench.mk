@@ -9,11 +9,11 @@ BENCH_PROGRAMS :=
 
 $(BUILD)/bench/workload: $(call objects_of,$(addprefix bench/,workload.c standard_function.c baseline.c)) \
     $(BUILD)/libjitsym.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(STATIC_LINK_FLAGS) -o $@
+	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(STATIC_LINK_FLAGS) -o $@
 
 $(BUILD)/bench/orc_peer.o: OBJECT_CFLAGS = $(llvm_include)
 $(BUILD)/bench/orc-peer: $(BUILD)/bench/orc_peer.o
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell $(LLVM_CONFIG) --ldflags --libs) -o $@
+	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(shell $(LLVM_CONFIG) --ldflags --libs) -o $@
 
 .PHONY: bench bench-programs
 bench-programs: $(BUILD)/bench/workload $(BUILD)/bench/orc-peer $(BENCH_PROGRAMS)

@@ -2,4 +2,4 @@
 BENCH_PROGRAMS += $(BUILD)/bench/growth
 
 $(BUILD)/bench/growth: $(call objects_of,bench/growth.c bench/large_functions.c) $(BUILD)/libjitsym.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(STATIC_LINK_FLAGS) -o $@
+	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(STATIC_LINK_FLAGS) -o $@

@@ -3,6 +3,6 @@ BENCH_PROGRAMS += $(BUILD)/bench/orc-listeners
 
 .PHONY: $(BUILD)/bench/orc-listeners
 $(BUILD)/bench/orc-listeners: $(BUILD)/bench/orc_modules
-	printf '#!/bin/sh\nexec python3 "%s" "%s" "%s"\n' \
+	$(call step,GEN) printf '#!/bin/sh\nexec python3 "%s" "%s" "%s"\n' \
 	    '$(abspath bench/orc_modules.py)' '$(abspath $(BUILD))' '$(GDB)' > $@
-	chmod +x $@
+	$(Q)chmod +x $@

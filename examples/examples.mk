@@ -15,14 +15,14 @@ $(TINY_OBJECTS): $(wildcard examples/tinyjit/*.h) include/jitsym.h
 $(BUILD)/examples/hello.o: include/jitsym.h
 
 $(BUILD)/examples/hello: $(BUILD)/examples/hello.o $(BUILD)/libjitsym.a
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS)
+	$(call step,LD) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS)
 
 # -rdynamic lets the gprof and pprof outputs name the C functions.
 $(BUILD)/examples/tiny: $(TINY_OBJECTS) $(BUILD)/libjitsym.a
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)
+	$(call step,LD) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)
 
 SIGN_RETURN_ADDRESSES := $(if $(filter aarch64,$(MACHINE)),-mbranch-protection=pac-ret)
 EXAMPLES += $(if $(filter x86_64 aarch64,$(MACHINE)),$(BUILD)/examples/crash)
 $(BUILD)/examples/crash.o: OBJECT_CFLAGS := -fno-omit-frame-pointer $(SIGN_RETURN_ADDRESSES)
 $(BUILD)/examples/crash: $(BUILD)/examples/crash.o $(BUILD)/libjitsym.a
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)
+	$(call step,LD) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)

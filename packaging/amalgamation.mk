@@ -11,13 +11,13 @@ amalgamation: $(AMALGAMATION)/jitsym.c $(AMALGAMATION)/jitsym.h
 
 $(AMALGAMATION)/jitsym.h: $(CORE_HEADERS) packaging/amalgamate.awk LICENSE
 	@mkdir -p $(@D)
-	$(call amalgamate,header,$(CORE_HEADERS))
+	$(call step,GEN) $(call amalgamate,header,$(CORE_HEADERS))
 
 $(AMALGAMATION)/jitsym.c: $(LIBRARY_SOURCES) $(wildcard format/*.h registrar/*/*.h) \
     include/jitsym.h packaging/amalgamate.awk packaging/switches.txt LICENSE
 	@mkdir -p $(@D)
-	$(call amalgamate,source,$(LIBRARY_SOURCES))
+	$(call step,GEN) $(call amalgamate,source,$(LIBRARY_SOURCES))
 
 # For `make lint`: with none of the project's flags.
 $(AMALGAMATION)/jitsym.o: $(AMALGAMATION)/jitsym.c $(AMALGAMATION)/jitsym.h
-	$(CC) -Wall -Wextra $(CFLAGS) -c $< -o $@
+	$(call step,CC) $(CC) -Wall -Wextra $(CFLAGS) -c $< -o $@

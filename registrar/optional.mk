@@ -22,11 +22,11 @@ define optional_library
 $(2): OBJECT_CFLAGS := -fPIC -fvisibility=hidden
 
 $(BUILD)/libjitsym-$(1).so.$(SOVERSION): $(2) $(BUILD)/libjitsym.so registrar/$(1)/$(1).map
-	$$(CC) $$(CFLAGS) $$(LDFLAGS) -shared -Wl,-soname,$$(@F) -Wl,-rpath,'$$$$ORIGIN' \
+	$$(call step,LD) $$(CC) $$(CFLAGS) $$(LDFLAGS) -shared -Wl,-soname,$$(@F) -Wl,-rpath,'$$$$ORIGIN' \
 	    -Wl,--version-script=registrar/$(1)/$(1).map $(2) -L$(BUILD) -ljitsym $(3) -o $$@
 
 $(BUILD)/libjitsym-$(1).so: $(BUILD)/libjitsym-$(1).so.$(SOVERSION)
-	ln -sf $$(<F) $$@
+	$$(call step,LN) ln -sf $$(<F) $$@
 
 .PHONY: without-$(1)
 without-$(1):

@@ -29,15 +29,15 @@ $(TOPIC_LIBRARIES:.so=.o): OBJECT_CFLAGS += -g -O0 -U_FORTIFY_SOURCE -fPIC
 
 $(TEST_SUPPORT): $(TEST_SUPPORT_OBJECTS)
 	@mkdir -p $(@D)
-	rm -f $@
-	$(AR) rcs $@ $^
+	$(Q)rm -f $@
+	$(call step,AR) $(AR) rcs $@ $^
 
 $(TOPIC_PROGRAMS): %: %.o $(TEST_SUPPORT) $(BUILD)/libjitsym.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(STATIC_LINK_FLAGS) \
+	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(STATIC_LINK_FLAGS) \
 	    $(TEST_LDLIBS)
 
 $(TOPIC_LIBRARIES): %.so: %.o
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) $(TEST_LDLIBS)
+	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(filter %.o,$^) $(TEST_LDLIBS)
 
 .PHONY: check check-gdb check-unit test-programs
 test-programs: $(UNIT_TESTS) $(TOPIC_PROGRAMS) $(TOPIC_LIBRARIES) $(TEST_PROGRAMS)

@@ -35,7 +35,7 @@ $(BUILD)/bench/orc_modules: bench/orc_modules.cc
 $(ORC_EXAMPLE) $(BUILD)/bench/orc_modules: examples/orc_jit.h \
     $(addprefix include/jitsym/,jitlink.h llvm.h object.h) | $(OBJECT_LIBRARY)
 	@mkdir -p $(@D)
-	$(CXX) -std=c++17 -Wall -Wextra $(filter -Werror,$(CFLAGS)) -Iinclude -I. \
+	$(call step,CXX) $(CXX) -std=c++17 -Wall -Wextra $(filter -Werror,$(CFLAGS)) -Iinclude -I. \
 	    -isystem $(shell $(LLVM_CONFIG) --includedir) $(CXXFLAGS) $(LDFLAGS) $(filter %.cc,$^) -o $@ \
 	    -L$(BUILD) -Wl,-rpath,'$$ORIGIN/..' -ljitsym-object -ljitsym \
 	    -Wl,-rpath,$(shell $(LLVM_CONFIG) --libdir) $(shell $(LLVM_CONFIG) --ldflags --libs --system-libs)

@@ -8,10 +8,11 @@ $(ARCH_TESTS)/subjects: $(ARCH_TESTS)/generator.o
 # On AArch64, the native frames around the generated ones sign their return addresses.
 $(ARCH_TESTS)/passage.o: testsuite/jitsym.arch/passage.cc
 	@mkdir -p $(@D)
-	$(CXX) -Iinclude -I. -Wall -Wextra $(CPPFLAGS) $(CFLAGS) $(SIGN_RETURN_ADDRESSES) -MMD -MP \
-	    -c $< -o $@
+	$(call step,CXX) $(CXX) -Iinclude -I. -Wall -Wextra $(CPPFLAGS) $(CFLAGS) \
+	    $(SIGN_RETURN_ADDRESSES) -MMD -MP -c $< -o $@
 
 # With the shared library, so that a test can preload libjitsym-infer.
 $(ARCH_TESTS)/passage: $(ARCH_TESTS)/passage.o $(ARCH_TESTS)/generator.o $(TEST_SUPPORT) \
     $(BUILD)/libjitsym.so
-	$(CXX) $(CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ -pthread -ldl -Wl,-rpath,$(abspath $(BUILD))
+	$(call step,LD) $(CXX) $(CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ -pthread -ldl \
+	    -Wl,-rpath,$(abspath $(BUILD))

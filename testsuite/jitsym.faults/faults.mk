@@ -11,18 +11,18 @@ SWEEP_WRAPPED_CALLS := malloc calloc realloc free mmap munmap timer_create timer
     pipe2
 $(FAULTS_BUILD)/libraries.o: $(LIBRARY_OBJECTS) $(OBJECT_LIBRARY_OBJECTS) $(INFER_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) -r -nostdlib $(SWEEP_WRAPPED_CALLS:%=-Wl,--wrap=%) $^ -o $@
+	$(call step,LD) $(CC) -r -nostdlib $(SWEEP_WRAPPED_CALLS:%=-Wl,--wrap=%) $^ -o $@
 
 $(FAULTS_BUILD)/program.obj: testsuite/jitsym.objects/program.src
 	@mkdir -p $(@D)
-	$(CC) -x c -c -g -fno-stack-protector $< -o $@
+	$(call step,CC) $(CC) -x c -c -g -fno-stack-protector $< -o $@
 
 $(FAULTS_BUILD)/compressed.obj: $(FAULTS_BUILD)/program.obj
-	objcopy --compress-debug-sections=zstd $< $@
+	$(call step,OBJCOPY) objcopy --compress-debug-sections=zstd $< $@
 
 $(FAULTS_BUILD)/maps.obj: testsuite/jitsym.objects/maps.ll
 	@mkdir -p $(@D)
-	llc -O2 -filetype=obj $< -o $@
+	$(call step,LLC) llc -O2 -filetype=obj $< -o $@
 
 $(FAULTS_BUILD)/tally-lib.so: TEST_LDLIBS := -Wl,-soname,libopagent.so.1
 
@@ -30,7 +30,7 @@ $(FAULTS_BUILD)/tally-lib.so: TEST_LDLIBS := -Wl,-soname,libopagent.so.1
 UNIT_TESTS += $(FAULTS_BUILD)/sweep
 $(FAULTS_BUILD)/sweep: $(call objects_of,$(SWEEP_SOURCES)) $(FAULTS_BUILD)/libraries.o \
     $(UNIT_SUPPORT) | $(addprefix $(FAULTS_BUILD)/,program.obj compressed.obj maps.obj tally-lib.so)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -Wl,-z,now $(SYSTEM_LIBRARIES) -lcmocka \
+	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -Wl,-z,now $(SYSTEM_LIBRARIES) -lcmocka \
 	    $(INFER_LDLIBS_$(INFER_HOST))
 
 $(UNIT_BUILD)/undo_test: $(UNIT_WRAPPED_LIBRARY)
@@ -44,4 +44,4 @@ $(FAULTS_BUILD)/churn: $(UNIT_BUILD)/support/scratch_folder.o
 $(FAULTS_BUILD)/churn-tsan: testsuite/jitsym.faults/churn.c testsuite/lib/jit.c \
     testsuite/unit/support/scratch_folder.c $(AMALGAMATION)/jitsym.c $(AMALGAMATION)/jitsym.h
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_CFLAGS) -g1 -fsanitize=thread $(filter %.c,$^) -o $@ $(SYSTEM_LIBRARIES)
+	$(call step,CC) $(CC) $(PROJECT_CFLAGS) -g1 -fsanitize=thread $(filter %.c,$^) -o $@ $(SYSTEM_LIBRARIES)

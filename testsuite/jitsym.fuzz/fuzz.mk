@@ -20,7 +20,8 @@ $(call fuzz_objects,$(filter-out $(FORMAT_OBJECTS),$(LIBRARY_OBJECTS)) \
 
 $(FUZZ_BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	clang $(PROJECT_CFLAGS) $(LIBDWARF_CFLAGS) $(FUZZ_CFLAGS) $(FUZZ_COVERAGE) -MMD -MP -c $< -o $@
+	$(call step,CC) clang $(PROJECT_CFLAGS) $(LIBDWARF_CFLAGS) $(FUZZ_CFLAGS) $(FUZZ_COVERAGE) \
+	    -MMD -MP -c $< -o $@
 
 FUZZ_READER := $(call fuzz_objects,$(call objects_of,testsuite/unit/support/mock_gdb.c \
     $(filter-out reader/plugin.c reader/host_gdb.c,$(wildcard reader/*.c))))
@@ -37,7 +38,7 @@ $(FUZZ_BUILD)/objects-fuzzer: $(call fuzz_objects,$(call objects_of,testsuite/ji
     stackmap_text.c personality.c ranges.c)))
 
 $(FUZZ_BUILD)/%-fuzzer:
-	clang $(FUZZ_CFLAGS) -fsanitize=fuzzer $(filter %.o,$^) $(FUZZ_LDFLAGS) -o $@
+	$(call step,LD) clang $(FUZZ_CFLAGS) -fsanitize=fuzzer $(filter %.o,$^) $(FUZZ_LDFLAGS) -o $@
 
 FUZZ_SEEDER := $(TEST_BUILD)/jitsym.fuzz/symfiles
 $(FUZZ_SEEDER): $(BUILD)/testsuite/unit/support/description.o

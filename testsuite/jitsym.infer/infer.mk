@@ -8,8 +8,9 @@ TEST_PROGRAMS += $(INFER_CLIENTS) $(BUILD)/bench/infer-accuracy
 $(BUILD)/examples/assemblers/with_asmjit: CLIENT_LDLIBS := -lasmjit -pthread -lrt
 $(INFER_CLIENTS): $(BUILD)/%: %.cc include/jitsym/infer.h | $(BUILD)/libjitsym-infer.so
 	@mkdir -p $(@D)
-	$(CXX) -Iinclude -Wall -Wextra $(CPPFLAGS) $(CFLAGS) -g -O0 -U_FORTIFY_SOURCE $(LDFLAGS) $(abspath $<) \
-	    -L$(BUILD) -Wl,-rpath,'$$ORIGIN/../..' -ljitsym-infer -ljitsym $(CLIENT_LDLIBS) -o $@
+	$(call step,CXX) $(CXX) -Iinclude -Wall -Wextra $(CPPFLAGS) $(CFLAGS) -g -O0 -U_FORTIFY_SOURCE \
+	    $(LDFLAGS) $(abspath $<) -L$(BUILD) -Wl,-rpath,'$$ORIGIN/../..' \
+	    -ljitsym-infer -ljitsym $(CLIENT_LDLIBS) -o $@
 
 $(INFER_TESTS)/shapes $(INFER_TESTS)/summaries $(INFER_TESTS)/calls: $(INFER_ALL_OBJECTS)
 $(INFER_TESTS)/shapes $(INFER_TESTS)/summaries: TEST_LDLIBS := $(INFER_ALL_LDLIBS)

@@ -8,14 +8,14 @@ TEST_PROGRAMS += $(EXCEPTION_PROGRAMS) $(EXCEPTIONS)-shared-jitsym
 
 $(EXCEPTION_CXX_OBJECTS): $(BUILD)/%.o: %.cc
 	@mkdir -p $(@D)
-	$(CXX) -Iinclude -I. -Wall -Wextra $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(call step,CXX) $(CXX) -Iinclude -I. -Wall -Wextra $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(EXCEPTIONS)-static-libgcc: UNWINDER := -static-libgcc -static-libstdc++
 $(EXCEPTIONS)-llvm: UNWINDER := -l:libunwind.so.1
 $(EXCEPTION_PROGRAMS): $(EXCEPTION_OBJECTS) $(TEST_SUPPORT) $(BUILD)/libjitsym.a
-	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS) $(UNWINDER)
+	$(call step,LD) $(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS) $(UNWINDER)
 
 $(EXCEPTIONS)-shared-jitsym: $(EXCEPTION_OBJECTS) $(TEST_SUPPORT) $(BUILD)/libjitsym.so
-	$(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread -Wl,-rpath,$(abspath $(BUILD))
+	$(call step,LD) $(CXX) $(CFLAGS) $(LDFLAGS) -o $@ $^ -pthread -Wl,-rpath,$(abspath $(BUILD))
 
 $(UNIT_BUILD)/lookup_test: $(UNIT_WRAPPED_LIBRARY)

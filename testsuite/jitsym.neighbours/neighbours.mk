@@ -10,7 +10,7 @@ $(call objects_of,$(NEIGHBOUR_PARTS)) $(NEIGHBOURS)/jit.o: OBJECT_CFLAGS += -g -
 $(NEIGHBOURS)/guest_llvm.o: OBJECT_CFLAGS += -isystem $(shell $(LLVM_CONFIG) --includedir)
 $(NEIGHBOURS)/jit.o: testsuite/lib/jit.c testsuite/lib/jit.h
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(OBJECT_CFLAGS) -c $< -o $@
+	$(call step,CC) $(CC) $(ALL_CFLAGS) $(OBJECT_CFLAGS) -c $< -o $@
 
 neighbour_client := $(NEIGHBOURS)/guest_jitsym.o $(NEIGHBOURS)/jit.o
 neighbour_static := $(neighbour_client) $(BUILD)/libjitsym.a
@@ -27,7 +27,7 @@ symbolic_flags := -Wl,-Bsymbolic-functions
 define neighbour
 TEST_PROGRAMS += $(NEIGHBOURS)/$(1)
 $(NEIGHBOURS)/$(1): $(if $(filter %.so,$(1)),,$(NEIGHBOURS)/host.o) $(2)
-	$$(CC) $$(CFLAGS) $$(LDFLAGS) $(if $(filter %.so,$(1)),-shared,$$(host_exports)) -o $$@ \
+	$$(call step,LD) $$(CC) $$(CFLAGS) $$(LDFLAGS) $(if $(filter %.so,$(1)),-shared,$$(host_exports)) -o $$@ \
 	    $$(filter %.o %.a %.so,$$^) $(foreach flags,$(3),$$($(flags))) $(SYSTEM_LIBRARIES) \
 	    -Wl,-rpath,$(abspath $(BUILD))
 endef
@@ -62,5 +62,6 @@ OPTIMISED_SOURCES := $(LIBRARY_OBJECTS:$(BUILD)/%.o=%.c) testsuite/lib/jit.c \
 $(NEIGHBOURS)/host-gcc: OPTIMISER := gcc -fuse-ld=gold -flto-partition=one
 $(NEIGHBOURS)/host-clang: OPTIMISER := clang -fuse-ld=lld
 $(NEIGHBOURS)/host-gcc $(NEIGHBOURS)/host-clang: $(NEIGHBOURS)/host-static
-	$(OPTIMISER) $(PROJECT_CFLAGS) -O1 -flto -fvisibility=hidden -ffunction-sections -fdata-sections \
-	    -Wl,--gc-sections -Wl,--icf=all $(OPTIMISED_SOURCES) $(host_exports) $(STATIC_LINK_FLAGS) -o $@
+	$(call step,CC) $(OPTIMISER) $(PROJECT_CFLAGS) -O1 -flto -fvisibility=hidden \
+	    -ffunction-sections -fdata-sections -Wl,--gc-sections -Wl,--icf=all \
+	    $(OPTIMISED_SOURCES) $(host_exports) $(STATIC_LINK_FLAGS) -o $@
