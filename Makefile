@@ -93,15 +93,12 @@ $(READER): $(READER_OBJECTS) reader/reader.map
 	    -Wl,--version-script=reader/reader.map $(READER_OBJECTS) -ldl -o $@
 
 DEMO_SCRIPT := examples/tinyjit/demo.tiny
-# GDB 14 to 16.2 get no lines through the reader, so there the demo uses the ELF output.
-DEMO_OUTPUT = $(if $(shell $(GDB) --version | grep -E '^GNU.* (1[45]\.|16\.[0-2])[^ ]*$$'),gdb,gdb-reader)
-demo_options = -nx -q -batch -iex 'set debuginfod enabled off' \
-    -ex $(call quote,jit-reader-load $(abspath $(1))) -ex 'set breakpoint pending on' \
-    -ex "break demo.tiny:$$(sed -n '/\# break here/=' $(DEMO_SCRIPT))" -ex $(2) -ex backtrace
+demo_options = -nx -q -batch -iex 'set debuginfod enabled off' -ex 'set breakpoint pending on' \
+    -ex "break demo.tiny:$$(sed -n '/\# break here/=' $(DEMO_SCRIPT))" -ex $(1) -ex backtrace
+# Only the ELF output has variables and inlined calls. The reader is built for the user to try next.
 ifeq ($(IS_CROSS_BUILD),)
 demo: $(READER) $(BUILD)/examples/tiny
-	JITSYM=$(DEMO_OUTPUT) $(GDB) $(call demo_options,$(READER),run) \
-	    --args $(BUILD)/examples/tiny $(DEMO_SCRIPT)
+	JITSYM=gdb $(GDB) $(call demo_options,run) --args $(BUILD)/examples/tiny $(DEMO_SCRIPT)
 else
 # The program runs under qemu-user, but the reader runs inside GDB.
 HOST_CC ?= cc
@@ -109,8 +106,8 @@ HOST_BUILD ?= $(BUILD)/variant/host
 demo: $(BUILD)/examples/tiny
 	$(Q)$(MAKE) --no-print-directory CC='$(HOST_CC)' BUILD=$(HOST_BUILD) CFLAGS=-O2 CPPFLAGS= LDFLAGS= \
 	    $(HOST_BUILD)/jitsym-reader.so
-	JITSYM=$(DEMO_OUTPUT) GDB='$(GDB)' examples/debug-emulated.sh $(MACHINE) $< $(DEMO_SCRIPT) \
-	    $(call demo_options,$(HOST_BUILD)/jitsym-reader.so,continue) -ex kill
+	JITSYM=gdb GDB='$(GDB)' examples/debug-emulated.sh $(MACHINE) $< $(DEMO_SCRIPT) \
+	    $(call demo_options,continue) -ex kill
 endif
 
 SOURCE_FOLDERS := include format registrar reader examples testsuite bench gdb-scripts packaging
