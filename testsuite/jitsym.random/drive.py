@@ -136,7 +136,7 @@ def main():
           f"{seconds:.2f} s of CPU each")
     print("  failed:", ", ".join(f"{kind} {failed[kind]}" for kind in kinds))
     print("  excused:", ", ".join(f"{name} {excused[name]}"
-                                  for name in (faults.GDB_ITSELF, faults.CORNER)))
+                                  for name in (faults.GDB_ITSELF, faults.KNOWN_LIMIT)))
     return 1 if failed else 0
 
 

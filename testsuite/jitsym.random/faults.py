@@ -12,7 +12,7 @@ EXCEPTION = "script exception"
 KINDS = [CRASH, HANG, FALSE_STOP, MISSED_STOP, WRONG_FRAME, DAMAGE, EXCEPTION]
 
 GDB_ITSELF = "as in the baseline"
-CORNER = "the corner"
+KNOWN_LIMIT = "freed from a shared symfile"
 
 AT_INLINED_CALL = ", where an inlined call has a breakpoint whose condition is false"
 
@@ -28,7 +28,7 @@ class Fault(Exception):
 
 
 def excuse(fault, session):
-    """GDB_ITSELF, CORNER or None."""
+    """GDB_ITSELF, KNOWN_LIMIT or None."""
     plan, world = session.plan, session.world
     # GDB then skips that event: see jitsym.changes/mid-round.exp.
     if plan.non_stop and session.oracle.was_interrupted_at_hook and not plan.way.script:
@@ -39,7 +39,7 @@ def excuse(fault, session):
     # Without the script, nothing tells the library what GDB holds of a merged symfile.
     if plan.large and not plan.way.script and world and world.hole_count:
         if fault.kind == CRASH:
-            return CORNER
+            return KNOWN_LIMIT
         if fault.kind == WRONG_FRAME and fault.address and world.in_shared_hole(fault.address):
-            return CORNER
+            return KNOWN_LIMIT
     return None
