@@ -5,8 +5,8 @@
 /* The library's own writer makes the files, so the two differ only in how many there are. */
 static jitsym_status register_own_file(void *context, const jitsym_function *function)
 {
-    struct jsym_symfile *symfile = jsym_symfile_create(
-        &jsym_dwarf_format, (struct jsym_image_contents){.functions = function, .count = 1});
+    struct jsym_symfile *symfile =
+        jsym_symfile_create(&jsym_dwarf_format, function, 1, (struct jsym_room){0});
 
     (void)context;
     if (!symfile)

@@ -65,13 +65,15 @@ static void describe_epilogue(jitsym_builder *b, uint32_t offset)
 }
 
 static jitsym_type *word_type, *object_type;
+static uint32_t stack_variables;
 
-void standard_use_variables(uint32_t struct_count)
+void standard_use_variables(uint32_t struct_count, uint32_t variable_count)
 {
     enum { MEMBERS = 8 };
     jitsym_types *types = jitsym_types_create();
     char name[32];
 
+    stack_variables = variable_count - 2;
     object_type = word_type = jitsym_signed_type(types, "word", 8);
     for (uint32_t i = 0; i < struct_count; i++) {
         snprintf(name, sizeof name, "object_%u", i);
@@ -91,7 +93,10 @@ static void describe_variables(jitsym_builder *b, struct layout at)
     jitsym_in_register(b, 0, object, JITSYM_X86_64_RDI);
     jitsym_dead(b, at.call + CALL_BYTES, object);
     jitsym_in_register(b, 0, jitsym_local(b, JITSYM_FUNCTION_SCOPE, "index", word_type), RBX);
-    jitsym_on_stack(b, 0, jitsym_local(b, JITSYM_FUNCTION_SCOPE, "total", word_type), -32);
+    for (uint32_t i = 0; i < stack_variables; i++) {
+        const char name[] = {'s', 'l', 'o', 't', (char)('a' + i % 26), '\0'};
+        jitsym_on_stack(b, 0, jitsym_local(b, JITSYM_FUNCTION_SCOPE, name, word_type), -32);
+    }
 }
 
 jitsym_status standard_register(const void *code, uint32_t number, const char *file)

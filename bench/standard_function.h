@@ -17,6 +17,6 @@ void standard_emit(uint8_t *code, uint32_t number);
 void standard_name_only(uint32_t number);
 
 /* From now on functions have three variables, from which so many structures can be reached. */
-void standard_use_variables(uint32_t struct_count);
+void standard_use_variables(uint32_t struct_count, uint32_t variable_count);
 
 #endif

@@ -1,7 +1,8 @@
-/* The JIT that bench/run.py measures: workload ENGINE SCENARIO COUNT [SOURCE_FILE [STRUCTS]]
+/* The JIT that bench/run.py measures: workload ENGINE SCENARIO COUNT [SOURCE_FILE [STRUCTS
+ * [VARIABLES]]]
  *
  * ENGINE is a list of outputs, or "baseline", or "malloc" for a copy of 1 KB that is kept live.
- * STRUCTS gives the functions variables.
+ * STRUCTS gives the functions variables: three, or VARIABLES.
  * Results are printed as "measured NAME VALUE". */
 #include "bench/baseline.h"
 #include "bench/standard_function.h"
@@ -36,11 +37,16 @@ static void *must(void *allocated)
     return allocated;
 }
 
-static double nanoseconds(void)
+static double nanoseconds_of(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static double nanoseconds(void)
+{
+    return nanoseconds_of(CLOCK_MONOTONIC);
 }
 
 static double resident_bytes(void)
@@ -99,6 +105,41 @@ static void measure_registration(void)
     double start = nanoseconds();
 
     add_all_from(0);
+    report("ns", (nanoseconds() - start) / count);
+    report("bytes", (resident_bytes() - resident) / count);
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void measure_each_commit(void)
+{
+    double *times = memset(must(malloc(count * sizeof *times)), 1, count * sizeof *times);
+    double before = nanoseconds_of(CLOCK_THREAD_CPUTIME_ID);
+
+    for (uint32_t i = 0; i < count; i++) {
+        add(i, i);
+        times[i] = nanoseconds_of(CLOCK_THREAD_CPUTIME_ID) - before;
+        before += times[i];
+    }
+    qsort(times, count, sizeof *times, compare_doubles);
+    report("p999", times[count - count / 1000 - 1]);
+    report("worst", times[count - 1]);
+    free(times);
+}
+
+/* Each arena is left half empty. */
+static void measure_arenas(void)
+{
+    enum { ARENAS = 1000 };
+    uint32_t arena_slots = 2 * count / ARENAS;
+    double resident = resident_bytes();
+    double start = nanoseconds();
+
+    for (uint32_t i = 0; i < count; i++)
+        add(i % ARENAS * arena_slots + i / ARENAS, i);
     report("ns", (nanoseconds() - start) / count);
     report("bytes", (resident_bytes() - resident) / count);
 }
@@ -253,6 +294,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } scenarios[] = {{"register", measure_registration},
+                     {"latency", measure_each_commit},
+                     {"arenas", measure_arenas},
                      {"threads", measure_two_threads},
                      {"run", run_last},
                      {"batches", add_in_batches},
@@ -269,12 +312,13 @@ int main(int argc, char **argv)
         if (!only_malloc)
             check(strcmp(argv[1], "baseline") == 0 ? baseline_start() : jitsym_configure(argv[1]));
         if (argc > 5)
-            standard_use_variables((uint32_t)strtoul(argv[5], NULL, 10));
+            standard_use_variables((uint32_t)strtoul(argv[5], NULL, 10),
+                                   argc > 6 ? (uint32_t)strtoul(argv[6], NULL, 10) : 3);
         arena = must(mmap(NULL, 2 * (size_t)count * STANDARD_SLOT_BYTES,
                           PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
         scenarios[i].run();
         return 0;
     }
-    fputs("usage: workload ENGINE SCENARIO COUNT [SOURCE_FILE [STRUCTS]]\n", stderr);
+    fputs("usage: workload ENGINE SCENARIO COUNT [SOURCE_FILE [STRUCTS [VARIABLES]]]\n", stderr);
     return 2;
 }

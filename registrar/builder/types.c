@@ -199,7 +199,7 @@ static jitsym_status append_member(jitsym_type *owner, const char *name, jitsym_
     memcpy(member->name, name, name_size);
     *(owner->members ? &owner->last_member->next : &owner->members) = member;
     owner->last_member = member;
-    owner->entry_size = 0;
+    jsym_types_note_new_member(owner);
     owner->set->member_count++;
     owner->set->name_bytes += name_size;
     if (type)

@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(pthread_t) owner;
@@ -13,6 +16,24 @@ static bool locked_for_fork;
 
 uint64_t jsym_fork_count;
 
+/* Backs off before it joins the mutex's queue. Two busy threads would otherwise wake each other at
+ * each commit, and pass the symfiles between their caches, at half the speed of one thread. A futex
+ * serves for the sleep because it is no cancellation point, and sandboxes allow it. */
+__attribute__((noinline)) static void wait_for_mutex(void)
+{
+    enum { ATTEMPTS = 16, SLEEP_NANOSECONDS = 20000, PRIVATE_FUTEX_WAIT = 128 };
+    int callers_errno = errno;
+
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        syscall(SYS_futex, &(int){0}, PRIVATE_FUTEX_WAIT, 0,
+                &(struct timespec){.tv_nsec = SLEEP_NANOSECONDS});
+        errno = callers_errno;
+        if (pthread_mutex_trylock(&mutex) == 0)
+            return;
+    }
+    pthread_mutex_lock(&mutex);
+}
+
 bool jsym_lock(void)
 {
     pthread_t self = pthread_self();
@@ -20,7 +41,10 @@ bool jsym_lock(void)
     /* Relaxed is enough: only this thread can have stored its own id. */
     if (pthread_equal(atomic_load_explicit(&owner, memory_order_relaxed), self))
         return false;
-    pthread_mutex_lock(&mutex);
+    if (JSYM_IS_ONLY_THREAD)
+        pthread_mutex_lock(&mutex);
+    else if (pthread_mutex_trylock(&mutex) != 0)
+        wait_for_mutex();
     atomic_store_explicit(&owner, self, memory_order_relaxed);
     return true;
 }

@@ -175,9 +175,3 @@ void jsym_shared_release(struct jsym_cursor file_ids, uint32_t shape_id)
         memset(&pool, 0, sizeof pool);
     }
 }
-
-uint64_t jsym_shared_new_visit(void)
-{
-    static uint64_t visits;
-    return ++visits;
-}

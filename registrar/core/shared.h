@@ -15,10 +15,6 @@ struct jsym_shared {
     struct jsym_shared *next_in_bucket;
     size_t references;
     struct jsym_shared_owner *owner; /* mostly NULL */
-    /* Free for a symfile writer, which notes here that it has met the item, and under what number.
-     */
-    uint64_t visit;
-    uint32_t visit_number;
     uint32_t id;
     uint32_t hash;
     uint32_t kind;
@@ -64,8 +60,5 @@ uint32_t jsym_shared_acquire(enum jsym_shared_kind kind, const void *key, size_t
 
 /* Drops the references that a record holds. */
 void jsym_shared_release(struct jsym_cursor file_ids, uint32_t shape_id);
-
-/* A value that no item's `visit` has had. */
-uint64_t jsym_shared_new_visit(void);
 
 #endif

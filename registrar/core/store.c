@@ -242,6 +242,17 @@ void jsym_store_for_each(uintptr_t start, uintptr_t end, jitsym_function_visitor
     }
 }
 
+size_t jsym_store_read(uintptr_t start, uintptr_t end, jitsym_function *functions, size_t most)
+{
+    struct path path;
+    size_t count = 0;
+
+    for (bool more = seek(start, &path); more && count < most && slot_at(&path)->key < end;
+         more = step_forward(&path))
+        read_function(&path, &functions[count++]);
+    return count;
+}
+
 size_t jsym_store_count(void)
 {
     return store.count;

@@ -25,6 +25,9 @@ void jsym_store_trim(void);
 /* Finds the lowest function with a byte in [start, end). */
 bool jsym_store_first(uintptr_t start, uintptr_t end, jitsym_function *function);
 
+/* The same for the lowest `most`. Returns how many it found. */
+size_t jsym_store_read(uintptr_t start, uintptr_t end, jitsym_function *functions, size_t most);
+
 void jsym_store_for_each(uintptr_t start, uintptr_t end, jitsym_function_visitor *visit,
                          void *context);
 

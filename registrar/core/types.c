@@ -2,6 +2,8 @@
 
 #include "registrar/support/memory.h"
 
+uint64_t jsym_type_revision;
+
 jitsym_types *jitsym_types_create(void)
 {
     static _Atomic uint64_t sets_made;
@@ -29,13 +31,24 @@ void jitsym_types_release(jitsym_types *types)
     jsym_free(types);
 }
 
+void jsym_types_note_new_member(const jitsym_type *owner)
+{
+    if (owner->number > owner->set->reachable_count)
+        return;
+    owner->set->reachable_count = jsym_type_count(owner->set);
+    jsym_type_revision++;
+}
+
 /* A record's pointer to its set is unaligned. Without this list, a leak checker in the host would
  * report a set that only live functions use. */
 static jitsym_types *sets_in_use;
 
 void jsym_types_add_record(jitsym_types *types)
 {
-    if (!types || types->record_count++)
+    if (!types)
+        return;
+    types->reachable_count = jsym_type_count(types);
+    if (types->record_count++)
         return;
     jsym_types_retain(types);
     types->next_in_use = sets_in_use;

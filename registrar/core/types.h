@@ -40,11 +40,6 @@ struct jitsym_type {
     bool is_sealed; /* another type holds it by value; this rules out one that holds itself */
     uint32_t depth;
     struct jsym_type_member *members, *last_member;
-    /* Free for a symfile writer. */
-    uint32_t visit_offset;
-    uint32_t entry_size; /* a new member makes it 0 again */
-    uint64_t visit;
-    jitsym_type *next_to_visit;
 };
 
 struct jitsym_types {
@@ -54,8 +49,13 @@ struct jitsym_types {
     struct jsym_buffer by_number;    /* of pointers */
     size_t member_count, name_bytes; /* of all its types */
     size_t record_count;
+    uint32_t reachable_count; /* no record reaches a type with a higher number */
     jitsym_types *next_in_use, **link_to_this;
 };
+
+/* Rises when a type that a record may reach gets a member. */
+extern uint64_t jsym_type_revision;
+void jsym_types_note_new_member(const jitsym_type *owner);
 
 /* A registered record starts or stops using the set, which may be NULL. */
 void jsym_types_add_record(jitsym_types *types);

@@ -6,26 +6,56 @@
  * - A function inside a span is appended, and a freed one erased, in place, unless a debugger has
  *   loaded that symfile. One that keeps being touched is *warm*, and is held to the size that
  *   balances the two costs, which grows with the square root of the number of functions.
+ * - A JIT that fills many arenas in turn would need tiers for each. There, a function just past the
+ *   end of a text section is appended too, and the section grows.
  *
  * Every rearrangement writes new symfiles from the registry's records, and leaves the old ones as
  * they are if memory runs out. */
 #include "registrar/debugger/partition.h"
 
+#include "registrar/debugger/incremental_merge.h"
 #include "registrar/debugger/regroup.h"
 #include "registrar/debugger/stops.h"
 #include "registrar/debugger/tiers.h"
 #include "registrar/support/memory.h"
 
-/* The symfile that the function can join, or NULL. */
-static struct jsym_symfile *find_host(const struct jsym_partition *partition,
-                                      struct jsym_run overlaps, const jitsym_function *function)
+/* Makes the symfile below the function cover it, if only a narrow gap lies between them. */
+static struct jsym_symfile *extend_symfile(struct jsym_partition *partition,
+                                           struct jsym_run overlaps, struct jsym_range range)
 {
-    if (overlaps.end - overlaps.first != 1)
+    if (!overlaps.end)
         return NULL;
-    struct jsym_symfile *symfile = jsym_symfile_at(partition, overlaps.first);
-    if (!jsym_is_shared(symfile) || jsym_is_loaded(symfile) || !jsym_is_merging(partition))
+    struct jsym_partition_slot *slot = &partition->slots[overlaps.end - 1];
+    struct jsym_image *image = &slot->symfile->image;
+    uint32_t index = jsym_image_text_below(image, range.end - 1);
+    struct jsym_range gap = {jsym_image_text(image, index).end, range.start};
+
+    /* Past the end of a symfile that is not being appended to, the tiers do better. */
+    if (gap.start > gap.end || !jsym_is_narrow_gap(gap) ||
+        (range.end > slot->end && !image->lookup))
         return NULL;
-    return jsym_image_covers(&symfile->image, function) ? symfile : NULL;
+    jsym_image_extend_text(image, index, range.end);
+    if (range.end > slot->end)
+        slot->end = slot->symfile->span.end = range.end;
+    return slot->symfile;
+}
+
+/* The symfile that the function can join, or NULL. */
+static struct jsym_symfile *find_host(struct jsym_partition *partition, struct jsym_run overlaps,
+                                      const jitsym_function *function)
+{
+    if (overlaps.end - overlaps.first > 1 || !jsym_is_merging(partition))
+        return NULL;
+    if (overlaps.first < overlaps.end) {
+        struct jsym_symfile *symfile = jsym_symfile_at(partition, overlaps.first);
+        if (!jsym_is_shared(symfile) || jsym_is_loaded(symfile))
+            return NULL;
+        if (jsym_image_covers(&symfile->image, function))
+            return symfile;
+    }
+    return jsym_has_many_arenas(partition) && !jsym_debugger()
+               ? extend_symfile(partition, overlaps, jsym_function_range(function))
+               : NULL;
 }
 
 /* Whether `place` is a gap next to the symfile that starts at `address`. */
@@ -50,6 +80,10 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
 {
     struct jsym_range range = jsym_function_range(function);
 
+    if (partition->merge) {
+        jsym_note_change(partition, range);
+        jsym_continue_merge(partition);
+    }
     /* Merging now, and not when the last symfile came, lets this one double as the re-set. While
      * the JIT goes on in one place, there is no need to look before a tier's worth has gathered. */
     struct jsym_run overlaps = jsym_find_overlaps(partition, range);
@@ -65,10 +99,13 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
     if (host && !jsym_image_has_room(&host->image, function)) {
         struct jsym_regrouping job = {
             .warm = true, .make_room_for = function, .touched_at = partition->clock};
+        overlaps = jsym_find_overlaps(partition, range);
         if (!jsym_regroup(partition, jsym_with_small_neighbours(partition, overlaps), job))
             return false;
+        host = find_host(partition, jsym_find_overlaps(partition, range), function);
+        if (host && !jsym_image_has_room(&host->image, function))
+            host = NULL;
         overlaps = jsym_find_overlaps(partition, range);
-        host = find_host(partition, overlaps, function);
     }
     partition->host = host;
     if (host)
@@ -184,6 +221,8 @@ void jsym_partition_settle(struct jsym_partition *partition)
     jsym_partition_unreserve(partition);
     rewrite_changed(partition, true);
     jsym_announcer_run_round(&partition->announcer);
+    if (partition->merge && !partition->merging.end)
+        jsym_cancel_merge(partition);
     free_all_if_empty(partition);
     partition->clock++;
 }

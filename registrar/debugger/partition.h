@@ -25,7 +25,13 @@ struct jsym_partition {
     size_t unmerged_weight;
     /* The middles of the latest gaps that had to be cut open for a function. */
     uintptr_t cuts[JSYM_REMEMBERED_CUTS];
+    uint64_t cut_at[JSYM_REMEMBERED_CUTS]; /* by the clock */
     unsigned cut_count;
+
+    /* The incremental merge, if one is under way. A change in its range empties that. */
+    struct jsym_merge *merge;
+    struct jsym_range merging;
+    bool merge_was_cancelled;
 
     bool never_merges; /* each function keeps a symfile of its own */
 

@@ -4,8 +4,6 @@
 #include "registrar/debugger/script.h"
 #include "registrar/support/memory.h"
 
-enum { LARGEST_WEIGHT = 32768 };
-
 static void collect_function(void *context, const jitsym_function *function)
 {
     struct jsym_regrouping *job = context;
@@ -17,15 +15,14 @@ static void collect_function(void *context, const jitsym_function *function)
 static bool build_piece(const struct jsym_partition *partition, struct jsym_regrouping *job,
                         size_t first, size_t end)
 {
-    struct jsym_image_contents contents = {.functions = job->functions + first,
-                                           .count = end - first,
-                                           .with_room = job->warm && end - first > 1};
+    struct jsym_room room = {.is_wanted = job->warm && end - first > 1};
     struct jsym_range span = {job->functions[first].start,
                               jsym_function_end(&job->functions[end - 1])};
 
     if (job->make_room_for && jsym_ranges_overlap(span, jsym_function_range(job->make_room_for)))
-        contents.expected = job->make_room_for;
-    struct jsym_symfile *piece = jsym_symfile_create(partition->format, contents);
+        room.expected = job->make_room_for;
+    struct jsym_symfile *piece =
+        jsym_symfile_create(partition->format, job->functions + first, end - first, room);
     if (!piece)
         return false;
     struct jsym_symfile *old = jsym_symfile_at(partition, jsym_find_slot(partition, span.start));
@@ -43,7 +40,7 @@ static bool build_piece(const struct jsym_partition *partition, struct jsym_regr
 static bool build_pieces(struct jsym_partition *partition, struct jsym_regrouping *job,
                          size_t first, size_t end)
 {
-    size_t limit = job->warm ? jsym_warm_weight(partition) : LARGEST_WEIGHT;
+    size_t limit = job->warm ? jsym_warm_weight(partition) : JSYM_LARGEST_WEIGHT;
     size_t remaining = 0;
 
     for (size_t i = first; i < end; i++)
@@ -112,8 +109,7 @@ bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run, struct 
     job.functions = jsym_malloc((function_count + 1) * sizeof *job.functions);
     if (!job.functions)
         return false;
-    jitsym_for_each((const void *)start, partition->slots[run.end - 1].end - start,
-                    collect_function, &job);
+    jsym_store_for_each(start, partition->slots[run.end - 1].end, collect_function, &job);
     /* One more slot, which may have been reserved for a function. */
     bool built =
         build_groups(partition, &job) && jsym_reserve_slots(partition, job.chain_length + 1);

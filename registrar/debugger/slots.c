@@ -25,8 +25,10 @@ bool jsym_reserve_slots(struct jsym_partition *partition, size_t more)
 void jsym_replace_run(struct jsym_partition *partition, struct jsym_run run,
                       struct jsym_symfile *chain, size_t count)
 {
-    for (size_t slot = run.first; slot < run.end; slot++)
+    for (size_t slot = run.first; slot < run.end; slot++) {
+        jsym_note_change(partition, jsym_symfile_at(partition, slot)->span);
         jsym_announcer_retire(&partition->announcer, jsym_symfile_at(partition, slot));
+    }
     if (run.end < partition->count)
         memmove(&partition->slots[run.first + count], &partition->slots[run.end],
                 (partition->count - run.end) * sizeof *partition->slots);

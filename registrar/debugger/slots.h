@@ -6,8 +6,8 @@
 #include "registrar/debugger/holds.h"
 #include "registrar/debugger/partition.h"
 
-/* The weight at which the smallest symfiles merge. */
-enum { JSYM_FIRST_TIER = 16 };
+/* The weight at which the smallest symfiles merge, and the most that a merge may give. */
+enum { JSYM_FIRST_TIER = 16, JSYM_LARGEST_WEIGHT = 32768 };
 
 /* The slots [first, end). */
 struct jsym_run {
@@ -58,6 +58,12 @@ static inline bool jsym_is_merging(const struct jsym_partition *partition)
     return !partition->never_merges && jsym_store_count() >= jsym_fewest_to_merge;
 }
 
+static inline void jsym_note_change(struct jsym_partition *partition, struct jsym_range range)
+{
+    if (jsym_ranges_overlap(range, partition->merging))
+        partition->merging = (struct jsym_range){0, 0};
+}
+
 bool jsym_reserve_slots(struct jsym_partition *partition, size_t more);
 
 /* Retires a run, and puts in its place the `count` symfiles chained from `chain`. */
@@ -81,6 +87,7 @@ static inline void jsym_touch(struct jsym_partition *partition, struct jsym_symf
     if (symfile->usage.touched_at != partition->clock)
         symfile->usage.touched_twice = jsym_was_touched_lately(partition, symfile);
     symfile->usage.touched_at = partition->clock;
+    jsym_note_change(partition, symfile->span);
     jsym_announcer_queue(&partition->announcer, symfile);
 }
 

@@ -3,10 +3,10 @@
 #define JSYM_SYMFILE_H
 
 #include "registrar/debugger/descriptor.h"
-#include "registrar/symfile/image.h"
+#include "registrar/debugger/text_sections.h"
 
 struct jsym_symfile {
-    struct jsym_range span; /* fixed; no other symfile of the output has code in it */
+    struct jsym_range span; /* no other symfile of the output has code in it */
 
     struct jsym_usage {
         size_t count;  /* of live functions */
@@ -42,9 +42,32 @@ struct jsym_symfile {
     struct jsym_image image;
 };
 
-/* Fills in the contents' text sections and addresses itself. Returns NULL if memory has run out. */
+/* For appending: see jsym_image_contents. */
+struct jsym_room {
+    bool is_wanted;
+    const jitsym_function *expected;
+};
+
+/* Takes the functions by rising address. Returns NULL if memory has run out. */
 struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
-                                         struct jsym_image_contents contents);
+                                         const jitsym_function *functions, size_t count,
+                                         struct jsym_room room);
+
+/* The same in steps: begin, add each batch of functions, and allocate. The image then takes the
+ * same batches. Those that return false have run out of memory. A plan that has begun can be
+ * abandoned at any step. */
+struct jsym_symfile_plan {
+    struct jsym_symfile *symfile;
+    struct jsym_text_plan text;
+    struct jsym_extent extent;
+    unsigned flags; /* of any of the functions */
+};
+
+bool jsym_plan_begin(struct jsym_symfile_plan *plan, const struct jsym_format *format,
+                     bool is_single);
+void jsym_plan_add(struct jsym_symfile_plan *plan, const jitsym_function *functions, size_t count);
+bool jsym_plan_allocate(struct jsym_symfile_plan *plan, struct jsym_room room);
+void jsym_plan_abandon(struct jsym_symfile_plan *plan);
 
 void jsym_symfile_destroy(struct jsym_symfile *symfile);
 
@@ -72,7 +95,7 @@ static inline size_t jsym_weight(const jitsym_function *function)
 /* Whether it was made for several functions. */
 static inline bool jsym_is_shared(const struct jsym_symfile *symfile)
 {
-    return symfile->image.sorted_count > 1;
+    return !symfile->image.is_single;
 }
 
 #endif

@@ -1,5 +1,6 @@
 #include "registrar/debugger/tiers.h"
 
+#include "registrar/debugger/incremental_merge.h"
 #include "registrar/debugger/regroup.h"
 
 enum { TIER_COUNT = 3, SMALLEST_OPEN_GAP = 4096 };
@@ -10,6 +11,7 @@ static bool joins_tier(struct jsym_partition *partition, size_t slot, size_t tie
     const struct jsym_symfile *symfile = jsym_symfile_at(partition, slot);
 
     return symfile->usage.weight < tier_weight && !jsym_is_pinned(symfile) &&
+           !jsym_ranges_overlap(symfile->span, partition->merging) &&
            !(jsym_is_warm(partition, symfile) &&
              symfile->usage.weight >= jsym_warm_weight(partition) / 2);
 }
@@ -18,16 +20,6 @@ static struct jsym_range gap_below(const struct jsym_partition *partition, size_
 {
     return (struct jsym_range){partition->slots[slot - 1].end,
                                jsym_symfile_at(partition, slot)->span.start};
-}
-
-void jsym_note_cut(struct jsym_partition *partition, size_t slot)
-{
-    if (!slot || slot == partition->count)
-        return;
-    struct jsym_range gap = gap_below(partition, slot);
-    if (gap.end - gap.start >= SMALLEST_OPEN_GAP)
-        partition->cuts[partition->cut_count++ % JSYM_REMEMBERED_CUTS] =
-            gap.start + (gap.end - gap.start) / 2;
 }
 
 /* Whether code is growing into the gap below the slot, as when a JIT fills several arenas in turn.
@@ -40,6 +32,24 @@ static bool is_open_below(const struct jsym_partition *partition, size_t slot)
         if (gap.start <= partition->cuts[i] && partition->cuts[i] < gap.end)
             return true;
     return false;
+}
+
+void jsym_note_cut(struct jsym_partition *partition, size_t slot)
+{
+    if (!slot || slot == partition->count)
+        return;
+    struct jsym_range gap = gap_below(partition, slot);
+    if (gap.end - gap.start < SMALLEST_OPEN_GAP || is_open_below(partition, slot))
+        return;
+    unsigned oldest = partition->cut_count++ % JSYM_REMEMBERED_CUTS;
+    partition->cuts[oldest] = gap.start + (gap.end - gap.start) / 2;
+    partition->cut_at[oldest] = partition->clock;
+}
+
+bool jsym_has_many_arenas(const struct jsym_partition *partition)
+{
+    uint64_t oldest = partition->cut_at[partition->cut_count % JSYM_REMEMBERED_CUTS];
+    return oldest && partition->clock - oldest <= partition->weight;
 }
 
 static void merge_around(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
@@ -59,7 +69,10 @@ static void merge_around(struct jsym_partition *partition, uintptr_t address, ui
         while (run.end < partition->count && run.end != barrier &&
                joins_tier(partition, run.end, limit) && !is_open_below(partition, run.end))
             total += jsym_weight_at(partition, run.end++);
-        if (total < limit || !jsym_regroup(partition, run, (struct jsym_regrouping){0}))
+        if (total < limit ||
+            (tier == TIER_COUNT - 1 && run.end - run.first > 1 &&
+             jsym_start_merge(partition, run)) ||
+            !jsym_regroup(partition, run, (struct jsym_regrouping){0}))
             return;
     }
 }

@@ -10,4 +10,7 @@ void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintp
 /* Notes that the gap below the slot had to be cut open for a function. */
 void jsym_note_cut(struct jsym_partition *partition, size_t slot);
 
+/* Whether the JIT fills more gaps in turn than can be kept open. */
+bool jsym_has_many_arenas(const struct jsym_partition *partition);
+
 #endif

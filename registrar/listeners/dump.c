@@ -20,11 +20,10 @@ static uint64_t latest_number;
 static void put_object(struct jsym_buffer *object, const jitsym_function *function)
 {
     struct jsym_range text = {function->start, jsym_function_end(function)};
-    struct jsym_image_contents contents = {
-        .functions = function, .count = 1, .texts = &text, .text_count = 1};
+    struct jsym_image_contents contents = {.count = 1, .texts = &text, .text_count = 1};
     struct jsym_image image;
 
-    if (!jsym_image_create(&image, &jsym_dwarf_format, &contents)) {
+    if (!jsym_image_create(&image, &jsym_dwarf_format, function, &contents)) {
         object->failed = true;
         return;
     }

@@ -122,9 +122,8 @@ static bool create_symbols(struct jsym_image *image, const struct jsym_profile *
     symbols[count] = jsym_bare_name("[end]", address_of(count), BIN_BYTES);
 
     struct jsym_range text = {address_of(0), address_of(count + 1)};
-    struct jsym_image_contents contents = {
-        .functions = symbols, .count = count + 1, .texts = &text, .text_count = 1};
-    bool created = jsym_image_create(image, &jsym_names_format, &contents);
+    struct jsym_image_contents contents = {.count = count + 1, .texts = &text, .text_count = 1};
+    bool created = jsym_image_create(image, &jsym_names_format, symbols, &contents);
     jsym_free(symbols);
     return created;
 }

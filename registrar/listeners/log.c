@@ -1,6 +1,7 @@
 #include "registrar/listeners/log.h"
 
 #include "registrar/core/peers.h"
+#include "registrar/core/store.h"
 #include "registrar/support/memory.h"
 #include "registrar/support/write_signals.h"
 
@@ -108,7 +109,7 @@ jitsym_status jsym_log_follow_fork(void *context, const jitsym_function *functio
     (void)function;
     if (log->state == JSYM_LOG_FORKED) {
         open_log_file(log);
-        jitsym_for_each(NULL, SIZE_MAX, log->describe, log);
+        jsym_store_for_each(0, UINTPTR_MAX, log->describe, log);
     }
     return JITSYM_OK;
 }

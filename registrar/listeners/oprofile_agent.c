@@ -1,4 +1,5 @@
 /* OProfile through its own libopagent, which knows the numbers of the converter's libbfd. */
+#include "registrar/core/store.h"
 #include "registrar/listeners/oprofile_sink.h"
 #include "registrar/support/code_bytes.h"
 #include "registrar/support/files.h"
@@ -171,7 +172,7 @@ static void agent_follow_fork(void)
 {
     if (has_forked) {
         start_agent();
-        jitsym_for_each(NULL, SIZE_MAX, describe_inherited, NULL);
+        jsym_store_for_each(0, UINTPTR_MAX, describe_inherited, NULL);
     }
 }
 

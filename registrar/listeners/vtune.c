@@ -383,7 +383,7 @@ static jitsym_status open_vtune(jitsym_listener *listener)
 /* The collector stays, since it cannot be started twice, and would go on naming what it has. */
 static void close_vtune(void *context)
 {
-    jitsym_for_each(NULL, SIZE_MAX, vtune_freed, context);
+    jsym_store_for_each(0, UINTPTR_MAX, vtune_freed, context);
     jsym_word_map_free(&id_by_code);
 }
 

@@ -1,5 +1,6 @@
 #include "registrar/sampling/ledger.h"
 
+#include "registrar/core/store.h"
 #include "registrar/sampling/sampler.h"
 #include "registrar/sampling/tables.h"
 #include "registrar/support/memory.h"
@@ -172,7 +173,7 @@ static uint32_t place_of(struct jsym_ledger *ledger, uintptr_t address, struct d
 
     if (departure.function && address - departure.start < jitsym_function_size(departure.function))
         return place_in_function(ledger, departure.function, departure.start, address);
-    jitsym_for_each((const void *)address, 1, take_function, &search);
+    jsym_store_for_each(address, address + 1, take_function, &search);
     if (search.found)
         return search.place;
 

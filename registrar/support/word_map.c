@@ -78,6 +78,13 @@ uint64_t jsym_word_map_remove(struct jsym_word_map *map, uint64_t key)
     return value;
 }
 
+void jsym_word_map_clear(struct jsym_word_map *map)
+{
+    if (map->count)
+        memset(map->slots, 0, map->slot_count * sizeof *map->slots);
+    map->count = 0;
+}
+
 void jsym_word_map_free(struct jsym_word_map *map)
 {
     jsym_free(map->slots);

@@ -30,6 +30,9 @@ bool jsym_word_map_set(struct jsym_word_map *map, uint64_t key, uint64_t value);
 /* Returns what jsym_word_map_get would have. */
 uint64_t jsym_word_map_remove(struct jsym_word_map *map, uint64_t key);
 
+/* Keeps the memory, so as many keys can be added again without fail. */
+void jsym_word_map_clear(struct jsym_word_map *map);
+
 void jsym_word_map_free(struct jsym_word_map *map);
 
 #endif

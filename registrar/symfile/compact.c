@@ -5,22 +5,23 @@
 
 enum { PART_SHARED = JSYM_COMMON_PARTS };
 
-/* Meets each shared item once, to measure it or to write it. */
+/* How far a shared item has come, in the image's notes. */
+enum { UNSEEN, MEASURED, WRITTEN };
+
 struct pass {
-    uint64_t visit;
-    void (*add)(void *target, const struct jsym_shared *item);
-    void *target;
+    struct jsym_image *image;
+    struct jsym_extent *extent; /* NULL when writing */
+    bool may_repeat;            /* one function's items are all different */
+    uint32_t latest_shape, latest_file;
 };
 
-static void measure_item(void *target, const struct jsym_shared *item)
+static void measure_item(struct jsym_extent *extent, const struct jsym_shared *item)
 {
-    struct jsym_extent *extent = target;
-
     extent->bytes[JSYM_PART_STRINGS] += item->length;
     extent->bytes[PART_SHARED] += sizeof(struct jsym_shared_entry);
 }
 
-static void write_item(void *image, const struct jsym_shared *item)
+static void write_item(struct jsym_image *image, const struct jsym_shared *item)
 {
     struct jsym_shared_entry entry = {item->id, jsym_part_used(image, JSYM_PART_STRINGS),
                                       item->length};
@@ -29,29 +30,40 @@ static void write_item(void *image, const struct jsym_shared *item)
     jsym_part_put(image, JSYM_PART_STRINGS, item->value, item->length);
 }
 
-static inline void add_item_once(const struct pass *pass, uint32_t id)
+static void add_item_once(const struct pass *pass, uint32_t id)
 {
-    if (id && jsym_shared_item(id)->visit != pass->visit) {
-        jsym_shared_item(id)->visit = pass->visit;
-        pass->add(pass->target, jsym_shared_item(id));
+    struct jsym_word_map *notes = &pass->image->shared_items;
+    unsigned state = pass->extent ? MEASURED : WRITTEN;
+
+    if (!id || (pass->may_repeat && jsym_word_map_get(notes, id) == state))
+        return;
+    bool is_noted = !pass->may_repeat || jsym_word_map_set(notes, id, state);
+    if (pass->extent) {
+        pass->extent->failed |= !is_noted;
+        measure_item(pass->extent, jsym_shared_item(id));
+    } else {
+        write_item(pass->image, jsym_shared_item(id));
     }
 }
 
-static inline void add_items(const struct pass *pass, const jitsym_function *function)
+static inline void add_items(struct pass *pass, const jitsym_function *function)
 {
-    add_item_once(pass, function->shape_id);
-    add_item_once(pass, function->first_file_id);
+    const uint8_t *id = function->record + function->file_ids;
+
+    if (function->shape_id != pass->latest_shape)
+        add_item_once(pass, pass->latest_shape = function->shape_id);
     if (function->file_count > 1)
-        for (struct jsym_cursor ids = jsym_function_record(function).file_ids; jsym_left(&ids);)
-            add_item_once(pass, jsym_get_uleb(&ids));
+        for (unsigned i = 0; i < function->file_count; i++)
+            add_item_once(pass, jsym_take_uleb(&id));
+    else if (function->first_file_id != pass->latest_file)
+        add_item_once(pass, pass->latest_file = function->first_file_id);
 }
 
-static void measure_records(const struct jsym_image *image, const jitsym_function *functions,
+static void measure_records(struct jsym_image *image, const jitsym_function *functions,
                             size_t count, struct jsym_extent *extent)
 {
-    struct pass pass = {jsym_shared_new_visit(), measure_item, extent};
+    struct pass pass = {.image = image, .extent = extent, .may_repeat = count > 1};
 
-    (void)image;
     for (size_t i = 0; i < count; i++) {
         add_items(&pass, &functions[i]);
         extent->bytes[JSYM_PART_STRINGS] += functions[i].record_length;
@@ -61,7 +73,7 @@ static void measure_records(const struct jsym_image *image, const jitsym_functio
 static void write_compact_records(struct jsym_image *image, const jitsym_function *functions,
                                   size_t count)
 {
-    struct pass pass = {jsym_shared_new_visit(), write_item, image};
+    struct pass pass = {.image = image, .may_repeat = count > 1};
 
     for (size_t i = 0; i < count; i++) {
         add_items(&pass, &functions[i]);

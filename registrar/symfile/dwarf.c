@@ -1,4 +1,4 @@
-/* The ELF + DWARF 4 format: how functions are grouped into compilation units, and .debug_info.
+/* The ELF + DWARF 4 format: its sections, and the units of .debug_info.
  *
  * A unit lists each function's exact range. GDB shows "??" for code that lies in a hole of another
  * unit's range, and holes get filled, by this JIT or by another.
@@ -11,7 +11,6 @@
  * Debuggers demangle only a linkage name, and GDB only in a C++ unit. Functions with mangled names
  * get such units to themselves, so that expressions in the others stay C. */
 #include "format/mangling.h"
-#include "registrar/core/shared.h"
 #include "registrar/symfile/dwarf_frame.h"
 #include "registrar/symfile/dwarf_line.h"
 #include "registrar/symfile/dwarf_scopes.h"
@@ -25,8 +24,7 @@ enum {
     PART_INFO,
     PART_PLACES, /* no section: a struct places for each function */
     /* Only in an image that holds a function with scopes or a mangled name: */
-    PART_LOCATIONS,
-    PART_TYPES /* no section: the list of dwarf_types.h */
+    PART_LOCATIONS
 };
 
 /* The type of a result that is not known. With none, GDB allows no cast of a call; with
@@ -34,11 +32,6 @@ enum {
 #define WORD_TYPE_NAME "jitsym_word"
 
 enum {
-    /* GDB reads a whole unit to answer for one function, but pays for each unit at each event. */
-    MAX_UNIT_FUNCTIONS = 256,
-    /* GDB searches a unit's files one by one. A single function may bring more. */
-    MAX_UNIT_FILES = 64,
-
     UNIT_BYTES = 11 + 18 + 1,   /* the header, the unit's entry without its strings, its end */
     CALLS_UNIT_BYTES = 11 + 15, /* likewise; it has no end */
     WORD_TYPE_BYTES = 3 + sizeof WORD_TYPE_NAME,
@@ -108,125 +101,73 @@ static const uint8_t extended_abbreviations[] = {
 /* clang-format on */
 #undef FUNCTION_ATTRIBUTES
 
-/* Units ---------------------------------------------------------------------------------------- */
+/* Types that stay --------------------------------------------------------------------------------
+ * *
+ *
+ * An image of one function is used again for another, and copying many types would then cost more
+ * than all the rest. So they start at a fixed offset, after an inert entry, and stay in place. */
 
-/* A file's number in the unit is its shared item's `visit_number`. */
-struct unit {
-    uint64_t visit;
-    uint32_t file_count;
-    uint16_t word;      /* the offset of its word type, which only two paths precede */
-    uint32_t no_source; /* the number of JSYM_NO_SOURCE_PATH; 0: it has none */
-    bool is_cplusplus;
-    const char *name;
-    const char *directory;
-    size_t file_bytes;
-    uint8_t *file_table; /* where the next file is written; NULL when only measuring */
-};
+enum { KEPT_TYPES_OFFSET = 300, FEWEST_KEPT_TYPE_BYTES = 1024, INERT_ENTRY_BYTES = 2 };
 
-static inline bool has_mangled_name(const jitsym_function *function)
+static size_t unit_strings_size(const struct jsym_unit *unit)
 {
-    return jsym_is_mangled((const char *)function->record);
+    return strlen(unit->name) + 1 + strlen(unit->directory) + 1;
 }
 
-static inline bool needs_cplusplus(const jitsym_function *function)
+/* Decides which types a single function's image starts with, and sets their place aside. */
+__attribute__((noinline)) static void measure_kept_types(struct jsym_type_table *table,
+                                                         const struct jsym_unit *unit,
+                                                         const jitsym_function *function,
+                                                         struct jsym_extent *extent)
 {
-    return has_mangled_name(function) ||
-           (jsym_has_scopes(function) && jsym_has_mangled_call(function));
-}
+    const jitsym_types *set = jsym_has_scopes(function) ? jsym_read_scopes(function).types : NULL;
+    size_t head = UNIT_BYTES - 1 + unit_strings_size(unit) + WORD_TYPE_BYTES;
+    bool can_keep = set && head + INERT_ENTRY_BYTES <= KEPT_TYPES_OFFSET;
+    size_t more = 0;
 
-static struct unit open_unit(uint8_t *file_table, const jitsym_function *first)
-{
-    return (struct unit){.visit = jsym_shared_new_visit(),
-                         .is_cplusplus = needs_cplusplus(first),
-                         .name = "<jit>",
-                         .directory = "",
-                         .file_table = file_table};
-}
-
-/* GDB complains of an empty one. */
-static const char *unit_directory(const struct unit *unit)
-{
-    return *unit->directory ? unit->directory : ".";
-}
-
-static void add_unit_file(struct unit *unit, uint32_t id)
-{
-    struct jsym_source_file file = jsym_shared_file(id);
-
-    jsym_shared_item(id)->visit = unit->visit;
-    jsym_shared_item(id)->visit_number = ++unit->file_count;
-    if (unit->file_count == 1)
-        unit->name = file.path;
-    if (!*unit->directory)
-        unit->directory = file.directory;
-    /* A unit has one directory, so a file that counts from another gets its whole path. */
-    if (file.directory == unit->directory || strcmp(file.directory, unit->directory) == 0)
-        file.directory = "";
-    unit->file_bytes += jsym_shared_item(id)->key_length + JSYM_LINE_FILE_OVERHEAD +
-                        (*file.directory ? strlen(file.directory) : 0);
-    if (unit->file_table)
-        unit->file_table = jsym_put_line_file(unit->file_table, file.directory, file.path);
-}
-
-static inline void add_file_once(struct unit *unit, uint32_t id)
-{
-    if (jsym_shared_item(id)->visit != unit->visit)
-        add_unit_file(unit, id);
-}
-
-static void add_no_source_file(struct unit *unit)
-{
-    unit->no_source = ++unit->file_count;
-    unit->file_bytes += sizeof JSYM_NO_SOURCE_PATH + JSYM_LINE_FILE_OVERHEAD;
-    if (unit->file_table)
-        unit->file_table = jsym_put_line_file(unit->file_table, "", JSYM_NO_SOURCE_PATH);
-}
-
-static inline void add_files(struct unit *unit, const jitsym_function *function)
-{
-    if (function->file_count == 1) {
-        add_file_once(unit, function->first_file_id);
-    } else {
-        const uint8_t *id = function->record + function->file_ids;
-        for (unsigned i = 0; i < function->file_count; i++)
-            add_file_once(unit, jsym_take_uleb(&id));
+    if (!can_keep || table->kept.set_serial != set->serial ||
+        table->kept.revision != jsym_type_revision) {
+        jsym_word_map_clear(&table->entries);
+        table->kept = (struct jsym_kept_types){0};
     }
-    if (function->has_line_zero && function->file_count && !unit->no_source)
-        add_no_source_file(unit);
+    extent->failed |= set && !jsym_measure_types(table, function, &more);
+    extent->bytes[PART_INFO] += table->kept.length + more;
+    if (can_keep && table->kept.length + more >= FEWEST_KEPT_TYPE_BYTES) {
+        table->kept.set_serial = set->serial;
+        table->kept.revision = jsym_type_revision;
+        extent->bytes[PART_INFO] += KEPT_TYPES_OFFSET - head;
+    }
 }
 
-/* Whether a unit with `count` functions has a place for the next. */
-static inline bool takes(const struct unit *unit, size_t count, const jitsym_function *next)
+static void write_kept_types(struct jsym_image *image, const jitsym_function *function)
 {
-    return !count || (count < MAX_UNIT_FUNCTIONS && unit->file_count < MAX_UNIT_FILES &&
-                      needs_cplusplus(next) == unit->is_cplusplus);
+    uint8_t *out = image->parts[PART_INFO].at;
+    struct jsym_sink info = {image->parts[PART_INFO].start,
+                             KEPT_TYPES_OFFSET + image->types.kept.length};
+    size_t padding = KEPT_TYPES_OFFSET - jsym_part_used(image, PART_INFO) - INERT_ENTRY_BYTES;
+
+    *out++ = ABBREV_ERASED;
+    *out++ = (uint8_t)padding;
+    memset(out, 0, padding);
+    jsym_put_types(&image->types, function, &info);
+    image->types.kept.length = (uint32_t)(info.at - KEPT_TYPES_OFFSET);
+    image->parts[PART_INFO].at = info.section + info.at;
 }
 
-/* The mark of the types that the image has, for one call of `measure` or `write`. `*visit` is 0 at
- * first. An image that has types already gets only one function in a call. */
-static uint64_t types_visit(uint64_t *visit, const struct jsym_image *image,
-                            const jitsym_function *function)
-{
-    if (*visit)
-        return *visit;
-    *visit = jsym_shared_new_visit();
-    if (image && image->format->part_count > PART_TYPES)
-        jsym_recall_types(
-            *visit, function,
-            jsym_cursor_over(image->parts[PART_TYPES].start, jsym_part_used(image, PART_TYPES)));
-    return *visit;
-}
+/* Measuring ------------------------------------------------------------------------------------ */
 
 /* Adds to what a function without scopes takes. */
-__attribute__((noinline)) static void
-measure_scopes(uint64_t visit, const jitsym_function *function, struct jsym_extent *extent)
+__attribute__((noinline)) static void measure_scopes(struct jsym_image *image,
+                                                     const struct jsym_unit *unit,
+                                                     const jitsym_function *function,
+                                                     struct jsym_extent *extent)
 {
-    struct jsym_scopes_writer writer = {.sentinel = UINTPTR_MAX};
-    struct jsym_sink types = {0};
+    struct jsym_scopes_writer writer = {
+        .unit = unit, .types = &image->types, .sentinel = UINTPTR_MAX};
 
-    jsym_put_types(visit, function, &writer.info, &types);
+    if (!image->is_single)
+        extent->failed |= !jsym_measure_types(&image->types, function, &extent->bytes[PART_INFO]);
     jsym_put_scopes(&writer, function, 0);
-    extent->bytes[PART_TYPES] += types.at;
     if (function->flags & JSYM_IS_LATER_PIECE)
         extent->bytes[JSYM_PART_STRINGS] += function->name_length + sizeof JSYM_LATER_PIECE_SUFFIX;
     extent->bytes[PART_INFO] += writer.info.at;
@@ -235,28 +176,28 @@ measure_scopes(uint64_t visit, const jitsym_function *function, struct jsym_exte
 }
 
 /* Measures the unit that starts at `functions`, and returns how many it takes. */
-static size_t measure_unit(const struct jsym_image *image, uint64_t *visit,
-                           const jitsym_function *functions, size_t available,
-                           struct jsym_extent *extent)
+static size_t measure_unit(struct jsym_image *image, const jitsym_function *functions,
+                           size_t available, struct jsym_extent *extent)
 {
-    struct unit unit = open_unit(NULL, functions);
-    size_t count = 0;
+    struct jsym_unit unit;
     size_t calling_lines = 0;
 
-    for (; count < available && takes(&unit, count, &functions[count]); count++) {
-        const jitsym_function *function = &functions[count];
-        add_files(&unit, function);
+    jsym_make_unit(&unit, functions, available, &image->shared_items, NULL);
+    size_t count = unit.function_count;
+    if (image->is_single && (jsym_has_scopes(functions) || image->types.entries.count))
+        measure_kept_types(&image->types, &unit, functions, extent);
+    for (const jitsym_function *function = functions; function < functions + count; function++) {
         if (jsym_has_scopes(function)) {
-            measure_scopes(types_visit(visit, image, function), function, extent);
-            calling_lines += jsym_put_calling_lines(NULL, function);
+            measure_scopes(image, &unit, function, extent);
+            calling_lines += jsym_put_calling_lines(NULL, function, &unit);
         }
         extent->bytes[JSYM_PART_STRINGS] += function->name_length + 1;
         extent->bytes[PART_INFO] +=
             FUNCTION_ENTRY_BYTES + (function->declared_line ? DECLARATION_BOUND : 0);
-        extent->bytes[PART_LINE] += jsym_sequences_bound(function, unit.no_source);
+        extent->bytes[PART_LINE] += jsym_sequences_bound(function, &unit);
         extent->bytes[PART_FRAME] += function->shape_id ? jsym_fde_bound(function) : 0;
     }
-    size_t strings = strlen(unit.name) + 1 + strlen(unit_directory(&unit)) + 1;
+    size_t strings = unit_strings_size(&unit);
     size_t line_header = JSYM_LINE_HEADER_BYTES + unit.file_bytes;
     extent->bytes[PART_INFO] += UNIT_BYTES + strings + WORD_TYPE_BYTES;
     extent->bytes[PART_LINE] += line_header;
@@ -267,16 +208,15 @@ static size_t measure_unit(const struct jsym_image *image, uint64_t *visit,
     extent->bytes[PART_RANGES] += (count + 1) * RANGE_BYTES;
     extent->bytes[PART_LOCATIONS] += unit.is_cplusplus; /* see `extended` */
     extent->bytes[PART_PLACES] += count * sizeof(struct places);
+    extent->failed |= unit.failed;
     return count;
 }
 
-static void measure_units(const struct jsym_image *image, const jitsym_function *functions,
-                          size_t count, struct jsym_extent *extent)
+static void measure_units(struct jsym_image *image, const jitsym_function *functions, size_t count,
+                          struct jsym_extent *extent)
 {
-    uint64_t visit = 0;
-
     for (size_t done = 0; done < count;)
-        done += measure_unit(image, &visit, functions + done, count - done, extent);
+        done += measure_unit(image, functions + done, count - done, extent);
 }
 
 /* Writing -------------------------------------------------------------------------------------- */
@@ -295,7 +235,7 @@ static void write_extended_preamble(struct jsym_image *image)
     image->parts[PART_ABBREV].at = jsym_put_scopes_abbreviations(image->parts[PART_ABBREV].at);
 }
 
-static uint8_t *put_unit_start(uint8_t *out, const struct unit *unit, uint8_t abbreviation)
+static uint8_t *put_unit_start(uint8_t *out, const struct jsym_unit *unit, uint8_t abbreviation)
 {
     out += sizeof(uint32_t);    /* the length, filled in later */
     out = jsym_put_u16(out, 4); /* version */
@@ -307,11 +247,11 @@ static uint8_t *put_unit_start(uint8_t *out, const struct unit *unit, uint8_t ab
     return out;
 }
 
-static uint8_t *put_unit_source(uint8_t *out, const struct unit *unit, uint32_t line_table)
+static uint8_t *put_unit_source(uint8_t *out, const struct jsym_unit *unit, uint32_t line_table)
 {
     out = jsym_put_u32(out, line_table);
     out = jsym_put_bytes(out, unit->name, strlen(unit->name) + 1);
-    return jsym_put_bytes(out, unit_directory(unit), strlen(unit_directory(unit)) + 1);
+    return jsym_put_bytes(out, unit->directory, strlen(unit->directory) + 1);
 }
 
 static uint8_t *put_word_type(uint8_t *out)
@@ -328,12 +268,12 @@ static void finish_unit(struct jsym_image *image, uint8_t *info, uint8_t *line_t
     jsym_put_u32(info, (uint32_t)(image->parts[PART_INFO].at - info - sizeof(uint32_t)));
 }
 
-static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function, uint32_t name,
-                                   uint16_t word)
+static uint8_t *put_function_entry(uint8_t *out, const struct jsym_unit *unit,
+                                   const jitsym_function *function, uint32_t name, uint16_t word)
 {
     uint32_t line = function->declared_line;
 
-    if (has_mangled_name(function))
+    if (jsym_is_mangled((const char *)function->record))
         *out++ = line ? ABBREV_DECLARED_MANGLED_FUNCTION : ABBREV_MANGLED_FUNCTION;
     else
         *out++ = line ? ABBREV_DECLARED_FUNCTION : ABBREV_FUNCTION;
@@ -344,7 +284,7 @@ static uint8_t *put_function_entry(uint8_t *out, const jitsym_function *function
     if (!line)
         return out;
     uint32_t file_id = jsym_function_file_id(function, function->declared_file);
-    return jsym_put_uleb(jsym_put_uleb(out, jsym_shared_item(file_id)->visit_number), line);
+    return jsym_put_uleb(jsym_put_uleb(out, jsym_file_number(unit, file_id)), line);
 }
 
 static void put_range(struct jsym_image *image, uintptr_t start, uintptr_t end)
@@ -353,13 +293,13 @@ static void put_range(struct jsym_image *image, uintptr_t start, uintptr_t end)
         jsym_put_u64(jsym_put_u64(image->parts[PART_RANGES].at, start), end);
 }
 
-/* What a unit's functions with scopes share. Their range lists go after the unit's own. */
-struct unit_scopes {
-    uint64_t *types_visit;
+/* A unit that is being written. The range lists of scopes go after the unit's own. */
+struct open_unit {
+    struct jsym_unit unit;
     uint8_t *info;
-    uint8_t *word;
+    uint8_t *word; /* its word type, which only two paths precede */
     uint8_t *ranges;
-    bool is_used;
+    bool has_scopes;
 };
 
 /* The symbol of a later piece gets a name of its own, right after the function's. */
@@ -373,36 +313,36 @@ static void rename_later_piece(struct jsym_image *image, const jitsym_function *
 
 /* Returns the offset of the function's own entries. */
 __attribute__((noinline)) static uint32_t write_scopes(struct jsym_image *image,
-                                                       struct unit_scopes *unit,
+                                                       struct open_unit *open,
                                                        const jitsym_function *function,
                                                        uint32_t name)
 {
     uint8_t *info = image->parts[PART_INFO].start;
     uint8_t *ranges = image->parts[PART_RANGES].start;
-    struct jsym_sink types = {image->parts[PART_TYPES].start, jsym_part_used(image, PART_TYPES)};
     struct jsym_scopes_writer writer = {
-        .unit = (size_t)(unit->info - info),
-        .word = (size_t)(unit->word - info),
+        .unit = &open->unit,
+        .types = &image->types,
+        .unit_offset = (size_t)(open->info - info),
+        .word = (size_t)(open->word - info),
         .info = {info, jsym_part_used(image, PART_INFO)},
-        .ranges = {ranges, (size_t)(unit->ranges - ranges)},
+        .ranges = {ranges, (size_t)(open->ranges - ranges)},
         .locations = {image->parts[PART_LOCATIONS].start, jsym_part_used(image, PART_LOCATIONS)},
         .sentinel = image->sentinel};
 
     if (function->flags & JSYM_IS_LATER_PIECE)
         rename_later_piece(image, function);
-    jsym_put_types(types_visit(unit->types_visit, image, function), function, &writer.info, &types);
+    jsym_put_types(&image->types, function, &writer.info);
     uint32_t entries = (uint32_t)writer.info.at;
     jsym_put_scopes(&writer, function, name);
     image->parts[PART_INFO].at = info + writer.info.at;
-    image->parts[PART_TYPES].at = types.section + types.at;
     image->parts[PART_LOCATIONS].at = writer.locations.section + writer.locations.at;
-    unit->ranges = ranges + writer.ranges.at;
-    unit->is_used = true;
+    open->ranges = ranges + writer.ranges.at;
+    open->has_scopes = true;
     return entries;
 }
 
-static void write_function(struct jsym_image *image, const struct unit *unit,
-                           struct unit_scopes *scopes, const jitsym_function *function)
+static void write_function(struct jsym_image *image, struct open_unit *open,
+                           const jitsym_function *function)
 {
     uint32_t name = jsym_part_used(image, JSYM_PART_STRINGS);
     struct places places = {.entry = jsym_part_used(image, PART_INFO),
@@ -414,23 +354,24 @@ static void write_function(struct jsym_image *image, const struct unit *unit,
         image->parts[JSYM_PART_STRINGS].at, function->record, function->name_length + 1);
     jsym_image_put_symbol(image, function, name);
     if (jsym_has_scopes(function))
-        places.entry = write_scopes(image, scopes, function, name);
+        places.entry = write_scopes(image, open, function, name);
     else
         image->parts[PART_INFO].at =
-            put_function_entry(image->parts[PART_INFO].at, function, name, unit->word);
+            put_function_entry(image->parts[PART_INFO].at, &open->unit, function, name,
+                               (uint16_t)(open->word - open->info));
     put_range(image, function->start, jsym_function_end(function));
     if (function->shape_id)
         image->parts[PART_FRAME].at = jsym_put_fde(image->parts[PART_FRAME].at, function);
     image->parts[PART_LINE].at =
-        jsym_put_sequences(image->parts[PART_LINE].at, function, unit->no_source);
+        jsym_put_sequences(image->parts[PART_LINE].at, function, &open->unit);
     places.sequences_length = jsym_part_used(image, PART_LINE) - places.sequences;
     jsym_part_put(image, PART_PLACES, &places, sizeof places);
 }
 
 /* For the functions that were written last, if they need it. */
 __attribute__((noinline)) static void
-write_calls_unit(struct jsym_image *image, const struct unit *unit, struct jsym_cursor line_header,
-                 const jitsym_function *functions, size_t count)
+write_calls_unit(struct jsym_image *image, const struct jsym_unit *unit,
+                 struct jsym_cursor line_header, const jitsym_function *functions, size_t count)
 {
     uint8_t *line_table = image->parts[PART_LINE].at;
     uint8_t *info = image->parts[PART_INFO].at;
@@ -444,7 +385,7 @@ write_calls_unit(struct jsym_image *image, const struct unit *unit, struct jsym_
         memcpy(&places, image->parts[PART_PLACES].at - (count - i) * sizeof places, sizeof places);
         struct jsym_calling_lines lines = {
             (uint32_t)(sequences + length - image->parts[PART_LINE].start),
-            (uint32_t)jsym_put_calling_lines(sequences + length, &functions[i])};
+            (uint32_t)jsym_put_calling_lines(sequences + length, &functions[i], unit)};
         jsym_note_calling_lines(image->parts[PART_INFO].start + places.entry, lines);
         length += lines.length;
     }
@@ -460,48 +401,45 @@ write_calls_unit(struct jsym_image *image, const struct unit *unit, struct jsym_
 }
 
 /* Writes the unit that starts at `functions`, and returns how many it took. */
-static size_t write_unit(struct jsym_image *image, uint64_t *visit,
-                         const jitsym_function *functions, size_t available)
+static size_t write_unit(struct jsym_image *image, const jitsym_function *functions,
+                         size_t available)
 {
     uint8_t *line_table = image->parts[PART_LINE].at;
-    uint8_t *info = image->parts[PART_INFO].at;
-    struct unit unit = open_unit(jsym_put_line_header_start(line_table), functions);
-    size_t count = 0;
+    struct open_unit open;
+    const struct jsym_unit *unit = &open.unit;
 
-    for (; count < available && takes(&unit, count, &functions[count]); count++)
-        add_files(&unit, &functions[count]);
-    uint8_t *out = put_unit_start(info, &unit, ABBREV_UNIT);
+    jsym_make_unit(&open.unit, functions, available, &image->shared_items,
+                   jsym_put_line_header_start(line_table));
+    size_t count = unit->function_count;
+    open.info = image->parts[PART_INFO].at;
+    uint8_t *out = put_unit_start(open.info, unit, ABBREV_UNIT);
     out = jsym_put_u64(out, 0); /* what the ranges count from */
     out = jsym_put_u32(out, jsym_part_used(image, PART_RANGES));
-    out = put_unit_source(out, &unit, jsym_part_used(image, PART_LINE));
-    unit.word = (uint16_t)(out - info);
-    image->parts[PART_INFO].at = put_word_type(out);
-    image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit.file_table);
+    open.word = put_unit_source(out, unit, jsym_part_used(image, PART_LINE));
+    open.ranges = image->parts[PART_RANGES].at + (count + 1) * RANGE_BYTES;
+    open.has_scopes = false;
+    image->parts[PART_INFO].at = put_word_type(open.word);
+    image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit->file_table);
+    if (image->types.kept.set_serial)
+        write_kept_types(image, functions);
 
     struct jsym_cursor line_header = {line_table, image->parts[PART_LINE].at, false};
-    struct unit_scopes scopes = {.types_visit = visit,
-                                 .info = info,
-                                 .word = out,
-                                 .ranges =
-                                     image->parts[PART_RANGES].at + (count + 1) * RANGE_BYTES};
     for (size_t i = 0; i < count; i++)
-        write_function(image, &unit, &scopes, &functions[i]);
+        write_function(image, &open, &functions[i]);
 
     put_range(image, 0, 0);
-    image->parts[PART_RANGES].at = scopes.ranges;
+    image->parts[PART_RANGES].at = open.ranges;
     *image->parts[PART_INFO].at++ = 0; /* no more children */
-    finish_unit(image, info, line_table);
-    if (scopes.is_used)
-        write_calls_unit(image, &unit, line_header, functions, count);
+    finish_unit(image, open.info, line_table);
+    if (open.has_scopes)
+        write_calls_unit(image, unit, line_header, functions, count);
     return count;
 }
 
 static void write_units(struct jsym_image *image, const jitsym_function *functions, size_t count)
 {
-    uint64_t visit = 0;
-
     for (size_t done = 0; done < count;)
-        done += write_unit(image, &visit, functions + done, count - done);
+        done += write_unit(image, functions + done, count - done);
 }
 
 /* Erasing -------------------------------------------------------------------------------------- */
@@ -581,7 +519,7 @@ static const struct jsym_format extended_format = {
     .section_names_size = sizeof dwarf_section_names,
     .sections = extended_sections,
     .section_count = sizeof extended_sections / sizeof *extended_sections,
-    .part_count = PART_TYPES + 1,
+    .part_count = PART_LOCATIONS + 1,
     .preamble = {{[PART_ABBREV] = sizeof abbreviations + sizeof extended_abbreviations +
                                   JSYM_SCOPES_ABBREVIATIONS_BOUND,
                   [PART_FRAME] = JSYM_MAX_CIE_BYTES}},

@@ -2,7 +2,6 @@
 
 #include "format/statements.h"
 #include "registrar/core/scopes.h"
-#include "registrar/core/shared.h"
 #include "registrar/symfile/image.h"
 
 enum {
@@ -73,7 +72,7 @@ struct recoder {
     size_t length;
     uintptr_t start;
     const uint32_t *file_ids;
-    uint32_t no_source;
+    const struct jsym_unit *unit;
     bool keeps_opening_line;
     uint32_t prologue_end; /* 0: not marked */
     struct jsym_line state;
@@ -106,7 +105,7 @@ static void close_sequence(struct recoder *job, uint32_t end)
 
 static uint32_t file_in_unit(const struct recoder *job, uint32_t file)
 {
-    return jsym_shared_item(job->file_ids[file])->visit_number;
+    return jsym_file_number(job->unit, job->file_ids[file]);
 }
 
 /* GDB 13 to 18 end a step wherever there is no line, and run out of the function at the next. But
@@ -116,7 +115,7 @@ static uint32_t file_in_unit(const struct recoder *job, uint32_t file)
  * GDB ignores the row of line 0 that follows. For LLDB and binutils it replaces the first. */
 static uint8_t *put_no_source(uint8_t *out, struct recoder *job, struct jsym_line place)
 {
-    struct jsym_line for_gdb = {.offset = place.offset, .line = 1, .file = job->no_source};
+    struct jsym_line for_gdb = {.offset = place.offset, .line = 1, .file = job->unit->no_source};
     struct jsym_line for_others = {.offset = place.offset, .file = place.file};
 
     out = jsym_put_line(out, &job->state,
@@ -158,14 +157,14 @@ static uint32_t find_prologue_end(const jitsym_function *function, struct jsym_l
 
 /* Returns the length, and writes only if `out` is given. */
 __attribute__((noinline)) static size_t recode(uint8_t *out, const jitsym_function *function,
-                                               uint32_t no_source)
+                                               const struct jsym_unit *unit)
 {
     struct jsym_record record = jsym_function_record(function);
     uint32_t file_ids[record.file_count];
     struct recoder job = {.out = out,
                           .start = function->start,
                           .file_ids = file_ids,
-                          .no_source = no_source,
+                          .unit = unit,
                           .keeps_opening_line =
                               !(function->flags & JSYM_IS_LATER_PIECE && function->has_line_zero),
                           .prologue_end = find_prologue_end(function, jsym_read_lines(&record))};
@@ -194,7 +193,8 @@ static void recode_calling_line(void *context, enum jsym_statement_kind kind,
     close_sequence(job, place.offset + 1);
 }
 
-size_t jsym_put_calling_lines(uint8_t *out, const jitsym_function *function)
+size_t jsym_put_calling_lines(uint8_t *out, const jitsym_function *function,
+                              const struct jsym_unit *unit)
 {
     struct jsym_cursor inlines = jsym_function_section(function, JSYM_SECTION_INLINES);
 
@@ -202,7 +202,7 @@ size_t jsym_put_calling_lines(uint8_t *out, const jitsym_function *function)
         return 0;
     struct jsym_record record = jsym_function_record(function);
     uint32_t file_ids[record.file_count];
-    struct recoder job = {.out = out, .start = function->start, .file_ids = file_ids};
+    struct recoder job = {.out = out, .start = function->start, .file_ids = file_ids, .unit = unit};
 
     jsym_record_file_ids(&record, file_ids);
     jsym_visit_statements(&record, function->size, recode_calling_line, &job);
@@ -233,26 +233,27 @@ static inline bool needs_recoding(const jitsym_function *function)
            (!function->declared_line && starts_without_row(function));
 }
 
-size_t jsym_sequences_bound(const jitsym_function *function, uint32_t no_source)
+size_t jsym_sequences_bound(const jitsym_function *function, const struct jsym_unit *unit)
 {
     enum { SET_FILE_BYTES = 2, ADVANCE_LINE_BYTES = 1 + JSYM_MAX_LEB };
 
     if (!has_rows(function))
         return 0;
     if (needs_recoding(function))
-        return recode(NULL, function, no_source);
+        return recode(NULL, function, unit);
     return SET_ADDRESS_BYTES + SET_FILE_BYTES + ADVANCE_LINE_BYTES + program_length(function) +
            END_SEQUENCE_BYTES - 1;
 }
 
-uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function, uint32_t no_source)
+uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function,
+                            const struct jsym_unit *unit)
 {
     if (!has_rows(function))
         return out;
     if (needs_recoding(function))
-        return out + recode(out, function, no_source);
+        return out + recode(out, function, unit);
 
-    uint32_t file = jsym_shared_item(function->first_file_id)->visit_number;
+    uint32_t file = jsym_file_number(unit, function->first_file_id);
     out = put_set_address(out, function->start);
     if (file != 1) { /* and under 128, as only a function of several files overfills a unit */
         *out++ = DW_LNS_set_file;

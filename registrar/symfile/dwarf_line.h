@@ -2,7 +2,7 @@
 #ifndef JSYM_DWARF_LINE_H
 #define JSYM_DWARF_LINE_H
 
-#include "registrar/core/function.h"
+#include "registrar/symfile/dwarf_unit.h"
 
 /* The size of a table's header without its files, and what a file adds to its path. */
 enum { JSYM_LINE_HEADER_BYTES = 30, JSYM_LINE_FILE_OVERHEAD = 4 };
@@ -17,14 +17,14 @@ void jsym_finish_line_table(uint8_t *table, const uint8_t *end);
 /* The file that GDB is given for code with no source. */
 #define JSYM_NO_SOURCE_PATH "<no source>"
 
-/* A file's number in the unit is its shared item's `visit_number`. If the function has line 0,
- * `no_source` is the number of JSYM_NO_SOURCE_PATH. */
-size_t jsym_sequences_bound(const jitsym_function *function, uint32_t no_source);
-uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function, uint32_t no_source);
+size_t jsym_sequences_bound(const jitsym_function *function, const struct jsym_unit *unit);
+uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function,
+                            const struct jsym_unit *unit);
 
 /* A sequence for each line that begins with an inlined call. Returns their length, and writes only
  * if `out` is given. */
-size_t jsym_put_calling_lines(uint8_t *out, const jitsym_function *function);
+size_t jsym_put_calling_lines(uint8_t *out, const jitsym_function *function,
+                              const struct jsym_unit *unit);
 
 void jsym_erase_sequences(uint8_t *sequences, size_t length);
 

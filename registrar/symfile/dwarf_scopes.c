@@ -8,7 +8,6 @@
 
 #include "format/inlines.h"
 #include "format/mangling.h"
-#include "registrar/core/shared.h"
 #include "registrar/symfile/dwarf_line.h"
 #include "registrar/symfile/image.h"
 
@@ -128,7 +127,7 @@ static void put_position(struct jsym_sink *info, const struct job *job, uint32_t
 {
     if (!line)
         return;
-    jsym_sink_fixed(info, jsym_shared_item(job->file_ids[file])->visit_number, 2);
+    jsym_sink_fixed(info, jsym_file_number(job->writer->unit, job->file_ids[file]), 2);
     jsym_sink_uleb(info, line);
 }
 
@@ -196,7 +195,8 @@ static void put_variable(struct job *job, const struct jsym_item *item)
     jsym_sink_named(
         info, (item->kind == JSYM_ITEM_LOCAL ? ABBREV_LOCAL : ABBREV_PARAMETER) + location_kind,
         item->name);
-    jsym_put_type_reference(info, jsym_type_by_number(job->scopes.types, item->type));
+    jsym_put_type_reference(job->writer->types, info,
+                            jsym_type_by_number(job->scopes.types, item->type));
     if (location_kind == IN_A_LIST) {
         put_list(job, &job->writer->locations, item->spans);
     } else if (location_kind == IN_ONE_PLACE) {
@@ -212,7 +212,7 @@ static void put_scope(struct job *job, const struct jsym_item *item)
 
     if (item->kind == JSYM_ITEM_CALL && jsym_get_call(&job->inlines, ++job->calls_written, &call)) {
         jsym_sink_byte(info, ABBREV_CALL);
-        jsym_sink_fixed(info, job->next_abstract.at - job->writer->unit, 4);
+        jsym_sink_fixed(info, job->next_abstract.at - job->writer->unit_offset, 4);
         put_abstract(&job->next_abstract, job, &call);
         put_position(info, job, call.call_file, call.call_line);
         jsym_sink_uleb(info, call.call_column);
@@ -259,7 +259,7 @@ static void put_subprogram(struct job *job, uint32_t name)
         put_position(info, job, function->declared_file, function->declared_line);
     }
     if (job->scopes.return_type)
-        jsym_put_type_reference(info,
+        jsym_put_type_reference(job->writer->types, info,
                                 jsym_type_by_number(job->scopes.types, job->scopes.return_type));
     else if (is_typed)
         jsym_sink_fixed(info, job->writer->word, 4);

@@ -3,6 +3,7 @@
 #define JSYM_DWARF_SCOPES_H
 
 #include "registrar/symfile/dwarf_types.h"
+#include "registrar/symfile/dwarf_unit.h"
 
 /* dwarf.c has the codes below the first. Its erased entry is a one-byte length and the bytes. */
 enum {
@@ -11,10 +12,11 @@ enum {
     JSYM_SCOPES_ABBREVIATIONS_BOUND = 656
 };
 
-/* A file's number in the unit is its shared item's `visit_number`. */
 struct jsym_scopes_writer {
-    size_t unit; /* where it starts in `info` */
-    size_t word; /* and where its type is for a result that is not known */
+    const struct jsym_unit *unit;
+    const struct jsym_type_table *types;
+    size_t unit_offset; /* where it starts in `info` */
+    size_t word;        /* and where its type is for a result that is not known */
     struct jsym_sink info;
     struct jsym_sink ranges;
     struct jsym_sink locations;

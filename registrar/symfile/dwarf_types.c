@@ -52,7 +52,26 @@ uint8_t *jsym_put_type_abbreviations(uint8_t *out)
     return jsym_put_bytes(out, type_abbreviations, sizeof type_abbreviations);
 }
 
-static void put_members(struct jsym_sink *info, const jitsym_type *type)
+/* The table's key for a type. It is no pointer, since the set may be freed before the symfile is.
+ */
+static uint64_t key_of(const jitsym_type *type)
+{
+    return type->set->serial * (JITSYM_MAX_ROWS + 1) + type->number;
+}
+
+/* Its value is a measurement's number above the type's size, or this above its offset. */
+#define TYPE_IS_WRITTEN UINT32_MAX
+
+void jsym_put_type_reference(const struct jsym_type_table *table, struct jsym_sink *info,
+                             const jitsym_type *type)
+{
+    if (type)
+        jsym_sink_fixed(info, info->section ? jsym_word_map_get(&table->entries, key_of(type)) : 0,
+                        4);
+}
+
+static void put_members(const struct jsym_type_table *table, struct jsym_sink *info,
+                        const jitsym_type *type)
 {
     for (const struct jsym_type_member *member = type->members; member; member = member->next) {
         if (type->encoding == DW_ATE_signed) {
@@ -61,7 +80,7 @@ static void put_members(struct jsym_sink *info, const jitsym_type *type)
         } else {
             jsym_sink_named(info, member->type ? ABBREV_MEMBER : ABBREV_UNSIGNED_ENUMERATOR,
                             member->name);
-            jsym_put_type_reference(info, member->type);
+            jsym_put_type_reference(table, info, member->type);
             jsym_sink_uleb(info, (uint64_t)member->value);
         }
     }
@@ -69,7 +88,8 @@ static void put_members(struct jsym_sink *info, const jitsym_type *type)
         jsym_sink_byte(info, 0);
 }
 
-static void put_type(struct jsym_sink *info, const jitsym_type *type)
+static void put_type(const struct jsym_type_table *table, struct jsym_sink *info,
+                     const jitsym_type *type)
 {
     switch (type->kind) {
     case JSYM_TYPE_BASE:
@@ -79,14 +99,14 @@ static void put_type(struct jsym_sink *info, const jitsym_type *type)
         return;
     case JSYM_TYPE_ARRAY:
         jsym_sink_byte(info, ABBREV_ARRAY);
-        jsym_put_type_reference(info, type->target);
+        jsym_put_type_reference(table, info, type->target);
         jsym_sink_byte(info, ABBREV_BOUNDS);
         jsym_sink_uleb(info, type->count);
         jsym_sink_byte(info, 0);
         return;
     case JSYM_TYPE_NAMED:
         jsym_sink_named(info, ABBREV_NAMED, type->name);
-        jsym_put_type_reference(info, type->target);
+        jsym_put_type_reference(table, info, type->target);
         return;
     case JSYM_TYPE_POINTER:
         jsym_sink_byte(info, type->target ? ABBREV_POINTER : ABBREV_VOID_POINTER);
@@ -99,72 +119,81 @@ static void put_type(struct jsym_sink *info, const jitsym_type *type)
         break;
     }
     jsym_sink_uleb(info, type->size);
-    jsym_put_type_reference(info, type->target);
-    put_members(info, type);
+    jsym_put_type_reference(table, info, type->target);
+    put_members(table, info, type);
 }
 
-/* Types that have their place in the section, and wait to be written there. */
-struct queue {
-    uint64_t visit;
+/* A breadth-first walk, which gives each type its place before any refers to it. */
+struct type_walk {
+    struct jsym_type_table *table;
+    bool is_writing;
+    bool failed;
     size_t end;
-    jitsym_type *first, *last;
+    const jitsym_type *latest;
 };
 
-static void need_type(struct queue *queue, jitsym_type *type)
+static void need_type(struct type_walk *walk, const jitsym_type *type)
 {
-    if (!type || type->visit == queue->visit)
+    struct jsym_type_table *table = walk->table;
+    uint64_t state = walk->is_writing ? TYPE_IS_WRITTEN : table->measurement;
+
+    if (!type || type == walk->latest || walk->failed)
         return;
-    type->visit = queue->visit;
-    type->visit_offset = (uint32_t)queue->end;
-    type->next_to_visit = NULL;
-    if (!type->entry_size) {
-        struct jsym_sink entry = {0};
-        put_type(&entry, type);
-        type->entry_size = (uint32_t)entry.at; /* the limits on a set keep it small */
-    }
-    queue->end += type->entry_size;
-    *(queue->last ? &queue->last->next_to_visit : &queue->first) = type;
-    queue->last = type;
+    walk->latest = type;
+    uint64_t value = jsym_word_map_get(&table->entries, key_of(type));
+    if (value >> 32 == TYPE_IS_WRITTEN || value >> 32 == state)
+        return;
+    struct jsym_sink entry = {NULL, walk->is_writing ? (uint32_t)value : 0};
+    if (!walk->is_writing)
+        put_type(table, &entry, type); /* the limits on a set keep it small */
+    value = state << 32 | (walk->is_writing ? walk->end : entry.at);
+    walk->end += entry.at;
+    jsym_buffer_put(&table->queue, &type, sizeof(void *));
+    walk->failed = table->queue.failed || !jsym_word_map_set(&table->entries, key_of(type), value);
 }
 
-/* An item of the list. It has no pointer, since the set may be freed before the symfile is. */
-struct written_type {
-    uint64_t set_serial;
-    uint32_t number;
-    uint32_t offset;
-};
-
-void jsym_recall_types(uint64_t visit, const jitsym_function *function, struct jsym_cursor list)
-{
-    const jitsym_types *set = jsym_read_scopes(function).types;
-
-    for (struct written_type written; set && list.at < list.end; list.at += sizeof written) {
-        memcpy(&written, list.at, sizeof written);
-        if (written.set_serial != set->serial)
-            continue;
-        jitsym_type *type = jsym_type_by_number(set, written.number);
-        type->visit = visit;
-        type->visit_offset = written.offset;
-    }
-}
-
-void jsym_put_types(uint64_t visit, const jitsym_function *function, struct jsym_sink *info,
-                    struct jsym_sink *list)
+/* Only measures if `info` has no section. */
+static bool walk_types(struct jsym_type_table *table, const jitsym_function *function,
+                       struct jsym_sink *info)
 {
     struct jsym_scopes scopes = jsym_read_scopes(function);
-    struct queue queue = {.visit = visit, .end = info->at};
+    struct type_walk walk = {.table = table, .is_writing = info->section, .end = info->at};
 
-    need_type(&queue, jsym_type_by_number(scopes.types, scopes.return_type));
+    table->queue.length = 0;
+    table->queue.failed = false;
+    need_type(&walk, jsym_type_by_number(scopes.types, scopes.return_type));
     for (struct jsym_item item; jsym_next_item(&scopes.items, &item);)
-        need_type(&queue, jsym_type_by_number(scopes.types, item.type));
-    for (const jitsym_type *type = queue.first; type; type = type->next_to_visit) {
-        struct written_type written = {type->set->serial, type->number, type->visit_offset};
-        need_type(&queue, type->target);
+        need_type(&walk, jsym_type_by_number(scopes.types, item.type));
+    for (size_t i = 0; i < JSYM_ITEM_COUNT(table->queue, void *); i++) {
+        const jitsym_type *type = ((const jitsym_type **)table->queue.bytes)[i];
+        need_type(&walk, type->target);
         for (const struct jsym_type_member *member = type->members; member; member = member->next)
-            need_type(&queue, member->type);
-        if (info->section)
-            put_type(info, type);
-        jsym_sink_bytes(list, &written, sizeof written);
+            need_type(&walk, member->type);
+        if (walk.is_writing)
+            put_type(table, info, type);
     }
-    info->at = queue.end;
+    info->at = walk.end;
+    return !walk.failed;
+}
+
+bool jsym_measure_types(struct jsym_type_table *table, const jitsym_function *function,
+                        size_t *size)
+{
+    struct jsym_sink info = {NULL, *size};
+    bool is_measured = walk_types(table, function, &info);
+
+    *size = info.at;
+    return is_measured;
+}
+
+void jsym_put_types(struct jsym_type_table *table, const jitsym_function *function,
+                    struct jsym_sink *info)
+{
+    walk_types(table, function, info);
+}
+
+void jsym_types_free_table(struct jsym_type_table *table)
+{
+    jsym_word_map_free(&table->entries);
+    jsym_buffer_free(&table->queue);
 }

@@ -76,20 +76,23 @@ void jsym_image_expect_code(struct jsym_image *image)
     text->sh_offset = image->size;
 }
 
-static bool text_covers(const struct jsym_image *image, uint32_t index,
-                        const jitsym_function *function)
+uint32_t jsym_image_text_below(const struct jsym_image *image, uintptr_t address)
 {
-    struct jsym_range text = jsym_image_text(image, index);
-    return text.start <= function->start && jsym_function_end(function) <= text.end;
+    uint32_t low = 0;
+
+    for (uint32_t count = image->text_count; count > 1; count -= count / 2)
+        low += jsym_image_text(image, low + count / 2).start <= address ? count / 2 : 0;
+    return low;
 }
 
-/* Returns `text_count` if none covers the function. */
-static uint32_t find_text(const struct jsym_image *image, const jitsym_function *function)
+void jsym_image_extend_text(struct jsym_image *image, uint32_t index, uintptr_t end)
 {
-    uint32_t index = 0;
-    while (index < image->text_count && !text_covers(image, index, function))
-        index++;
-    return index;
+    struct view *view = view_of(image, 0);
+    Elf64_Shdr *text = &view->sections[first_text_section(image->format) + index];
+
+    if (end > view->jitsym.end)
+        jsym_store_at_once(&view->jitsym.end, end);
+    jsym_store_at_once(&text->sh_size, end - text->sh_addr);
 }
 
 bool jsym_image_covers(const struct jsym_image *image, const jitsym_function *function)
@@ -100,13 +103,14 @@ bool jsym_image_covers(const struct jsym_image *image, const jitsym_function *fu
         __builtin_prefetch(image->parts[part].at, 1);
     if (image->lookup)
         __builtin_prefetch(&image->lookup[jsym_hash_word(function->start) & image->lookup_mask], 1);
-    return find_text(image, function) < image->text_count;
+    struct jsym_range text = jsym_image_text(image, jsym_image_text_below(image, function->start));
+    return text.start <= function->start && jsym_function_end(function) <= text.end;
 }
 
 void jsym_image_put_symbol(struct jsym_image *image, const jitsym_function *function, uint32_t name)
 {
     if (function->start >= image->latest_text_end) {
-        image->latest_text = find_text(image, function);
+        image->latest_text = jsym_image_text_below(image, function->start);
         image->latest_text_end = jsym_image_text(image, image->latest_text).end;
     }
     if (image->lookup) {
@@ -195,11 +199,16 @@ static void publish_sizes(const struct jsym_image *image)
     }
 }
 
-static void measure(const struct jsym_format *format, const struct jsym_image *image,
-                    const jitsym_function *functions, size_t count, struct jsym_extent *extent)
+void jsym_image_measure(struct jsym_image *image, const jitsym_function *functions, size_t count,
+                        struct jsym_extent *extent)
 {
     extent->bytes[JSYM_PART_SYMBOLS] += count * sizeof(Elf64_Sym);
-    format->measure(image, functions, count, extent);
+    image->format->measure(image, functions, count, extent);
+}
+
+void jsym_image_write(struct jsym_image *image, const jitsym_function *functions, size_t count)
+{
+    image->format->write(image, functions, count);
 }
 
 static bool needs_extended(const struct jsym_format *format, const struct jsym_extent *extent)
@@ -207,19 +216,20 @@ static bool needs_extended(const struct jsym_format *format, const struct jsym_e
     return format->extended && extent->bytes[format->part_count];
 }
 
-static bool fits(const struct jsym_image *image, const jitsym_function *function)
+static bool fits(struct jsym_image *image, const jitsym_function *function)
 {
     const struct jsym_format *format = image->format;
     struct jsym_extent needed = {0};
 
-    measure(format, image, function, 1, &needed);
+    jsym_types_start_measuring(&image->types);
+    jsym_image_measure(image, function, 1, &needed);
     for (unsigned part = 0; part < format->part_count; part++)
         if (needed.bytes[part] > (size_t)(image->parts[part].limit - image->parts[part].at))
             return false;
-    return !needs_extended(format, &needed);
+    return !needed.failed && !needs_extended(format, &needed);
 }
 
-bool jsym_image_has_room(const struct jsym_image *image, const jitsym_function *function)
+bool jsym_image_has_room(struct jsym_image *image, const jitsym_function *function)
 {
     return image->lookup && fits(image, function);
 }
@@ -252,27 +262,39 @@ bool jsym_image_reuse(struct jsym_image *image, const jitsym_function *function)
 
 /* Creating ------------------------------------------------------------------------------------- */
 
-static struct jsym_extent plan_parts(const struct jsym_format *format,
-                                     const struct jsym_image_contents *contents)
+void jsym_image_init(struct jsym_image *image, const struct jsym_format *format, bool is_single)
 {
-    struct jsym_extent extent = {0};
+    image->format = format;
+    image->bytes = NULL;
+    image->is_single = is_single;
+    image->shared_items = (struct jsym_word_map){0};
+    image->types = (struct jsym_type_table){0};
+    jsym_types_start_measuring(&image->types);
+}
 
-    measure(format, NULL, contents->functions, contents->count, &extent);
-    if (contents->with_room) {
-        size_t spare_functions = contents->count / 4 + 1;
-        for (unsigned part = 0; part < format->part_count; part++)
-            extent.bytes[part] += spare_functions * (extent.bytes[part] / contents->count + 1 +
-                                                     format->append_overhead.bytes[part]);
-        if (contents->expected)
-            measure(format, NULL, contents->expected, 1, &extent);
-    }
+/* Adds all that the functions' own measure leaves out, and chooses the format that has the parts.
+ */
+static void complete_extent(struct jsym_image *image, struct jsym_extent *extent,
+                            const struct jsym_image_contents *contents)
+{
+    struct jsym_extent functions = *extent;
+
+    if (contents->with_room && contents->expected)
+        jsym_image_measure(image, contents->expected, 1, extent);
+    if (needs_extended(image->format, extent))
+        image->format = image->format->extended;
+
+    const struct jsym_format *format = image->format;
+    for (unsigned part = 0; contents->with_room && part < format->part_count; part++)
+        extent->bytes[part] +=
+            (contents->count / 4 + 1) *
+            (functions.bytes[part] / contents->count + 1 + format->append_overhead.bytes[part]);
     for (unsigned part = 0; part < format->part_count; part++)
-        extent.bytes[part] +=
-            format->preamble.bytes[part] + (contents->count == 1 ? ROOM_FOR_REUSE : 0);
-    extent.bytes[JSYM_PART_SYMBOLS] += sizeof(Elf64_Sym);
-    extent.bytes[JSYM_PART_STRINGS] +=
+        extent->bytes[part] +=
+            format->preamble.bytes[part] + (image->is_single ? ROOM_FOR_REUSE : 0);
+    extent->bytes[JSYM_PART_SYMBOLS] += sizeof(Elf64_Sym);
+    extent->bytes[JSYM_PART_STRINGS] +=
         format->section_names_size + (contents->text_count - 1) * TEXT_NAME_BOUND;
-    return extent;
 }
 
 static size_t align(size_t size)
@@ -383,14 +405,12 @@ static void write_names_view(const struct jsym_image *image)
         view->sections[first_text + i].sh_size = 0;
 }
 
-bool jsym_image_create(struct jsym_image *image, const struct jsym_format *format,
-                       const struct jsym_image_contents *contents)
+bool jsym_image_allocate(struct jsym_image *image, struct jsym_extent *extent,
+                         const struct jsym_image_contents *contents)
 {
-    struct jsym_extent extent = plan_parts(format, contents);
+    complete_extent(image, extent, contents);
 
-    if (needs_extended(format, &extent))
-        return jsym_image_create(image, format->extended, contents);
-    image->format = format;
+    const struct jsym_format *format = image->format;
     image->text_count = (uint32_t)contents->text_count;
     image->latest_text_end = 0;
     image->sentinel = contents->sentinel;
@@ -398,7 +418,7 @@ bool jsym_image_create(struct jsym_image *image, const struct jsym_format *forma
     image->view_size =
         (uint32_t)(sizeof(struct view) +
                    sizeof(Elf64_Shdr) * (first_text_section(format) + image->text_count));
-    if (!allocate(image, &extent, contents->with_room))
+    if (extent->failed || !allocate(image, extent, contents->with_room))
         return false;
 
     jsym_part_put(image, JSYM_PART_SYMBOLS, &(Elf64_Sym){0}, sizeof(Elf64_Sym));
@@ -410,18 +430,45 @@ bool jsym_image_create(struct jsym_image *image, const struct jsym_format *forma
         format->begin(image);
     for (unsigned part = 0; part < format->part_count; part++)
         image->parts[part].content = image->parts[part].at;
-    format->write(image, contents->functions, contents->count);
+    return true;
+}
+
+void jsym_image_finish(struct jsym_image *image)
+{
+    const struct jsym_format *format = image->format;
+
     publish_sizes(image);
+    if (!image->is_single)
+        jsym_word_map_free(&image->shared_items);
+    if (!image->is_single && !image->lookup)
+        jsym_types_free_table(&image->types);
 
     /* Debuggers and cores get all the bytes, so none may be a leftover of the host's. */
     for (unsigned part = 0; part < format->part_count; part++)
         if (image->parts[part].at != image->parts[part].limit)
             memset(image->parts[part].at, 0,
                    (size_t)(image->parts[part].limit - image->parts[part].at));
+}
+
+bool jsym_image_create(struct jsym_image *image, const struct jsym_format *format,
+                       const jitsym_function *functions, const struct jsym_image_contents *contents)
+{
+    struct jsym_extent extent = {0};
+
+    jsym_image_init(image, format, contents->count == 1);
+    jsym_image_measure(image, functions, contents->count, &extent);
+    if (!jsym_image_allocate(image, &extent, contents)) {
+        jsym_image_destroy(image);
+        return false;
+    }
+    jsym_image_write(image, functions, contents->count);
+    jsym_image_finish(image);
     return true;
 }
 
 void jsym_image_destroy(struct jsym_image *image)
 {
+    jsym_word_map_free(&image->shared_items);
+    jsym_types_free_table(&image->types);
     jsym_free(image->bytes);
 }

@@ -9,16 +9,18 @@
 
 #include "format/compact.h"
 #include "registrar/core/function.h"
+#include "registrar/symfile/dwarf_types.h"
 
 #include <stdatomic.h>
 
 /* An image is made of parts, each of which grows at its end. A format adds its own to these. */
-enum { JSYM_PART_SYMBOLS, JSYM_PART_STRINGS, JSYM_COMMON_PARTS, JSYM_MAX_PARTS = 10 };
+enum { JSYM_PART_SYMBOLS, JSYM_PART_STRINGS, JSYM_COMMON_PARTS, JSYM_MAX_PARTS = 9 };
 
 enum { JSYM_MAX_VIEWS = 2 };
 
 struct jsym_extent {
     size_t bytes[JSYM_MAX_PARTS];
+    bool failed; /* memory ran out while measuring */
 };
 
 struct jsym_range {
@@ -51,10 +53,14 @@ struct jsym_image {
     uint32_t latest_text; /* the section of the latest symbol, and its end */
     uintptr_t latest_text_end;
     uint32_t sorted_count;
+    bool is_single; /* it was made for one function */
     uintptr_t sentinel;
     /* Only in an image with room to spare: symbol numbers, hashed by address. */
     uint32_t lookup_mask;
     uint16_t *lookup;
+    /* The format's notes. Measuring gets their memory, so that writing cannot fail. */
+    struct jsym_word_map shared_items;
+    struct jsym_type_table types;
 };
 
 struct jsym_section_spec {
@@ -87,9 +93,8 @@ struct jsym_format {
     struct jsym_extent append_overhead;
 
     void (*begin)(struct jsym_image *image);
-    /* Adds to `extent` at least what `write` will write, symbols aside. `image` is NULL for one
-     * that is yet to be made. */
-    void (*measure)(const struct jsym_image *image, const jitsym_function *functions, size_t count,
+    /* Adds to `extent` at least what `write` will write for the same functions, symbols aside. */
+    void (*measure)(struct jsym_image *image, const jitsym_function *functions, size_t count,
                     struct jsym_extent *extent);
     /* Calls jsym_image_put_symbol for each function in turn. */
     void (*write)(struct jsym_image *image, const jitsym_function *functions, size_t count);
@@ -102,8 +107,7 @@ extern const struct jsym_format jsym_compact_format;
 enum { JSYM_MAX_FUNCTIONS_WITH_ROOM = 16384 };
 
 struct jsym_image_contents {
-    const jitsym_function *functions; /* by rising address; at least one */
-    size_t count;
+    size_t count;                   /* of functions; at least one */
     const struct jsym_range *texts; /* rising and disjoint; each function lies in one */
     size_t text_count;
     /* Leave room to append about a quarter as much again, and `expected` too if it is given. Only
@@ -115,9 +119,21 @@ struct jsym_image_contents {
     uintptr_t sentinel; /* if not 0, an address that each variable's location reads */
 };
 
-/* Returns false if memory has run out. */
+/* Takes the functions by rising address. Returns false if memory has run out. */
 bool jsym_image_create(struct jsym_image *image, const struct jsym_format *format,
+                       const jitsym_function *functions,
                        const struct jsym_image_contents *contents);
+
+/* The same in steps: measure each batch of functions, allocate, write the same batches, finish.
+ * The image can be destroyed after any step. `is_single`: there is one function in all. */
+void jsym_image_init(struct jsym_image *image, const struct jsym_format *format, bool is_single);
+void jsym_image_measure(struct jsym_image *image, const jitsym_function *functions, size_t count,
+                        struct jsym_extent *extent);
+bool jsym_image_allocate(struct jsym_image *image, struct jsym_extent *extent,
+                         const struct jsym_image_contents *contents);
+void jsym_image_write(struct jsym_image *image, const jitsym_function *functions, size_t count);
+void jsym_image_finish(struct jsym_image *image);
+
 void jsym_image_destroy(struct jsym_image *image);
 
 /* Makes an image that was created for one function, and is on no list, hold another in its place.
@@ -126,7 +142,13 @@ bool jsym_image_reuse(struct jsym_image *image, const jitsym_function *function)
 
 struct jsym_range jsym_image_text(const struct jsym_image *image, uint32_t index);
 bool jsym_image_covers(const struct jsym_image *image, const jitsym_function *function);
-bool jsym_image_has_room(const struct jsym_image *image, const jitsym_function *function);
+bool jsym_image_has_room(struct jsym_image *image, const jitsym_function *function);
+
+/* The text section that starts last at or below the address, or else the first. */
+uint32_t jsym_image_text_below(const struct jsym_image *image, uintptr_t address);
+
+/* Raises a text section's end, but not into the next. */
+void jsym_image_extend_text(struct jsym_image *image, uint32_t index, uintptr_t end);
 
 /* The image must cover the function and have room for it. */
 void jsym_image_append(struct jsym_image *image, const jitsym_function *function);

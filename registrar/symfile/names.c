@@ -1,7 +1,7 @@
 #include "registrar/symfile/names.h"
 
-static void measure_names(const struct jsym_image *image, const jitsym_function *functions,
-                          size_t count, struct jsym_extent *extent)
+static void measure_names(struct jsym_image *image, const jitsym_function *functions, size_t count,
+                          struct jsym_extent *extent)
 {
     (void)image;
     for (size_t i = 0; i < count; i++)

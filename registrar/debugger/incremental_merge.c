@@ -1,0 +1,113 @@
+#include "registrar/debugger/incremental_merge.h"
+
+#include "registrar/core/groups.h"
+#include "registrar/support/memory.h"
+
+/* A batch is as long as a DWARF unit, so that the batches add no units. */
+enum { BATCH_FUNCTIONS = 256, BATCH_WEIGHT = 512 };
+
+struct jsym_merge {
+    struct jsym_symfile_plan plan;
+    bool is_writing; /* or measuring */
+    uintptr_t next;  /* where the next batch starts */
+    uint64_t type_revision;
+    jitsym_function batch[BATCH_FUNCTIONS];
+};
+
+bool jsym_start_merge(struct jsym_partition *partition, struct jsym_run run)
+{
+    uint64_t touched_at = 0;
+    size_t weight = 0;
+    size_t end = run.first;
+
+    if (jsym_debugger() || partition->merge_was_cancelled) {
+        partition->merge_was_cancelled = false;
+        return false;
+    }
+    for (; end < run.end && weight + jsym_weight_at(partition, end) <= JSYM_LARGEST_WEIGHT; end++) {
+        const struct jsym_symfile *symfile = jsym_symfile_at(partition, end);
+        if (jsym_is_warm(partition, symfile))
+            return false;
+        weight += symfile->usage.weight;
+        if (symfile->usage.touched_at > touched_at)
+            touched_at = symfile->usage.touched_at;
+    }
+    struct jsym_merge *merge = partition->merge ? NULL : jsym_malloc(sizeof *merge);
+    if (!merge || !jsym_plan_begin(&merge->plan, partition->format, false)) {
+        jsym_free(merge);
+        return true;
+    }
+    merge->plan.symfile->usage.touched_at = touched_at;
+    merge->is_writing = false;
+    merge->next = jsym_symfile_at(partition, run.first)->span.start;
+    merge->type_revision = jsym_type_revision;
+    partition->merge = merge;
+    partition->merging = (struct jsym_range){merge->next, partition->slots[end - 1].end};
+    return true;
+}
+
+static void end_merge(struct jsym_partition *partition)
+{
+    jsym_free(partition->merge);
+    partition->merge = NULL;
+    partition->merging = (struct jsym_range){0, 0};
+}
+
+/* The next merge is then done at once, or a JIT that keeps changing its code would get none. */
+void jsym_cancel_merge(struct jsym_partition *partition)
+{
+    jsym_plan_abandon(&partition->merge->plan);
+    partition->merge_was_cancelled = true;
+    end_merge(partition);
+}
+
+/* Returns how many functions the batch has. */
+static size_t read_batch(struct jsym_merge *merge, uintptr_t end)
+{
+    size_t found = jsym_store_read(merge->next, end, merge->batch, BATCH_FUNCTIONS);
+    size_t weight = 0;
+    size_t count = 0;
+
+    if (!found)
+        merge->next = end;
+    for (size_t i = 0; i < found && weight < BATCH_WEIGHT; i++) {
+        merge->next = jsym_function_end(&merge->batch[i]);
+        if (jsym_is_excluded(&merge->batch[i]))
+            continue;
+        weight += jsym_weight(&merge->batch[i]);
+        merge->batch[count++] = merge->batch[i];
+    }
+    return count;
+}
+
+/* Returns false if memory has run out. */
+static bool take_step(struct jsym_partition *partition, struct jsym_merge *merge)
+{
+    struct jsym_symfile *symfile = merge->plan.symfile;
+
+    if (merge->next < partition->merging.end) {
+        size_t count = read_batch(merge, partition->merging.end);
+        if (merge->is_writing)
+            jsym_image_write(&symfile->image, merge->batch, count);
+        else
+            jsym_plan_add(&merge->plan, merge->batch, count);
+        return true;
+    }
+    if (!merge->is_writing) {
+        merge->is_writing = true;
+        merge->next = partition->merging.start;
+        return jsym_plan_allocate(&merge->plan, (struct jsym_room){0});
+    }
+    struct jsym_run run = jsym_find_overlaps(partition, partition->merging);
+    jsym_image_finish(&symfile->image);
+    end_merge(partition);
+    jsym_replace_run(partition, run, symfile, 1);
+    return true;
+}
+
+void jsym_continue_merge(struct jsym_partition *partition)
+{
+    if (!partition->merging.end || partition->merge->type_revision != jsym_type_revision ||
+        jsym_debugger() || !take_step(partition, partition->merge))
+        jsym_cancel_merge(partition);
+}
