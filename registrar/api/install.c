@@ -46,7 +46,7 @@ static bool complete_record(const struct jsym_encoded *encoded, jitsym_function 
     }
     if (has_all)
         jsym_function_init(function, encoded->start, encoded->size, out,
-                           (uint32_t)(jsym_put_record(out, &record) - out));
+                           (uint32_t)(jsym_put_record(out, &record) - out), record.name_length);
     else
         jsym_shared_release(record.file_ids, record.shape_id);
     return has_all;

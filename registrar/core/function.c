@@ -11,15 +11,15 @@ _Static_assert((int)JITSYM_RULE_CFA == JSYM_RULE_CFA && (int)JITSYM_RULE_SAVED =
                "rule kinds pass through unchanged");
 
 void jsym_function_init(jitsym_function *function, uintptr_t start, uint32_t size,
-                        const uint8_t *record, uint32_t record_length)
+                        const uint8_t *record, uint32_t record_length, uint32_t name_length)
 {
     function->start = start;
     function->size = size;
     function->record = record;
     function->record_length = record_length;
-    function->name_length = (uint32_t)strlen((const char *)record);
+    function->name_length = name_length;
 
-    const uint8_t *at = record + function->name_length + 1;
+    const uint8_t *at = record + name_length + 1;
     uint32_t files = jsym_take_uleb(&at);
     function->flags = 0;
     if (__builtin_expect(files >> JSYM_FLAGS_SHIFT, 0)) {

@@ -32,6 +32,8 @@ static inline uint32_t jsym_take_uleb(const uint8_t **at)
 {
     uint32_t value = *(*at)++;
 
+    if (__builtin_expect(value < 0x80, 1))
+        return value;
     for (unsigned shift = 7; (*at)[-1] & 0x80; shift += 7)
         value += (*(*at)++ - 1u) << shift; /* the 1 cancels the continuation bit before it */
     return value;
@@ -54,7 +56,7 @@ static inline uint32_t jsym_function_file_id(const jitsym_function *function, ui
 
 /* `record` must be one that the builder made. */
 void jsym_function_init(jitsym_function *function, uintptr_t start, uint32_t size,
-                        const uint8_t *record, uint32_t record_length);
+                        const uint8_t *record, uint32_t record_length, uint32_t name_length);
 
 /* The function must have rules. Needs the library's lock. */
 struct jsym_rule_reader jsym_function_read_rules(const jitsym_function *function);

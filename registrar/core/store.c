@@ -8,7 +8,7 @@ enum {
     /* A new root needs a full one, so this is enough for more functions than memory can hold. */
     MAX_HEIGHT = 8,
     USUAL_SLOT_BYTES = 1280,
-    OUT_OF_LINE = UINT16_MAX
+    OUT_OF_LINE = 1023
 };
 
 /* A function in a leaf, or a child in an inner page. A child's key is its lowest function's start,
@@ -19,19 +19,24 @@ struct slot {
         struct page *child;
         struct {
             uint32_t size;
-            uint16_t offset; /* of the record in the page */
-            uint16_t length; /* OUT_OF_LINE: the page holds a struct far_record */
+            unsigned offset : 12; /* of the record in the page */
+            unsigned name_length : 10;
+            unsigned length : 10; /* OUT_OF_LINE: the page holds a struct record_pointer */
         };
     };
 };
 
-struct far_record {
+_Static_assert(PAGE_BYTES < 1 << 12 && (int)JSYM_MAX_INLINE_RECORD < OUT_OF_LINE,
+               "slots hold these");
+
+struct record_pointer {
     const uint8_t *bytes;
-    size_t length;
+    uint32_t length;
+    uint32_t name_length;
 };
 
 /* It is kept aligned, or LeakSanitizer would miss the pointer and blame the host for a leak. */
-enum { FAR_PADDING = _Alignof(struct far_record) - 1 };
+enum { POINTER_PADDING = _Alignof(struct record_pointer) - 1 };
 
 /* Slots grow up from the start, and records down from the end. */
 struct page {
@@ -71,7 +76,8 @@ static size_t payload_length(const struct page *page, const struct slot *slot)
 {
     if (!page->is_leaf)
         return 0;
-    return slot->length == OUT_OF_LINE ? sizeof(struct far_record) + FAR_PADDING : slot->length;
+    return slot->length == OUT_OF_LINE ? sizeof(struct record_pointer) + POINTER_PADDING
+                                       : slot->length;
 }
 
 static size_t bytes_used(const struct page *page)
@@ -104,8 +110,8 @@ static void place_slot(struct page *page, unsigned index, struct slot slot, cons
         page->record_bytes += length;
         slot.offset = page->records_start;
         if (slot.length == OUT_OF_LINE) {
-            slot.offset = (slot.offset + FAR_PADDING) & ~FAR_PADDING;
-            length -= FAR_PADDING;
+            slot.offset = (slot.offset + POINTER_PADDING) & ~POINTER_PADDING;
+            length -= POINTER_PADDING;
         }
         memcpy(page->bytes + slot.offset, payload, length);
     }
@@ -153,11 +159,12 @@ static void read_function(const struct path *path, jitsym_function *function)
 {
     const struct page *leaf = path->at[0].page;
     const struct slot *slot = slot_at(path);
-    struct far_record record = {leaf->bytes + slot->offset, slot->length};
+    struct record_pointer record = {leaf->bytes + slot->offset, slot->length, slot->name_length};
 
     if (slot->length == OUT_OF_LINE)
         memcpy(&record, leaf->bytes + slot->offset, sizeof record);
-    jsym_function_init(function, slot->key, slot->size, record.bytes, (uint32_t)record.length);
+    jsym_function_init(function, slot->key, slot->size, record.bytes, record.length,
+                       record.name_length);
 }
 
 /* Searching ------------------------------------------------------------------------------------ */
@@ -338,12 +345,14 @@ static void insert_slot(struct path *path, unsigned index, struct slot slot, con
 
 void jsym_store_insert(const jitsym_function *function)
 {
-    struct far_record far = {function->record, function->record_length};
-    bool is_far = far.length > JSYM_MAX_INLINE_RECORD;
+    struct record_pointer record = {function->record, function->record_length,
+                                    function->name_length};
+    bool is_out_of_line = record.length > JSYM_MAX_INLINE_RECORD;
     struct slot slot = {.key = function->start,
                         .size = function->size,
-                        .length = is_far ? OUT_OF_LINE : (uint16_t)far.length};
-    const void *payload = is_far ? (const void *)&far : far.bytes;
+                        .length = is_out_of_line ? OUT_OF_LINE : record.length,
+                        .name_length = is_out_of_line ? 0 : record.name_length};
+    const void *payload = is_out_of_line ? (const void *)&record : record.bytes;
 
     if (!store.root) {
         store.root = take_page(true);

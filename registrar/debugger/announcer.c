@@ -132,12 +132,13 @@ static void unlink_as(struct jsym_entry *entry, const void *bytes)
  * there. So unlike GDB it must drop a symfile before it reads a successor with the same start. It
  * knows a symfile by its bytes' address where GDB goes by the entry's, which lets each have its own
  * order: an empty file is registered, and then the two swap bytes as they are unregistered. */
-static void drop_early_in_lldb(struct jsym_symfile *old, const struct jsym_symfile *successor)
+static inline void drop_early_in_lldb(struct jsym_symfile *old,
+                                      const struct jsym_symfile *successor)
 {
     struct jsym_entry *entry = &old->entries[old->listing.entry_set][1];
 
-    if (old->listing.dropped_by_lldb || old->listing.kept || !jsym_is_known(old) ||
-        !jsym_ranges_overlap(old->span, successor->span) ||
+    if (!jsym_ranges_overlap(old->span, successor->span) || old->listing.dropped_by_lldb ||
+        old->listing.kept || !jsym_is_known(old) ||
         !share_a_text_start(&old->image, &successor->image))
         return;
     jsym_descriptor_link_empty(entry, &old->empty_file);

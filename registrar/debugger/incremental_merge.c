@@ -1,6 +1,6 @@
 #include "registrar/debugger/incremental_merge.h"
 
-#include "registrar/core/groups.h"
+#include "registrar/debugger/regroup.h"
 #include "registrar/support/memory.h"
 
 /* A batch is as long as a DWARF unit, so that the batches add no units. */
@@ -8,8 +8,8 @@ enum { BATCH_FUNCTIONS = 256, BATCH_WEIGHT = 512 };
 
 struct jsym_merge {
     struct jsym_symfile_plan plan;
-    bool is_writing; /* or measuring */
-    uintptr_t next;  /* where the next batch starts */
+    bool is_writing;        /* or measuring */
+    struct jsym_range rest; /* where the batches to come lie */
     uint64_t type_revision;
     jitsym_function batch[BATCH_FUNCTIONS];
 };
@@ -39,10 +39,9 @@ bool jsym_start_merge(struct jsym_partition *partition, struct jsym_run run)
     }
     merge->plan.symfile->usage.touched_at = touched_at;
     merge->is_writing = false;
-    merge->next = jsym_symfile_at(partition, run.first)->span.start;
     merge->type_revision = jsym_type_revision;
     partition->merge = merge;
-    partition->merging = (struct jsym_range){merge->next, partition->slots[end - 1].end};
+    partition->merging = merge->rest = jsym_run_span(partition, (struct jsym_run){run.first, end});
     return true;
 }
 
@@ -62,21 +61,15 @@ void jsym_cancel_merge(struct jsym_partition *partition)
 }
 
 /* Returns how many functions the batch has. */
-static size_t read_batch(struct jsym_merge *merge, uintptr_t end)
+static size_t read_batch(struct jsym_merge *merge)
 {
-    size_t found = jsym_store_read(merge->next, end, merge->batch, BATCH_FUNCTIONS);
-    size_t weight = 0;
+    size_t found = jsym_read_included(&merge->rest, merge->batch, BATCH_FUNCTIONS);
     size_t count = 0;
 
-    if (!found)
-        merge->next = end;
-    for (size_t i = 0; i < found && weight < BATCH_WEIGHT; i++) {
-        merge->next = jsym_function_end(&merge->batch[i]);
-        if (jsym_is_excluded(&merge->batch[i]))
-            continue;
-        weight += jsym_weight(&merge->batch[i]);
-        merge->batch[count++] = merge->batch[i];
-    }
+    for (size_t weight = 0; count < found && weight < BATCH_WEIGHT; count++)
+        weight += jsym_weight(&merge->batch[count]);
+    if (count < found)
+        merge->rest.start = merge->batch[count].start;
     return count;
 }
 
@@ -85,8 +78,8 @@ static bool take_step(struct jsym_partition *partition, struct jsym_merge *merge
 {
     struct jsym_symfile *symfile = merge->plan.symfile;
 
-    if (merge->next < partition->merging.end) {
-        size_t count = read_batch(merge, partition->merging.end);
+    if (merge->rest.start < merge->rest.end) {
+        size_t count = read_batch(merge);
         if (merge->is_writing)
             jsym_image_write(&symfile->image, merge->batch, count);
         else
@@ -95,7 +88,7 @@ static bool take_step(struct jsym_partition *partition, struct jsym_merge *merge
     }
     if (!merge->is_writing) {
         merge->is_writing = true;
-        merge->next = partition->merging.start;
+        merge->rest = partition->merging;
         return jsym_plan_allocate(&merge->plan, (struct jsym_room){0});
     }
     struct jsym_run run = jsym_find_overlaps(partition, partition->merging);

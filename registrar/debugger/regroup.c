@@ -4,12 +4,18 @@
 #include "registrar/debugger/script.h"
 #include "registrar/support/memory.h"
 
-static void collect_function(void *context, const jitsym_function *function)
+size_t jsym_read_included(struct jsym_range *range, jitsym_function *functions, size_t most)
 {
-    struct jsym_regrouping *job = context;
+    size_t found = jsym_store_read(range->start, range->end, functions, most);
+    size_t count = 0;
 
-    if (!jsym_is_excluded(function))
-        job->functions[job->count++] = *function;
+    range->start = found ? jsym_function_end(&functions[found - 1]) : range->end;
+    if (!jsym_group_count)
+        return found;
+    for (size_t i = 0; i < found; i++)
+        if (!jsym_is_excluded(&functions[i]))
+            functions[count++] = functions[i];
+    return count;
 }
 
 static bool build_piece(const struct jsym_partition *partition, struct jsym_regrouping *job,
@@ -95,7 +101,7 @@ static bool build_groups(struct jsym_partition *partition, struct jsym_regroupin
 
 bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run, struct jsym_regrouping job)
 {
-    uintptr_t start = jsym_symfile_at(partition, run.first)->span.start;
+    struct jsym_range rest = jsym_run_span(partition, run);
     size_t function_count = 0;
 
     for (size_t slot = run.first; slot < run.end; slot++) {
@@ -109,7 +115,9 @@ bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run, struct 
     job.functions = jsym_malloc((function_count + 1) * sizeof *job.functions);
     if (!job.functions)
         return false;
-    jsym_store_for_each(start, partition->slots[run.end - 1].end, collect_function, &job);
+    while (job.count < function_count && rest.start < rest.end)
+        job.count +=
+            jsym_read_included(&rest, job.functions + job.count, function_count - job.count);
     /* One more slot, which may have been reserved for a function. */
     bool built =
         build_groups(partition, &job) && jsym_reserve_slots(partition, job.chain_length + 1);

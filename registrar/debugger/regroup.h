@@ -20,6 +20,10 @@ struct jsym_regrouping {
     size_t chain_length;
 };
 
+/* Reads the lowest few of the range's functions that belong in symfiles, and takes their part off
+ * the range. Returns how many it read, which may be none. */
+size_t jsym_read_included(struct jsym_range *range, jitsym_function *functions, size_t most);
+
 /* Returns false, and leaves the run as it is, if memory has run out. */
 bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run,
                   struct jsym_regrouping job);

@@ -44,6 +44,13 @@ static inline struct jsym_run jsym_find_overlaps(const struct jsym_partition *pa
     return run;
 }
 
+static inline struct jsym_range jsym_run_span(const struct jsym_partition *partition,
+                                              struct jsym_run run)
+{
+    return (struct jsym_range){jsym_symfile_at(partition, run.first)->span.start,
+                               partition->slots[run.end - 1].end};
+}
+
 static inline size_t jsym_weight_at(const struct jsym_partition *partition, size_t slot)
 {
     return jsym_symfile_at(partition, slot)->usage.weight;

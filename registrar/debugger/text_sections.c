@@ -70,14 +70,19 @@ static void note_gap(struct jsym_text_plan *plan, struct jsym_range gap)
 
 void jsym_plan_text(struct jsym_text_plan *plan, const jitsym_function *functions, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        struct jsym_range gap = {plan->span.end, functions[i].start};
-        if (!gap.start)
-            plan->span.start = gap.end;
-        else if (!jsym_is_narrow_gap(gap))
+    /* No narrower gap can need a cut. Most are a few bytes, so this saves the real test. */
+    size_t narrowest = jsym_group_count ? 1 : SMALLEST_PAGE;
+    uintptr_t end = plan->span.end;
+
+    if (!end && count)
+        end = plan->span.start = functions->start;
+    for (const jitsym_function *next = functions; next < functions + count; next++) {
+        struct jsym_range gap = {end, next->start};
+        if (gap.end - gap.start >= narrowest && !jsym_is_narrow_gap(gap))
             note_gap(plan, gap);
-        plan->span.end = jsym_function_end(&functions[i]);
+        end = jsym_function_end(next);
     }
+    plan->span.end = end;
 }
 
 static int compare_ranges(const void *a, const void *b)

@@ -30,20 +30,26 @@ static void write_item(struct jsym_image *image, const struct jsym_shared *item)
     jsym_part_put(image, JSYM_PART_STRINGS, item->value, item->length);
 }
 
-static void add_item_once(const struct pass *pass, uint32_t id)
+static bool is_first_use(const struct pass *pass, uint32_t id)
 {
     struct jsym_word_map *notes = &pass->image->shared_items;
     unsigned state = pass->extent ? MEASURED : WRITTEN;
 
-    if (!id || (pass->may_repeat && jsym_word_map_get(notes, id) == state))
+    if (jsym_word_map_get(notes, id) == state)
+        return false;
+    if (!jsym_word_map_set(notes, id, state) && pass->extent)
+        pass->extent->failed = true;
+    return true;
+}
+
+static inline void add_item_once(const struct pass *pass, uint32_t id)
+{
+    if (!id || (pass->may_repeat && !is_first_use(pass, id)))
         return;
-    bool is_noted = !pass->may_repeat || jsym_word_map_set(notes, id, state);
-    if (pass->extent) {
-        pass->extent->failed |= !is_noted;
+    if (pass->extent)
         measure_item(pass->extent, jsym_shared_item(id));
-    } else {
+    else
         write_item(pass->image, jsym_shared_item(id));
-    }
 }
 
 static inline void add_items(struct pass *pass, const jitsym_function *function)

@@ -24,5 +24,5 @@ $(UNIT_WRAPPED_LIBRARY): $(BUILD)/libjitsym.a
 	$(call step,LD) $(CC) -r -nostdlib -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free \
 	    -Wl,--whole-archive $< -o $@
 
-$(UNIT_BUILD)/memory_test: $(UNIT_WRAPPED_LIBRARY)
+$(UNIT_BUILD)/memory_test $(UNIT_BUILD)/merge_test: $(UNIT_WRAPPED_LIBRARY)
 $(UNIT_BUILD)/instructions_test: UNIT_LDLIBS := -lZydis
