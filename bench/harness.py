@@ -90,6 +90,11 @@ class Harness:
         last = last_function(count)
         return self.to_breakpoint(loads, last, last, self.workload(engine, "run", count))
 
+    def to_last_line(self, loads: str, engine: str, count: int) -> Run:
+        line = f"workload.src:{LINES_PER_FUNCTION * count - 3}"
+        program = self.workload(engine, "run", count)
+        return self.to_breakpoint(loads, line, last_function(count), program)
+
     @contextlib.contextmanager
     def waiting(self, engine: str, scenario: str, count: int) -> Iterator[subprocess.Popen[str]]:
         """A workload that has done its setup and now waits for its input to close."""

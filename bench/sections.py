@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
+import statistics
 import subprocess
 import time
 from dataclasses import dataclass
+from typing import Callable
 
-from harness import LINES_PER_FUNCTION, Harness, Run, last_function, run, value_in
+from harness import Harness, Run, last_function, run, value_in
 from report import Report, duration, times
 
 OUTPUTS = ("gdb", "gdb-reader")
@@ -48,6 +50,9 @@ class Sections:
                 large = each(results[count])
                 what = f"`{output}`, {count:,}: against 1,000"
                 self.report.at_most(what, duration(large), large / small, 1.5)
+            by_line = each(self.harness.to_last_line(output, output, 1000))
+            what = f"`{output}`, 1,000, breakpoint by line: against by name"
+            self.report.figure(what, duration(by_line), times(by_line / small))
 
     def orc(self) -> None:
         self.report.heading("LLVM 14's ORC, one pending breakpoint: time that its listener adds")
@@ -78,14 +83,11 @@ class Sections:
             for count in (100, 1000, 10_000, 100_000, MILLION):
                 by_name = self.harness.to_last_function("script", output, count)
                 self.report.point(f"{output}, with jitsym.py", count, by_name.seconds)
-            by_line = self.harness.to_breakpoint(
-                "script", f"workload.src:{LINES_PER_FUNCTION * MILLION - 3}",
-                last_function(MILLION), self.harness.workload(output, "run", MILLION),
-            )
-            for how, result in (("name", by_name), ("line, all in one file", by_line)):
+            by_line = self.harness.to_last_line("script", output, MILLION)
+            for how, result, goal in (("name", by_name, 5000), ("line", by_line, 2500)):
                 what = f"`{output}`, by {how}: cheaper for each function"
                 ratio = baseline / (result.seconds / MILLION)
-                self.report.at_least(what, duration(result.seconds), ratio, 1000)
+                self.report.at_least(what, duration(result.seconds), ratio, goal)
 
     def catch_up(self) -> None:
         self.report.heading("With jitsym.py: from one stop to the next, over 1,000 new functions")
@@ -151,40 +153,67 @@ class Sections:
         result = run(self.harness.gdb_command(output, commands, ["--args"] + program))
         return result.expect(rf"^#0 .*\b{last} ").seconds
 
+    def _medians(self, commands: dict[str, list[str]]) -> Callable[[str, str], float]:
+        """Of five runs each, taken in turns so that a busy moment hits all alike."""
+        rounds = [{case: run(command) for case, command in commands.items()} for _ in range(5)]
+        return lambda case, name: statistics.median(r[case].measured(name) for r in rounds)
+
+    def _latency(self, what: str, mean: float, p999: float, worst: float) -> None:
+        """Takes nanoseconds."""
+        title = f"{what}, 99.9th percentile: against the mean"
+        self.report.figure(title, duration(p999 / 1e9), times(p999 / mean))
+        title = f"{what}, worst commit: against the mean"
+        self.report.at_most(title, duration(worst / 1e9), worst / mean, 500)
+
     def registration(self) -> None:
         self.report.heading("No debugger, 1,000,000 functions: for each function")
-        cases = [(engine, "register") for engine in ("malloc", "off") + OUTPUTS]
-        cases += [(output, "threads") for output in OUTPUTS]
-        # Taken in turns, so that a busy moment on the machine hits all alike.
-        rounds = [
-            {case: run(self.harness.workload(*case, MILLION)) for case in cases} for _ in range(5)
+        cases = ["malloc register", "off register"] + [
+            f"{output} {scenario}"
+            for output in OUTPUTS for scenario in ("register", "latency", "threads", "arenas")
         ]
-        median = {case: sorted((r[case] for r in rounds), key=each)[2] for case in cases}
-        copy = each(median["malloc", "register"])
+        median = self._medians({
+            case: self.harness.workload(case.split()[0], case.split()[1], MILLION) for case in cases
+        })
+        copy, off = (median(f"{engine} register", "ns") / 1e9 for engine in ("malloc", "off"))
         self.report.figure("malloc and copy of 1 KB, kept live", duration(copy))
-        off = each(median["off", "register"])
         self.report.figure("`off`: against the copy", duration(off), times(off / copy))
         for output, time_goal, byte_goal in (("gdb", 1, 300), ("gdb-reader", 0.5, 150)):
-            one, two = median[output, "register"], each(median[output, "threads"])
-            size = one.measured("bytes")
+            one, two, arenas = (
+                median(f"{output} {scenario}", "ns") / 1e9
+                for scenario in ("register", "threads", "arenas")
+            )
+            size = median(f"{output} register", "bytes")
             what = f"`{output}`: against the copy"
-            self.report.at_most(what, duration(each(one)), each(one) / copy, time_goal)
+            self.report.at_most(what, duration(one), one / copy, time_goal)
             what = f"`{output}`, memory: against {byte_goal} bytes"
             self.report.at_most(what, f"{size:.0f} bytes", size / byte_goal, 1)
-            what = f"`{output}`, two threads: against one"
-            self.report.figure(what, duration(two), times(two / each(one)))
+            p999, worst = (median(f"{output} latency", name) for name in ("p999", "worst"))
+            self._latency(f"`{output}`", one * 1e9, p999, worst)
+            what = f"`{output}`, two threads: functions a second, against one"
+            self.report.at_least(what, duration(two), one / two, 1)
+            what = f"`{output}`, 1,000 arenas in turn: against one"
+            measured = f"{duration(arenas)}; {median(f'{output} arenas', 'bytes'):.0f} bytes"
+            self.report.at_most(what, measured, arenas / one, 3)
 
     def variables(self) -> None:
-        self.report.heading("No debugger, 100,000 functions with three variables: for each")
+        self.report.heading("No debugger, 100,000 functions with variables: for each")
         workload = self.harness.workload("gdb", "register", 100_000)
-        plain = each(run(workload))
-        for structures in (1, 100):
-            result = run(workload + [str(structures)])
-            self.report.figure(
-                f"structures in reach, {structures}: against no variables",
-                f"{duration(each(result))}; {result.measured('bytes'):.0f} bytes",
-                times(each(result) / plain),
-            )
+        median = self._medians({
+            "none": workload, "one": workload + ["1"], "many": workload + ["100"],
+            "ten": workload + ["1", "10"],
+            "latency": self.harness.workload("gdb", "latency", 100_000) + ["1", "10"],
+        })
+
+        def cost(case: str) -> str:
+            return f"{duration(median(case, 'ns') / 1e9)}; {median(case, 'bytes'):.0f} bytes"
+
+        for case, what in (("one", "three variables"), ("ten", "ten variables")):
+            ratio = median(case, "ns") / median("none", "ns")
+            self.report.figure(f"{what}: against none", cost(case), times(ratio))
+        p999, worst = (median("latency", name) for name in ("p999", "worst"))
+        self._latency("ten variables", median("ten", "ns"), p999, worst)
+        what = "three variables, 100 structures in reach: against one"
+        self.report.at_most(what, cost("many"), median("many", "ns") / median("one", "ns"), 2)
 
     def churn(self) -> None:
         self.report.heading("Churn, no debugger: for each operation")
