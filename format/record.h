@@ -16,6 +16,7 @@ enum jsym_record_flag {
     JSYM_IS_PIECE = 1 << 2,       /* one of several records of one function */
     JSYM_IS_LATER_PIECE = 1 << 3, /* and not the one with its entry */
     JSYM_HAS_OWN_FDE = 1 << 4,    /* or the JIT may register one: jitsym_omit_from_unwind */
+    JSYM_HAS_EXACT_LINES = 1 << 5,
 };
 
 /* Added to the name wherever a debugger would take a later piece for the entry. */

@@ -32,7 +32,7 @@ extern "C" {
 #define JITSYM_VERSION_MINOR 2
 #define JITSYM_VERSION_PATCH 0
 
-/* A runtime that compiles the amalgamation may define this, for instance as nothing or `static`. */
+/* A runtime that compiles the amalgamation may define this, as docs/embedding.md shows. */
 #ifndef JITSYM_API
 #define JITSYM_API __attribute__((visibility("default")))
 #endif
@@ -104,7 +104,9 @@ typedef enum jitsym_status {
     JITSYM_ERROR_PIECES_OVERLAP = 44,
     JITSYM_ERROR_TOO_MUCH_TEXT = 45,
     JITSYM_ERROR_OBJECT_TOO_LARGE = 46,
-    JITSYM_ERROR_ALLOCATOR_IN_USE = 47
+    JITSYM_ERROR_ALLOCATOR_IN_USE = 47,
+    JITSYM_ERROR_HAS_BREAKPOINT = 54,
+    JITSYM_ERROR_BAD_EXPRESSION = 55
 } jitsym_status;
 
 /* A static English phrase for `status`; never NULL. Async-signal-safe. */

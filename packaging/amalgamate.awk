@@ -20,7 +20,7 @@ function print_banner(    line, result) {
 # Each compiler has a pragma of its own for that.
 function print_for_size(for_clang, for_gcc) {
     print "\n/* The minimal build is optimised for size. */"
-    print "#if defined JITSYM_MINIMAL && defined __OPTIMIZE__\n#ifdef __clang__"
+    print "#if !JSYM_WITH_EXTRAS && defined __OPTIMIZE__\n#ifdef __clang__"
     print "#pragma clang attribute " for_clang "\n#else\n#pragma GCC " for_gcc "\n#endif\n#endif"
 }
 
@@ -117,12 +117,12 @@ BEGIN {
     if (part == "source") {
         print "\n#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif"
         print "\n#include \"jitsym.h\""
-        print_for_size("push (__attribute__((minsize)), apply_to = function)",
-                       "push_options\n#pragma GCC optimize(\"Os\")")
         print "\n/* Some of what the library shares with the GDB reader is unused here. */"
         print "#define JSYM_INTERNAL static __attribute__((unused))"
         read_switches("packaging/switches.txt")
         print_file("registrar/support/switches.h")
+        print_for_size("push (__attribute__((minsize)), apply_to = function)",
+                       "push_options\n#pragma GCC optimize(\"Os\")")
     }
     for (i = 1; i < ARGC; i++)
         print_file(ARGV[i])

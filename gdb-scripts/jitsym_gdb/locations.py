@@ -85,19 +85,23 @@ def enable_again() -> None:
             gdb.write(f"jitsym: breakpoint {point.number} waits for its code to come back.\n")
 
 
-def _starts_after(address: int, line: int) -> bool:
-    """Whether the generated function at `address` has no line up to `line` in that file."""
+def _lacks(address: int, line: int) -> bool:
+    """Whether the generated function at `address` has no line up to `line` in that file. One with
+    exact lines must have that very line."""
     symtab = gdb.find_pc_line(address).symtab
     block = gdb.block_for_pc(address)
     if not symtab or not block or not symfile.header_of(symtab.objfile):
         return False
     while block.superblock and block.superblock != block.static_block:
         block = block.superblock
+    whole = symfile.at(symfile.symfile_address(symtab.objfile) or 0)
+    lines = (row.line for row in symtab.linetable() if block.start <= row.pc < block.end)
+    if whole and whole.has_exact_lines(address):
+        return line not in lines
     function = block.function
     if function and 0 < function.line <= line and function.symtab.filename == symtab.filename:
         return False
-    rows = symtab.linetable()
-    return not any(0 < row.line <= line and block.start <= row.pc < block.end for row in rows)
+    return not any(0 < found <= line for found in lines)
 
 
 def _has_slid_to(point: gdb.Breakpoint, place: gdb.BreakpointLocation) -> bool:
@@ -106,7 +110,7 @@ def _has_slid_to(point: gdb.Breakpoint, place: gdb.BreakpointLocation) -> bool:
         return False
     key = (point.number, place.address, place.source[1])
     if key not in _has_slid:
-        _has_slid[key] = key[2] > target.line and _starts_after(place.address, target.line)
+        _has_slid[key] = key[2] > target.line and _lacks(place.address, target.line)
         if _has_slid[key] and point.number not in _slid:
             _slid.add(point.number)
             gdb.write(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import struct
 from typing import Callable
@@ -22,7 +23,9 @@ _FIELDS = (
 _OFFSETS = {name: 8 * index for index, name in enumerate(_FIELDS)}
 _OFFSETS.update(
     (name, _OFFSETS["pins"] + 8 * _MAX_PINS + _WATCH_BYTES + 8 * index)
-    for index, name in enumerate(("magic", "hook", "may_keep", "repeat_event"))
+    for index, name in enumerate(
+        "magic hook may_keep repeat_event copy_to copy_from copy_size".split()
+    )
 )
 _DESCRIPTOR = struct.Struct("<4xIQ")
 _NO_ACTION, _REGISTER, _UNREGISTER = range(3)
@@ -120,6 +123,12 @@ class Registrar:
         """The functions that have come since the last answer, and that a breakpoint waited for."""
         pins = struct.unpack(f"<{_MAX_PINS}Q", read(self.control + _OFFSETS["pins"], 8 * _MAX_PINS))
         return set(pins[self.own_pins:self["pin_count"]])
+
+    def copy(self) -> None:
+        """For a patch of live code, since only GDB can update the bytes under its breakpoints."""
+        with contextlib.suppress(gdb.MemoryError):
+            self.inferior.write_memory(self["copy_to"], read(self["copy_from"], self["copy_size"]))
+            self["copy_size"] = 0
 
     def keep_if(self, must_keep: Callable[[int], bool]) -> bool:
         """Answers for the symfile that the library offers to keep, if there is one."""

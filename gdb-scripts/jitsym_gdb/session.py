@@ -90,6 +90,9 @@ class _Session:
                 registrar.ask_for_all()
 
     def on_consult(self, registrar: Registrar) -> bool:
+        if registrar["copy_size"]:
+            registrar.copy()
+            return False
         if registrar["may_keep"]:
             registrar.keep_if(holds.must_keep)
             return False

@@ -20,6 +20,8 @@ TOO_NEW = "The program uses a newer jitsym than this script. Load the script tha
 _HEAD = struct.Struct("<18xH20xQ12xH2x8sI4xQQQQ")
 _SECTION = struct.Struct("<I20xQQ24x")
 _SYMBOL = struct.Struct("<I2xHQQ")
+_SYMBOL_VISIBILITY = struct.Struct("<5xBHQQ")
+_EXACT_LINES = 3  # STV_PROTECTED
 _SHARED_ENTRY = struct.Struct("<III")
 _OBJFILE_NAME = re.compile(r"(?:<in-memory@|<< JIT compiled code at )(0x[0-9a-f]+)")
 _FIRST_ENTRY_FIELD = 16
@@ -132,6 +134,12 @@ class Symfile:
             if section
         ]
         return sorted(live, key=lambda function: function.start)
+
+    def has_exact_lines(self, address: int) -> bool:
+        return any(
+            visibility == _EXACT_LINES and section and start <= address < start + size
+            for visibility, section, start, size in _SYMBOL_VISIBILITY.iter_unpack(self._section(1))
+        )
 
     def code(self) -> list[range]:
         symbols = _SYMBOL.iter_unpack(self._section(1))

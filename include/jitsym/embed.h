@@ -13,21 +13,27 @@
 extern "C" {
 #endif
 
-/* All three are needed. They work as malloc, realloc and free do: blocks have malloc's alignment,
- * NULL means that memory has run out, and none is a cancellation point. `size` is never 0 and
- * `block` is never NULL. A forked child goes on calling them. */
+/* The first three hooks are needed. They work as malloc, realloc and free do: blocks have malloc's
+ * alignment, NULL means that memory has run out, and none is a cancellation point. `size` is never
+ * 0 and `block` is never NULL. A forked child goes on calling them. */
 typedef struct jitsym_allocator {
     size_t struct_size; /* sizeof(jitsym_allocator) */
     void *context;      /* passed to each */
     void *(*allocate)(void *context, size_t size);
     void *(*reallocate)(void *context, void *block, size_t size);
     void (*release)(void *context, void *block);
+    /* Both or neither. They run around a fork in a process with threads, `after_fork` in the parent
+     * and in the child. Lock your heap here: a handler from pthread_atfork would take that lock
+     * before the library's, and so deadlock with a commit on another thread. */
+    void (*before_fork)(void *context);
+    void (*after_fork)(void *context);
 } jitsym_allocator;
 
 /* Has the core library take its heap memory from a copy of `allocator`. Call it once, before any
- * call but jitsym_set_log; once the library has an allocator in use, this returns
- * JITSYM_ERROR_ALLOCATOR_IN_USE. The hooks must work until the process ends or the library is
- * unloaded. libjitsym-object, libjitsym-infer and the C library's own calls still use malloc. */
+ * call but jitsym_set_log, jitsym_version and jitsym_strerror; once the library has an allocator in
+ * use, this returns JITSYM_ERROR_ALLOCATOR_IN_USE. The hooks must work until the process ends or
+ * the library is unloaded. libjitsym-object, libjitsym-infer and the C library's own calls still
+ * use malloc. */
 JITSYM_API jitsym_status jitsym_set_allocator(const jitsym_allocator *allocator);
 
 /* Later releases may add levels. */

@@ -138,6 +138,52 @@ JITSYM_API void jitsym_in_memory(jitsym_builder *b, uint32_t offset, jitsym_vari
 JITSYM_API void jitsym_constant(jitsym_builder *b, uint32_t offset, jitsym_variable variable,
                                 uint64_t bits);
 
+/* A location that takes several loads or arithmetic is a program for a stack of 64-bit words, and
+ * must leave exactly one. This is an integer that is shifted left by 1, in slot 2 of a frame that
+ * the word at CFA - 24 points to:
+ *
+ *     const jitsym_operation slot[] = {{JITSYM_OP_CFA, -24}, {JITSYM_OP_LOAD, 8},
+ *                                      {JITSYM_OP_CONSTANT, 16}, {JITSYM_OP_ADD, 0},
+ *                                      {JITSYM_OP_LOAD, 8},
+ *                                      {JITSYM_OP_CONSTANT, 1}, {JITSYM_OP_SHIFT_RIGHT_SIGNED, 0}};
+ *     jitsym_computed_value(b, 0, n, slot, 7);
+ *
+ * Later releases may add kinds. Any fault in the program is JITSYM_ERROR_BAD_EXPRESSION. */
+typedef enum jitsym_operation_kind {
+    JITSYM_OP_CONSTANT = 1, /* push the operand */
+    JITSYM_OP_REGISTER = 2, /* push the general register with that number */
+    JITSYM_OP_CFA = 3,      /* push the CFA plus the operand, which fits 32 bits */
+    JITSYM_OP_LOAD = 4,     /* replace an address with its 1, 2, 4 or 8 bytes, zero-extended */
+    /* These pop y and then x, and push x OP y. Their operand must be 0. */
+    JITSYM_OP_ADD = 5,
+    JITSYM_OP_SUBTRACT = 6,
+    JITSYM_OP_MULTIPLY = 7,
+    JITSYM_OP_AND = 8,
+    JITSYM_OP_OR = 9,
+    JITSYM_OP_XOR = 10,
+    JITSYM_OP_SHIFT_LEFT = 11,
+    JITSYM_OP_SHIFT_RIGHT = 12,
+    JITSYM_OP_SHIFT_RIGHT_SIGNED = 13
+} jitsym_operation_kind;
+
+/* This will never grow. */
+typedef struct jitsym_operation {
+    jitsym_operation_kind kind;
+    int64_t operand;
+} jitsym_operation;
+
+#define JITSYM_MAX_OPERATIONS 24 /* in one location; JITSYM_ERROR_OUT_OF_RANGE */
+
+/* In memory at the address that the operations compute. They are copied. */
+JITSYM_API void jitsym_computed_address(jitsym_builder *b, uint32_t offset,
+                                        jitsym_variable variable,
+                                        const jitsym_operation *operations, size_t count);
+
+/* The low bytes of what they compute, for types of up to 8 bytes. A debugger cannot assign to it.
+ */
+JITSYM_API void jitsym_computed_value(jitsym_builder *b, uint32_t offset, jitsym_variable variable,
+                                      const jitsym_operation *operations, size_t count);
+
 /* Debuggers show it as optimised out. */
 JITSYM_API void jitsym_dead(jitsym_builder *b, uint32_t offset, jitsym_variable variable);
 

@@ -83,7 +83,8 @@ static void report_unknown(const char *word, size_t length)
     }
     end = choices;
     for (unsigned i = 0; i < OUTPUT_COUNT; i++)
-        end = stpcpy(stpcpy(end, outputs[i].word), ", ");
+        if (outputs[i].calls != &left_out)
+            end = stpcpy(stpcpy(end, outputs[i].word), ", ");
     jsym_say(JITSYM_LOG_WARNING, "JITSYM names an unknown output, \"%s\"; the choices are %soff",
              quote, choices);
 }

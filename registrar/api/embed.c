@@ -15,7 +15,8 @@ const char *jitsym_version(void)
 jitsym_status jitsym_set_allocator(const jitsym_allocator *allocator)
 {
     if (!jsym_is_understood(allocator, sizeof *allocator) || !allocator->allocate ||
-        !allocator->reallocate || !allocator->release)
+        !allocator->reallocate || !allocator->release ||
+        !allocator->before_fork != !allocator->after_fork)
         return JITSYM_ERROR_INVALID_ARGUMENT;
     return jsym_choose_allocator(allocator) ? JITSYM_OK : JITSYM_ERROR_ALLOCATOR_IN_USE;
 }

@@ -106,6 +106,10 @@ const char *jitsym_strerror(jitsym_status status)
         return "the object or stack map is too large: over " LIMIT(JITSYM_MAX_OBJECT_SIZE) " bytes";
     case JITSYM_ERROR_ALLOCATOR_IN_USE:
         return "too late to set an allocator: the library has one in use";
+    case JITSYM_ERROR_HAS_BREAKPOINT:
+        return "a debugger may have a breakpoint in those bytes that cannot be taken out now";
+    case JITSYM_ERROR_BAD_EXPRESSION:
+        return "an operation is unknown or lacks an operand, or they do not leave one result";
     }
     return "unknown status";
 }

@@ -87,7 +87,7 @@ static jitsym_status encode_pieces(struct cutter *cutter, const jitsym_piece *pi
         cut_lines(cutter, start, end);
         cut_rules(cutter, start, end);
         view->flags = JSYM_IS_PIECE | (i ? JSYM_IS_LATER_PIECE : 0) |
-                      (cutter->whole->flags & JSYM_HAS_OWN_FDE);
+                      (cutter->whole->flags & (JSYM_HAS_OWN_FDE | JSYM_HAS_EXACT_LINES));
         view->sections = NULL;
         view->sections_length = 0;
         /* A later piece always has scopes, since DWARF nests it in one. */

@@ -37,7 +37,7 @@ static bool append(jitsym_builder *b, struct jsym_buffer *array, const void *ite
     return require(b, !array->failed, JITSYM_ERROR_NO_MEMORY);
 }
 
-static bool open_draft(jitsym_builder *b)
+bool jsym_open_draft(jitsym_builder *b)
 {
     if (!b || b->closed)
         return false;
@@ -50,18 +50,20 @@ static bool open_draft(jitsym_builder *b)
                   sizeof(struct jsym_draft_scope));
 }
 
-static bool take_name(jitsym_builder *b, const char *name, uint32_t *place)
+static bool take_bytes(jitsym_builder *b, const void *bytes, size_t size, uint32_t *place)
 {
     struct jsym_buffer *names = &b->draft->names;
 
-    if (!passes(b, jsym_check_name(name)))
-        return false;
-    size_t size = strlen(name) + 1;
     if (!require(b, names->length + size <= JITSYM_MAX_TOTAL_NAMES, JITSYM_ERROR_TOO_MUCH_TEXT))
         return false;
     *place = (uint32_t)names->length;
-    jsym_buffer_put(names, name, size);
+    jsym_buffer_put(names, bytes, size);
     return require(b, !names->failed, JITSYM_ERROR_NO_MEMORY);
+}
+
+static bool take_name(jitsym_builder *b, const char *name, uint32_t *place)
+{
+    return passes(b, jsym_check_name(name)) && take_bytes(b, name, strlen(name) + 1, place);
 }
 
 static bool take_type(jitsym_builder *b, const jitsym_type *type)
@@ -84,7 +86,7 @@ static uint32_t scope_count(const jitsym_builder *b)
 
 static struct jsym_draft_scope *find_scope(jitsym_builder *b, jitsym_scope scope)
 {
-    if (!open_draft(b) || !require(b, scope < scope_count(b), JITSYM_ERROR_INVALID_ARGUMENT))
+    if (!jsym_open_draft(b) || !require(b, scope < scope_count(b), JITSYM_ERROR_INVALID_ARGUMENT))
         return NULL;
     return (struct jsym_draft_scope *)b->draft->scopes.bytes + scope;
 }
@@ -111,7 +113,7 @@ jitsym_scope jitsym_inlined_call(jitsym_builder *b, jitsym_scope parent, const c
     struct jsym_draft_scope scope = {
         .parent = parent, .is_call = true, .call = {.call_line = line, .call_column = column}};
 
-    if (!open_draft(b) || !take_name(b, name, &scope.call.name) ||
+    if (!jsym_open_draft(b) || !take_name(b, name, &scope.call.name) ||
         !require(b, line, JITSYM_ERROR_INVALID_ARGUMENT) ||
         !jsym_builder_take_position(b, file, line))
         return JITSYM_FUNCTION_SCOPE;
@@ -143,7 +145,7 @@ void jitsym_enter_scope(jitsym_builder *b, uint32_t offset, jitsym_scope scope)
 
 void jitsym_returns(jitsym_builder *b, jitsym_type *type)
 {
-    if (open_draft(b) && (!type || take_type(b, type)))
+    if (jsym_open_draft(b) && (!type || take_type(b, type)))
         b->draft->return_type = type ? type->number : JSYM_RETURNS_NOTHING;
 }
 
@@ -182,17 +184,35 @@ jitsym_variable jitsym_local(jitsym_builder *b, jitsym_scope scope, const char *
 
 /* Locations ------------------------------------------------------------------------------------ */
 
-/* `end` is that of the location's expression, and `room` is how many bytes the place can hold. */
-static void add_location(jitsym_builder *b, struct jsym_location *location, const uint8_t *end,
-                         uint32_t room)
+static void append_location(jitsym_builder *b, const struct jsym_location *location, uint32_t room)
 {
-    if (!open_draft(b) ||
+    if (!jsym_open_draft(b) ||
         !require(b, location->variable - 1 < variable_count(b), JITSYM_ERROR_INVALID_ARGUMENT))
         return;
     const struct jsym_draft_variable *variables = (const void *)b->draft->variables.bytes;
-    location->length = (uint8_t)(end - location->expression);
     if (require(b, variables[location->variable - 1].type->size <= room, JITSYM_ERROR_BAD_TYPE))
         append(b, &b->draft->locations, location, sizeof *location);
+}
+
+/* `end` is that of the location's expression. */
+static void add_location(jitsym_builder *b, struct jsym_location *location, const uint8_t *end,
+                         uint32_t room)
+{
+    location->length = (uint8_t)(end - location->expression);
+    append_location(b, location, room);
+}
+
+void jsym_add_expression(jitsym_builder *b, struct jsym_location location,
+                         struct jsym_cursor expression, uint32_t room)
+{
+    uint32_t place;
+
+    location.length = (uint8_t)jsym_left(&expression);
+    if (location.length <= JSYM_MAX_EXPRESSION)
+        jsym_put_span(location.expression, expression);
+    else if (jsym_open_draft(b) && take_bytes(b, expression.at, location.length, &place))
+        jsym_put_u32(location.expression, place);
+    append_location(b, &location, room);
 }
 
 static bool is_general(unsigned reg)
@@ -208,7 +228,7 @@ void jitsym_in_register(jitsym_builder *b, uint32_t offset, jitsym_variable vari
     bool is_vector = !is_general(reg) && reg != jsym_host_arch->return_column &&
                      jsym_host_arch->elf_machine != EM_RISCV;
 
-    if (!open_draft(b) || !require(b, is_known, JITSYM_ERROR_UNKNOWN_REGISTER))
+    if (!jsym_open_draft(b) || !require(b, is_known, JITSYM_ERROR_UNKNOWN_REGISTER))
         return;
     location.expression[0] = DW_OP_regx;
     add_location(b, &location, jsym_put_uleb(location.expression + 1, reg), is_vector ? 16 : 8);
@@ -226,7 +246,7 @@ void jitsym_in_memory(jitsym_builder *b, uint32_t offset, jitsym_variable variab
 {
     struct jsym_location location = {offset, variable, .expression = {DW_OP_bregx}};
 
-    if (open_draft(b) && require(b, is_general(reg), JITSYM_ERROR_UNKNOWN_REGISTER))
+    if (jsym_open_draft(b) && require(b, is_general(reg), JITSYM_ERROR_UNKNOWN_REGISTER))
         add_location(b, &location,
                      jsym_put_sleb(jsym_put_uleb(location.expression + 1, reg), distance),
                      UINT32_MAX);

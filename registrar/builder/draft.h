@@ -47,6 +47,7 @@ struct jsym_location {
     uint32_t variable;
     uint32_t next;
     uint8_t length; /* 0: dead */
+    /* Or, for a longer one, its offset in the draft's names. */
     uint8_t expression[JSYM_MAX_EXPRESSION];
 };
 
@@ -59,6 +60,24 @@ struct jsym_draft {
     struct jsym_buffer locations;
     struct jsym_buffer names;
 };
+
+/* Gives the builder a draft if it has none. Returns false if the builder is closed, or now is. */
+bool jsym_open_draft(jitsym_builder *b);
+
+/* Adds a location with this expression. `room` is how many bytes the place can hold. */
+void jsym_add_expression(jitsym_builder *b, struct jsym_location location,
+                         struct jsym_cursor expression, uint32_t room);
+
+static inline const uint8_t *jsym_expression_of(const struct jsym_draft *draft,
+                                                const struct jsym_location *location)
+{
+    uint32_t place;
+
+    if (location->length <= JSYM_MAX_EXPRESSION)
+        return location->expression;
+    memcpy(&place, location->expression, sizeof place);
+    return draft->names.bytes + place;
+}
 
 void jsym_draft_free(struct jsym_draft *draft);
 

@@ -144,7 +144,8 @@ static void add_span(struct encoder *encoder, uint32_t offset, uint32_t size,
     put_number(&encoder->spans, size);
     encode_byte(&encoder->spans, location ? location->length : 0);
     if (location)
-        jsym_buffer_put(&encoder->spans, location->expression, location->length);
+        jsym_buffer_put(&encoder->spans, jsym_expression_of(encoder->draft, location),
+                        location->length);
 }
 
 static void put_spans(struct encoder *encoder)
@@ -156,9 +157,9 @@ static void put_spans(struct encoder *encoder)
 
 /* A constant always gets a range. Without one it needs no frame, so GDB 13 to 18 take a watchpoint
  * that names it for a global one, and lose that at the next symfile. */
-static bool is_constant(const struct jsym_location *location)
+static bool is_constant(const struct encoder *encoder, const struct jsym_location *location)
 {
-    return location->expression[0] == DW_OP_const8u;
+    return *jsym_expression_of(encoder->draft, location) == DW_OP_const8u;
 }
 
 static void encode_variable(struct encoder *encoder, const struct jsym_draft_variable *variable)
@@ -177,7 +178,8 @@ static void encode_variable(struct encoder *encoder, const struct jsym_draft_var
         uint32_t end = link ? encoder->locations[link - 1].offset : scope_end;
         if (end > scope_end)
             end = scope_end;
-        bool is_throughout = start == scope_start && end == scope_end && !is_constant(location);
+        bool is_throughout =
+            start == scope_start && end == scope_end && !is_constant(encoder, location);
         if (location->length && start < end)
             add_span(encoder, start, is_throughout ? 0 : end - start, location);
     }

@@ -1,5 +1,8 @@
 #include "registrar/core/lock.h"
 
+#include "registrar/support/clock.h"
+#include "registrar/support/memory.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -13,6 +16,7 @@ static bool cancellation_held_off;
 static int saved_cancel_state;
 static int saved_errno;
 static bool locked_for_fork;
+static const jitsym_allocator *allocator_in_fork;
 
 uint64_t jsym_fork_count;
 
@@ -21,12 +25,16 @@ uint64_t jsym_fork_count;
  * serves for the sleep because it is no cancellation point, and sandboxes allow it. */
 __attribute__((noinline)) static void wait_for_mutex(void)
 {
-    enum { ATTEMPTS = 16, SLEEP_NANOSECONDS = 20000, PRIVATE_FUTEX_WAIT = 128 };
-    int callers_errno = errno;
+    enum { ATTEMPTS = 16, SLEEP_NANOSECONDS = 20000, PRIVATE_FUTEX_WAIT = 128, TOO_LATE = 1000000 };
+    /* Rises while sleeps end far too late, as with a large timer slack. */
+    static atomic_uint late_sleeps;
 
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < ATTEMPTS && late_sleeps < 3; attempt++) {
+        int callers_errno = errno;
+        uint64_t start = jsym_nanoseconds_now();
         syscall(SYS_futex, &(int){0}, PRIVATE_FUTEX_WAIT, 0,
                 &(struct timespec){.tv_nsec = SLEEP_NANOSECONDS});
+        late_sleeps = jsym_nanoseconds_now() - start > TOO_LATE ? late_sleeps + 1 : 0;
         errno = callers_errno;
         if (pthread_mutex_trylock(&mutex) == 0)
             return;
@@ -78,10 +86,15 @@ static void before_fork(void)
 {
     locked_for_fork = !JSYM_IS_ONLY_THREAD && jsym_lock();
     jsym_fork_count++;
+    allocator_in_fork = JSYM_IS_ONLY_THREAD ? NULL : jsym_chosen_allocator();
+    if (allocator_in_fork && allocator_in_fork->before_fork)
+        allocator_in_fork->before_fork(allocator_in_fork->context);
 }
 
 static void after_fork(void)
 {
+    if (allocator_in_fork && allocator_in_fork->after_fork)
+        allocator_in_fork->after_fork(allocator_in_fork->context);
     if (locked_for_fork)
         jsym_unlock();
 }

@@ -5,12 +5,12 @@
 #include "registrar/debugger/descriptor.h"
 
 #include "registrar/core/peers.h"
+#include "registrar/support/clock.h"
 #include "registrar/symfile/image.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum action { NO_ACTION, REGISTER, UNREGISTER };
 
@@ -50,14 +50,6 @@ const uint8_t *jsym_descriptor_hook(void)
     return (const uint8_t *)(uintptr_t)__jit_debug_register_code;
 }
 
-static uint64_t nanoseconds_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 /* A stub that keeps breakpoints out of memory shows only in the time that the hook takes. */
 static inline void call_hook(void)
 {
@@ -68,11 +60,16 @@ static inline void call_hook(void)
         __jit_debug_register_code();
         return;
     }
-    uint64_t start = nanoseconds_now();
+    uint64_t start = jsym_nanoseconds_now();
     reached_our_hook = false;
     __jit_debug_register_code();
-    bool is_slow = reached_our_hook && nanoseconds_now() - start > SLOW_NANOSECONDS;
+    bool is_slow = reached_our_hook && jsym_nanoseconds_now() - start > SLOW_NANOSECONDS;
     slow_calls = is_slow ? slow_calls + 1 : 0;
+}
+
+bool jsym_hook_has_trap(void)
+{
+    return jsym_trap_size(jsym_descriptor_hook(), SIZE_MAX);
 }
 
 enum jsym_debugger jsym_debugger(void)
@@ -85,7 +82,7 @@ enum jsym_debugger jsym_debugger(void)
         is_under_rr = getenv("RUNNING_UNDER_RR") != NULL;
     if (is_under_rr)
         return JSYM_OPAQUE_DEBUGGER;
-    if (jsym_trap_size(jsym_descriptor_hook(), SIZE_MAX)) {
+    if (jsym_hook_has_trap()) {
         slow_calls = 0;
         return JSYM_DEBUGGER;
     }

@@ -32,10 +32,10 @@ bool jsym_start_merge(struct jsym_partition *partition, struct jsym_run run)
         if (symfile->usage.touched_at > touched_at)
             touched_at = symfile->usage.touched_at;
     }
-    struct jsym_merge *merge = partition->merge ? NULL : jsym_malloc(sizeof *merge);
+    struct jsym_merge *merge = jsym_malloc(sizeof *merge);
     if (!merge || !jsym_plan_begin(&merge->plan, partition->format, false)) {
         jsym_free(merge);
-        return true;
+        return false;
     }
     merge->plan.symfile->usage.touched_at = touched_at;
     merge->is_writing = false;
@@ -49,6 +49,7 @@ static void end_merge(struct jsym_partition *partition)
 {
     jsym_free(partition->merge);
     partition->merge = NULL;
+    partition->merge_is_invalid = false;
     partition->merging = (struct jsym_range){0, 0};
 }
 
@@ -100,7 +101,7 @@ static bool take_step(struct jsym_partition *partition, struct jsym_merge *merge
 
 void jsym_continue_merge(struct jsym_partition *partition)
 {
-    if (!partition->merging.end || partition->merge->type_revision != jsym_type_revision ||
+    if (partition->merge_is_invalid || partition->merge->type_revision != jsym_type_revision ||
         jsym_debugger() || !take_step(partition, partition->merge))
         jsym_cancel_merge(partition);
 }

@@ -6,8 +6,7 @@
 
 #include "registrar/debugger/slots.h"
 
-/* Returns false if the run is to be merged at once instead. It starts nothing while another merge
- * is under way. */
+/* No other may be under way. Returns false if the run is to be merged at once instead. */
 bool jsym_start_merge(struct jsym_partition *partition, struct jsym_run run);
 
 /* These two need a merge that is under way. */

@@ -1,12 +1,10 @@
 #include "registrar/debugger/originals.h"
 
 #include "registrar/core/store.h"
+#include "registrar/debugger/partitions.h"
 #include "registrar/debugger/regroup.h"
 #include "registrar/support/memory.h"
 
-/* One for each output for debuggers: gdb, gdb-reader and lldb. */
-static struct jsym_partition *partitions[3];
-static size_t partition_count;
 static struct jsym_group *shown_groups;
 
 struct jsym_group *jsym_pending_groups; /* linked by `next_shown`, each with a hold */
@@ -19,27 +17,18 @@ static void link_object(struct jsym_group *group)
 
 void jsym_originals_attach(struct jsym_partition *partition)
 {
-    partitions[partition_count++] = partition;
-    for (struct jsym_group *group = shown_groups; group && partition_count == 1;
+    jsym_partitions_add(partition);
+    for (struct jsym_group *group = shown_groups; group && jsym_partition_count == 1;
          group = group->next_shown)
         link_object(group);
 }
 
 void jsym_originals_detach(struct jsym_partition *partition)
 {
-    partition_count--;
-    for (size_t i = 0; i < partition_count; i++)
-        if (partitions[i] == partition)
-            partitions[i] = partitions[partition_count];
-    for (struct jsym_group *group = shown_groups; group && !partition_count;
+    jsym_partitions_remove(partition);
+    for (struct jsym_group *group = shown_groups; group && !jsym_partition_count;
          group = group->next_shown)
         jsym_announce_entry(&group->entry, false);
-}
-
-static void settle_all(void)
-{
-    for (size_t i = 0; i < partition_count; i++)
-        jsym_partition_settle(partitions[i]);
 }
 
 static bool find_function(const struct jsym_member *member, jitsym_function *function)
@@ -54,7 +43,8 @@ static void make_way(struct jsym_partition *partition, const jitsym_function *fu
 
     if (run.first < run.end &&
         jsym_image_covers(&jsym_symfile_at(partition, run.first)->image, function))
-        jsym_regroup(partition, run, (struct jsym_regrouping){.cut_around = function});
+        jsym_regroup(partition, run,
+                     (struct jsym_regrouping){.cut_around = jsym_function_range(function)});
 }
 
 static void exclude_members(struct jsym_group *group)
@@ -65,13 +55,14 @@ static void exclude_members(struct jsym_group *group)
         if (group->members[m].is_excluded || !find_function(&group->members[m], &function))
             continue;
         group->members[m].is_excluded = true;
-        for (size_t i = 0; i < partition_count; i++)
-            jsym_partition_erase(partitions[i], &function, true);
+        for (size_t i = 0; i < jsym_partition_count; i++)
+            jsym_partition_erase(jsym_partitions[i], &function, true);
     }
     for (size_t m = 0; m < group->member_count; m++)
-        for (size_t i = 0; i < partition_count && find_function(&group->members[m], &function); i++)
-            make_way(partitions[i], &function);
-    settle_all();
+        for (size_t i = 0; i < jsym_partition_count && find_function(&group->members[m], &function);
+             i++)
+            make_way(jsym_partitions[i], &function);
+    jsym_partitions_settle();
 }
 
 void jsym_originals_show(struct jsym_group *group)
@@ -82,7 +73,7 @@ void jsym_originals_show(struct jsym_group *group)
     if (shown_groups)
         shown_groups->link_to_shown = &group->next_shown;
     shown_groups = group;
-    if (partition_count)
+    if (jsym_partition_count)
         link_object(group);
 
     /* Those that overwrote code came by way of our symfiles, which undo stray breakpoints. */
@@ -91,14 +82,12 @@ void jsym_originals_show(struct jsym_group *group)
 
 static bool include_member(struct jsym_member *member, const jitsym_function *function)
 {
-    bool reserved = true;
+    bool reserved = jsym_partitions_reserve(function);
 
-    for (size_t i = 0; i < partition_count && reserved; i++)
-        reserved = jsym_partition_reserve(partitions[i], function);
     member->is_excluded = !reserved;
-    for (size_t i = 0; i < partition_count && reserved; i++)
-        jsym_partition_place(partitions[i], function);
-    settle_all();
+    if (reserved)
+        jsym_partitions_place(function);
+    jsym_partitions_settle();
     return reserved;
 }
 
@@ -132,7 +121,7 @@ bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
         exclude_members(group);
         return false;
     }
-    if (partition_count)
+    if (jsym_partition_count)
         jsym_announce_entry(&group->entry, false);
 
     group->is_shown = false;

@@ -2,14 +2,15 @@
 
 #include "registrar/debugger/holds.h"
 #include "registrar/debugger/originals.h"
+#include "registrar/debugger/parking.h"
+#include "registrar/debugger/slots.h"
 #include "registrar/debugger/stray_breakpoints.h"
 #include "registrar/support/memory.h"
 #include "registrar/support/report.h"
+#include "registrar/support/switches.h"
 
 struct debugger_output {
     struct jsym_partition partition;
-    /* At the start of the current call and the one before. It may leave a trap in copied code. */
-    bool has_debugger, had_debugger;
     /* In the current call: */
     bool has_begun;
     bool has_new_code;
@@ -17,36 +18,22 @@ struct debugger_output {
 };
 
 /* Has the debugger take its breakpoints out of the old code, repairs the new, and only then places
- * the function. GDB disables a breakpoint whose function is missing at a re-set, so meanwhile a
- * copy stands for it, in memory where traps do no harm. Returns false if memory has run out. */
-static bool place_after_repair(struct jsym_partition *partition, const jitsym_function *function,
+ * the function. Returns false if memory has run out. */
+static bool place_after_repair(struct jsym_partition *partition, jitsym_function function,
                                const jitsym_function *departed, struct jsym_code_snapshot *snapshot)
 {
-    struct jsym_announcer *announcer = &partition->announcer;
-    void *harmless = jsym_calloc(1, function->size);
-    jitsym_function copy = *function;
-    struct jsym_symfile *placeholder = NULL;
+    struct jsym_parking parking;
 
-    copy.start = (uintptr_t)harmless;
-    if (harmless)
-        placeholder = jsym_symfile_for_one(&announcer->spares, partition->format, &copy);
-    if (placeholder) {
-        jsym_announcer_queue(announcer, placeholder);
-        jsym_announcer_note_arrival(announcer, &copy);
-        announcer->newcomer = placeholder;
-        if (departed)
-            jsym_partition_erase(partition, departed, !jsym_snapshot_overlaps_itself(snapshot));
-        jsym_replant_traps(snapshot);
-        jsym_partition_announce(partition);
-        jsym_repair_code(snapshot);
-
-        jsym_partition_place(partition, function);
-        placeholder->usage.count = 0;
-        jsym_announcer_retire(announcer, placeholder);
-        jsym_partition_announce(partition);
-    }
-    jsym_free(harmless);
-    return placeholder != NULL;
+    if (!jsym_park(&parking, partition, &function, 1))
+        return false;
+    if (departed)
+        jsym_partition_erase(partition, departed, !jsym_snapshot_overlaps_itself(snapshot));
+    jsym_replant_traps(snapshot);
+    jsym_partition_announce(partition);
+    jsym_repair_code(snapshot, &function, 1);
+    jsym_partition_place(partition, &function);
+    jsym_unpark(&parking, partition);
+    return true;
 }
 
 /* `departed` is the function at its old address, or NULL if it is new. */
@@ -56,7 +43,8 @@ static bool place_if_breakpoints_may_stray(struct debugger_output *output,
 {
     struct jsym_code_snapshot snapshot;
 
-    bool may_have_left_trap = departed && (output->has_debugger || output->had_debugger);
+    bool may_have_left_trap =
+        departed && (output->partition.has_debugger || output->partition.had_debugger);
     if (jsym_debugger() != JSYM_DEBUGGER && !may_have_left_trap)
         return false;
     bool overwrote_code =
@@ -68,26 +56,42 @@ static bool place_if_breakpoints_may_stray(struct debugger_output *output,
         return false;
     bool placed = (overwrote_code || jsym_snapshot_overlaps_itself(&snapshot) ||
                    jsym_snapshot_may_have_trap(&snapshot)) &&
-                  place_after_repair(&output->partition, function, departed, &snapshot);
+                  place_after_repair(&output->partition, *function, departed, &snapshot);
     jsym_snapshot_free(&snapshot);
     return placed;
 }
 
+/* Then range_move.c adds the functions, all at once and afterwards. */
+static bool is_moving_range(const struct debugger_output *output)
+{
+    return JITSYM_WITH_PATCH && output->partition.overwritten.end;
+}
+
 static struct debugger_output *begin_call(struct debugger_output *output)
 {
-    if (!output->has_begun) {
+    if (!output->has_begun && !is_moving_range(output)) {
         jsym_observe_debugger();
-        output->had_debugger = output->has_debugger;
-        output->has_debugger = jsym_debugger() == JSYM_DEBUGGER;
+        output->partition.had_debugger = output->partition.has_debugger;
+        output->partition.has_debugger = jsym_debugger() == JSYM_DEBUGGER;
     }
     output->has_begun = true;
     return output;
+}
+
+static void erase_for_range_move(struct jsym_partition *partition, const jitsym_function *function)
+{
+    if (jsym_partition_holds(partition, function))
+        jsym_partition_erase(
+            partition, function,
+            !jsym_ranges_overlap(jsym_function_range(function), partition->overwritten));
 }
 
 static jitsym_status on_reserve(void *context, const jitsym_function *function)
 {
     struct debugger_output *output = begin_call(context);
 
+    if (is_moving_range(output))
+        return JITSYM_OK;
     output->has_new_code = true;
     return jsym_partition_reserve(&output->partition, function) ? JITSYM_OK
                                                                 : JITSYM_ERROR_NO_MEMORY;
@@ -110,6 +114,11 @@ static void on_moved(void *context, const jitsym_function *function, const void 
     jitsym_function departed = *function;
 
     departed.start = (uintptr_t)from;
+    jsym_invalidate_merge(partition, jsym_function_range(&departed));
+    if (is_moving_range(output)) {
+        erase_for_range_move(partition, &departed);
+        return;
+    }
     if (jsym_is_excluded(function) || place_if_breakpoints_may_stray(output, function, &departed))
         return;
     if (jsym_ranges_overlap(jsym_function_range(function), jsym_function_range(&departed))) {
@@ -129,7 +138,10 @@ static void on_freed(void *context, const jitsym_function *function)
 {
     struct debugger_output *output = begin_call(context);
 
-    if (!jsym_is_excluded(function))
+    jsym_invalidate_merge(&output->partition, jsym_function_range(function));
+    if (is_moving_range(output))
+        erase_for_range_move(&output->partition, function);
+    else if (!jsym_is_excluded(function))
         jsym_partition_erase(&output->partition, function, !output->has_new_code);
     output->overwrote_code = output->has_new_code;
 }
@@ -138,7 +150,8 @@ static void on_settled(void *context)
 {
     struct debugger_output *output = context;
 
-    jsym_partition_settle(&output->partition);
+    if (!is_moving_range(output))
+        jsym_partition_settle(&output->partition);
     output->has_begun = output->has_new_code = output->overwrote_code = false;
 }
 

@@ -41,10 +41,11 @@ static struct jsym_symfile *extend_symfile(struct jsym_partition *partition,
 }
 
 /* The symfile that the function can join, or NULL. */
-static struct jsym_symfile *find_host(struct jsym_partition *partition, struct jsym_run overlaps,
-                                      const jitsym_function *function)
+static struct jsym_symfile *find_or_grow_host(struct jsym_partition *partition,
+                                              struct jsym_run overlaps,
+                                              const jitsym_function *function)
 {
-    if (overlaps.end - overlaps.first > 1 || !jsym_is_merging(partition))
+    if (overlaps.end - overlaps.first > 1 || !jsym_may_merge(partition))
         return NULL;
     if (overlaps.first < overlaps.end) {
         struct jsym_symfile *symfile = jsym_symfile_at(partition, overlaps.first);
@@ -81,13 +82,15 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
     struct jsym_range range = jsym_function_range(function);
 
     if (partition->merge) {
-        jsym_note_change(partition, range);
+        jsym_invalidate_merge(partition, range);
         jsym_continue_merge(partition);
+    } else if (partition->merge_is_wanted) {
+        jsym_merge_largest_tier(partition, function->start);
     }
     /* Merging now, and not when the last symfile came, lets this one double as the re-set. While
      * the JIT goes on in one place, there is no need to look before a tier's worth has gathered. */
     struct jsym_run overlaps = jsym_find_overlaps(partition, range);
-    if (partition->unmerged_weight && jsym_is_merging(partition) &&
+    if (partition->unmerged_weight && jsym_may_merge(partition) &&
         (partition->unmerged_weight >= JSYM_FIRST_TIER ||
          !is_just_beside(partition, overlaps, partition->unmerged))) {
         jsym_merge_tiers(partition, partition->unmerged, function->start);
@@ -95,14 +98,14 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
         overlaps = jsym_find_overlaps(partition, range);
     }
 
-    struct jsym_symfile *host = find_host(partition, overlaps, function);
+    struct jsym_symfile *host = find_or_grow_host(partition, overlaps, function);
     if (host && !jsym_image_has_room(&host->image, function)) {
         struct jsym_regrouping job = {
             .warm = true, .make_room_for = function, .touched_at = partition->clock};
         overlaps = jsym_find_overlaps(partition, range);
         if (!jsym_regroup(partition, jsym_with_small_neighbours(partition, overlaps), job))
             return false;
-        host = find_host(partition, jsym_find_overlaps(partition, range), function);
+        host = find_or_grow_host(partition, jsym_find_overlaps(partition, range), function);
         if (host && !jsym_image_has_room(&host->image, function))
             host = NULL;
         overlaps = jsym_find_overlaps(partition, range);
@@ -113,7 +116,7 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
 
     if (needs_cutting(partition, overlaps)) {
         if (!jsym_regroup(partition, jsym_with_small_neighbours(partition, overlaps),
-                          (struct jsym_regrouping){.cut_around = function}))
+                          (struct jsym_regrouping){.cut_around = range}))
             return false;
         jsym_note_cut(partition, jsym_find_slot(partition, function->start));
     }
@@ -142,6 +145,13 @@ void jsym_partition_place(struct jsym_partition *partition, const jitsym_functio
     partition->host = partition->own = NULL;
     partition->weight += jsym_weight(function);
     jsym_announcer_note_arrival(&partition->announcer, function);
+}
+
+bool jsym_partition_holds(const struct jsym_partition *partition, const jitsym_function *function)
+{
+    size_t slot = jsym_find_slot(partition, function->start);
+    return slot < partition->count &&
+           jsym_image_holds(&jsym_symfile_at(partition, slot)->image, function);
 }
 
 void jsym_partition_erase(struct jsym_partition *partition, const jitsym_function *function,
@@ -221,7 +231,7 @@ void jsym_partition_settle(struct jsym_partition *partition)
     jsym_partition_unreserve(partition);
     rewrite_changed(partition, true);
     jsym_announcer_run_round(&partition->announcer);
-    if (partition->merge && !partition->merging.end)
+    if (partition->merge_is_invalid)
         jsym_cancel_merge(partition);
     free_all_if_empty(partition);
     partition->clock++;

@@ -28,10 +28,16 @@ struct jsym_partition {
     uint64_t cut_at[JSYM_REMEMBERED_CUTS]; /* by the clock */
     unsigned cut_count;
 
-    /* The incremental merge, if one is under way. A change in its range empties that. */
+    /* The incremental merge, if one is under way. */
     struct jsym_merge *merge;
     struct jsym_range merging;
+    bool merge_is_invalid;
     bool merge_was_cancelled;
+    bool merge_is_wanted; /* elsewhere, once this one ends */
+
+    struct jsym_range overwritten; /* only while a range is being moved: its new place */
+    /* At the start of the current call and the one before. It may leave a trap in copied code. */
+    bool has_debugger, had_debugger;
 
     bool never_merges; /* each function keeps a symfile of its own */
 
@@ -48,6 +54,8 @@ void jsym_partition_place(struct jsym_partition *partition, const jitsym_functio
 
 /* The function will not be placed after all. */
 void jsym_partition_unreserve(struct jsym_partition *partition);
+
+bool jsym_partition_holds(const struct jsym_partition *partition, const jitsym_function *function);
 
 /* Needs no memory. `code_is_intact` is false if the JIT has written over the function. */
 void jsym_partition_erase(struct jsym_partition *partition, const jitsym_function *function,

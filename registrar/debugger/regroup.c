@@ -86,13 +86,12 @@ static bool build_groups(struct jsym_partition *partition, struct jsym_regroupin
 {
     size_t below = 0;
 
-    if (!job->cut_around)
+    if (!job->cut_around.end)
         return build_pieces_apart(partition, job, 0, job->count);
-    while (below < job->count &&
-           jsym_function_end(&job->functions[below]) <= job->cut_around->start)
+    while (below < job->count && jsym_function_end(&job->functions[below]) <= job->cut_around.start)
         below++;
     size_t above = below;
-    while (above < job->count && job->functions[above].start < jsym_function_end(job->cut_around))
+    while (above < job->count && job->functions[above].start < job->cut_around.end)
         above++;
     return build_pieces_apart(partition, job, 0, below) &&
            build_pieces(partition, job, below, above) &&
@@ -143,7 +142,7 @@ struct jsym_run jsym_with_small_neighbours(struct jsym_partition *partition, str
 {
     size_t total = 0;
 
-    if (!jsym_is_merging(partition))
+    if (!jsym_may_merge(partition))
         return run;
     for (size_t slot = run.first; slot < run.end; slot++) {
         if (jsym_is_pinned(jsym_symfile_at(partition, slot)))

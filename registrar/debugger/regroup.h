@@ -6,10 +6,10 @@
 
 struct jsym_regrouping {
     bool warm;
-    /* A function about to arrive: leave room for it, or else cut the groups so that it will have
+    /* For code about to arrive: leave room for it, or else cut the groups so that it will have
      * its place to itself once the functions there are freed. */
     const jitsym_function *make_room_for;
-    const jitsym_function *cut_around;
+    struct jsym_range cut_around;
     uint64_t touched_at;
 
     /* The work in progress. */

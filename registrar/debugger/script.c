@@ -37,6 +37,8 @@ struct control_extension {
     const void *hook;
     uint64_t may_keep; /* a symfile that is to go; the script clears it to keep that */
     volatile bool *repeat_event;
+    /* Bytes to copy through GDB. The script clears the size when it has. */
+    volatile uint64_t copy_to, copy_from, copy_size;
 };
 
 static struct {
@@ -44,8 +46,8 @@ static struct {
     struct control_extension extension;
 } block;
 
-/* The script has a breakpoint here too. It answers in `may_keep` if that is set, and else by
- * filling in the policy, pins and watches. */
+/* The script has a breakpoint here too. It copies, or answers in `may_keep`, if it is asked to, and
+ * else by filling in the policy, pins and watches. */
 __attribute__((noinline)) static void consult_script(void)
 {
     __asm__ volatile("" : : "r"(&block) : "memory");
@@ -62,8 +64,9 @@ const void *jsym_script_control_address(void)
         block.control.protocol = CONTROL_PROTOCOL;
         block.control.consult = consult_script;
         block.control.epoch = 1;
-        block.extension = (struct control_extension){CONTROL_EXTENSION, jsym_descriptor_hook(), 0,
-                                                     &jsym_repeat_event};
+        block.extension = (struct control_extension){.magic = CONTROL_EXTENSION,
+                                                     .hook = jsym_descriptor_hook(),
+                                                     .repeat_event = &jsym_repeat_event};
     }
     return &block;
 }
@@ -141,6 +144,17 @@ bool jsym_script_unregister(struct jsym_entry *entry, const void *symfile)
     LIVE_MAY_KEEP = (uintptr_t)symfile;
     jsym_descriptor_tell(entry, false);
     return !script_objects(symfile);
+}
+
+bool jsym_script_copy(uintptr_t to, uintptr_t from, size_t size)
+{
+    block.extension.copy_to = to;
+    block.extension.copy_from = from;
+    block.extension.copy_size = size;
+    consult_script();
+    bool has_copied = !block.extension.copy_size;
+    block.extension.copy_size = 0;
+    return has_copied;
 }
 
 bool jsym_script_pins(struct jsym_range range)

@@ -36,6 +36,9 @@ uint64_t jsym_script_epoch(void);
 bool jsym_is_deferred(uint64_t deferred_in_epoch);
 void jsym_script_note_deferral(void);
 
+/* Has GDB copy the bytes. It reads what its breakpoints cover, and writes around them. */
+bool jsym_script_copy(uintptr_t to, uintptr_t from, size_t size);
+
 /* Whether GDB has pointers into a symfile. */
 bool jsym_script_holds(const void *symfile);
 

@@ -26,7 +26,7 @@ void jsym_replace_run(struct jsym_partition *partition, struct jsym_run run,
                       struct jsym_symfile *chain, size_t count)
 {
     for (size_t slot = run.first; slot < run.end; slot++) {
-        jsym_note_change(partition, jsym_symfile_at(partition, slot)->span);
+        jsym_invalidate_merge(partition, jsym_symfile_at(partition, slot)->span);
         jsym_announcer_retire(&partition->announcer, jsym_symfile_at(partition, slot));
     }
     if (run.end < partition->count)

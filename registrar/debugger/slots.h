@@ -60,15 +60,17 @@ static inline size_t jsym_weight_at(const struct jsym_partition *partition, size
  * change it, to get merges without the wait. */
 extern size_t jsym_fewest_to_merge;
 
-static inline bool jsym_is_merging(const struct jsym_partition *partition)
+static inline bool jsym_may_merge(const struct jsym_partition *partition)
 {
     return !partition->never_merges && jsym_store_count() >= jsym_fewest_to_merge;
 }
 
-static inline void jsym_note_change(struct jsym_partition *partition, struct jsym_range range)
+/* For any change to the registry or the symfiles in a range. An incremental merge there would write
+ * other batches than it has measured. */
+static inline void jsym_invalidate_merge(struct jsym_partition *partition, struct jsym_range range)
 {
     if (jsym_ranges_overlap(range, partition->merging))
-        partition->merging = (struct jsym_range){0, 0};
+        partition->merge_is_invalid = true;
 }
 
 bool jsym_reserve_slots(struct jsym_partition *partition, size_t more);
@@ -94,7 +96,7 @@ static inline void jsym_touch(struct jsym_partition *partition, struct jsym_symf
     if (symfile->usage.touched_at != partition->clock)
         symfile->usage.touched_twice = jsym_was_touched_lately(partition, symfile);
     symfile->usage.touched_at = partition->clock;
-    jsym_note_change(partition, symfile->span);
+    jsym_invalidate_merge(partition, symfile->span);
     jsym_announcer_queue(&partition->announcer, symfile);
 }
 

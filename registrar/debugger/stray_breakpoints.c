@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static bool read_both(const struct jsym_code_snapshot *snapshot, uint8_t *into)
+bool jsym_snapshot_read(const struct jsym_code_snapshot *snapshot, uint8_t *into)
 {
     size_t size = snapshot->size;
 
@@ -16,8 +16,8 @@ static bool read_both(const struct jsym_code_snapshot *snapshot, uint8_t *into)
            pread(snapshot->memory, into + size, size, (off_t)snapshot->original) == (ssize_t)size;
 }
 
-static bool write_code(const struct jsym_code_snapshot *snapshot, uintptr_t place,
-                       const uint8_t *bytes, size_t size)
+bool jsym_snapshot_write(const struct jsym_code_snapshot *snapshot, uintptr_t place,
+                         const uint8_t *bytes, size_t size)
 {
     return pwrite(snapshot->memory, bytes, size, (off_t)place) == (ssize_t)size;
 }
@@ -25,13 +25,13 @@ static bool write_code(const struct jsym_code_snapshot *snapshot, uintptr_t plac
 bool jsym_snapshot_code(struct jsym_code_snapshot *snapshot, uintptr_t code, uintptr_t original,
                         size_t size)
 {
-    enum { LARGEST_CODE = 1 << 24 }; /* bounds the memory that a move takes */
+    enum { LARGEST_CODE = 1 << 28 }; /* bounds the memory that a move takes */
 
     jsym_hold_off_cancellation();
     *snapshot = (struct jsym_code_snapshot){code, original, size,
                                             size <= LARGEST_CODE ? jsym_malloc(4 * size) : NULL,
                                             open("/proc/self/mem", O_RDWR | O_CLOEXEC)};
-    if (snapshot->bytes && read_both(snapshot, snapshot->bytes))
+    if (snapshot->bytes && jsym_snapshot_read(snapshot, snapshot->bytes))
         return true;
     jsym_snapshot_free(snapshot);
     return false;
@@ -70,12 +70,13 @@ void jsym_replant_traps(struct jsym_code_snapshot *snapshot)
         uintptr_t place = snapshot->original + i;
         if (size && place >= snapshot->code && place + size <= snapshot->code + snapshot->size &&
             memcmp(original + i, snapshot->bytes + i, size) != 0 &&
-            write_code(snapshot, place, snapshot->bytes + i, size))
+            jsym_snapshot_write(snapshot, place, snapshot->bytes + i, size))
             memcpy(original + i, snapshot->bytes + i, size);
     }
 }
 
-void jsym_repair_code(const struct jsym_code_snapshot *snapshot)
+void jsym_repair_code(const struct jsym_code_snapshot *snapshot, const jitsym_function *functions,
+                      size_t count)
 {
     size_t size = snapshot->size;
     const uint8_t *code_before = snapshot->bytes;
@@ -84,24 +85,31 @@ void jsym_repair_code(const struct jsym_code_snapshot *snapshot)
     const uint8_t *original_after = code_after + size;
     /* A breakpoint that was deleted after the copying has left a trap only in the copy. Unlike an
      * operand that the JIT has relocated, that is where an instruction of the original starts. */
-    size_t instruction = jsym_snapshot_overlaps_itself(snapshot) ? size : 0;
+    size_t next = jsym_snapshot_overlaps_itself(snapshot) ? count : 0;
+    size_t instruction = size;
+    size_t function_end = 0;
     bool is_at_instruction = false;
 
-    if (!read_both(snapshot, code_after)) {
-        write_code(snapshot, snapshot->code, code_before, size); /* our own traps must go */
+    if (!jsym_snapshot_read(snapshot, code_after)) {
+        jsym_snapshot_write(snapshot, snapshot->code, code_before,
+                            size); /* our own traps must go */
         return;
     }
     for (size_t i = 0, trap_end = 0; i < size; i++) {
         uint8_t right = code_before[i];
+        if (next < count && snapshot->code + i == functions[next].start) {
+            instruction = i;
+            function_end = i + functions[next++].size;
+        }
         if (i >= trap_end) {
             trap_end = i + trap_at(snapshot, i);
-            is_at_instruction = i == instruction;
+            is_at_instruction = i == instruction && i < function_end;
         }
         if (i == instruction)
             instruction += jsym_instruction_length(original_after + i, size - i);
         if (i < trap_end && (is_at_instruction || original_after[i] != original_before[i]))
             right = original_after[i];
-        if (right != code_after[i] && !write_code(snapshot, snapshot->code + i, &right, 1))
+        if (right != code_after[i] && !jsym_snapshot_write(snapshot, snapshot->code + i, &right, 1))
             break;
     }
 }

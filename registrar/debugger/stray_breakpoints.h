@@ -7,9 +7,7 @@
 #ifndef JSYM_STRAY_BREAKPOINTS_H
 #define JSYM_STRAY_BREAKPOINTS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "registrar/core/function.h"
 
 struct jsym_code_snapshot {
     uintptr_t code;
@@ -29,14 +27,22 @@ static inline bool jsym_snapshot_overlaps_itself(const struct jsym_code_snapshot
            snapshot->original < snapshot->code + snapshot->size;
 }
 
+/* Reads the code and the original again. */
+bool jsym_snapshot_read(const struct jsym_code_snapshot *snapshot, uint8_t *into);
+
+bool jsym_snapshot_write(const struct jsym_code_snapshot *snapshot, uintptr_t place,
+                         const uint8_t *bytes, size_t size);
+
 bool jsym_snapshot_may_have_trap(const struct jsym_code_snapshot *snapshot);
 
 /* gdbserver 13 and LLDB 14 put nothing back under a trap that has been overwritten, as by a
  * move onto part of its own place. This plants such traps again, until jsym_repair_code. */
 void jsym_replant_traps(struct jsym_code_snapshot *snapshot);
 
-/* Call it once the debugger has taken its breakpoints out of both places. */
-void jsym_repair_code(const struct jsym_code_snapshot *snapshot);
+/* Call it once the debugger has taken its breakpoints out of both places. `functions` are those in
+ * the code, by rising address. */
+void jsym_repair_code(const struct jsym_code_snapshot *snapshot, const jitsym_function *functions,
+                      size_t count);
 
 void jsym_snapshot_free(struct jsym_code_snapshot *snapshot);
 

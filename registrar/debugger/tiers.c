@@ -52,29 +52,65 @@ bool jsym_has_many_arenas(const struct jsym_partition *partition)
     return oldest && partition->clock - oldest <= partition->weight;
 }
 
+/* The slots around this one, which is in the tier, that are too. Returns their weight. */
+static size_t find_run(struct jsym_partition *partition, size_t slot, size_t limit,
+                       uintptr_t coming, struct jsym_run *run)
+{
+    size_t barrier = jsym_find_slot(partition, coming);
+    size_t total = jsym_weight_at(partition, slot);
+    size_t first = slot;
+    size_t end = slot + 1;
+
+    while (first && first != barrier && joins_tier(partition, first - 1, limit) &&
+           !is_open_below(partition, first))
+        total += jsym_weight_at(partition, --first);
+    while (end < partition->count && end != barrier && joins_tier(partition, end, limit) &&
+           !is_open_below(partition, end))
+        total += jsym_weight_at(partition, end++);
+    *run = (struct jsym_run){first, end};
+    return total;
+}
+
+static void merge_into_largest(struct jsym_partition *partition, struct jsym_run run)
+{
+    if (partition->merge)
+        partition->merge_is_wanted = true;
+    else if (!jsym_start_merge(partition, run))
+        jsym_regroup(partition, run, (struct jsym_regrouping){0});
+}
+
 static void merge_around(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
 {
     for (unsigned tier = 0; tier < TIER_COUNT; tier++) {
         size_t slot = jsym_find_slot(partition, address);
-        size_t barrier = jsym_find_slot(partition, coming);
         size_t limit = tier_weights[tier];
+        struct jsym_run run;
         if (slot == partition->count || !joins_tier(partition, slot, limit))
             continue;
-
-        struct jsym_run run = {slot, slot + 1};
-        size_t total = jsym_weight_at(partition, slot);
-        while (run.first && run.first != barrier && joins_tier(partition, run.first - 1, limit) &&
-               !is_open_below(partition, run.first))
-            total += jsym_weight_at(partition, --run.first);
-        while (run.end < partition->count && run.end != barrier &&
-               joins_tier(partition, run.end, limit) && !is_open_below(partition, run.end))
-            total += jsym_weight_at(partition, run.end++);
-        if (total < limit ||
-            (tier == TIER_COUNT - 1 && run.end - run.first > 1 &&
-             jsym_start_merge(partition, run)) ||
-            !jsym_regroup(partition, run, (struct jsym_regrouping){0}))
+        if (find_run(partition, slot, limit, coming, &run) < limit)
+            return;
+        if (tier == TIER_COUNT - 1)
+            merge_into_largest(partition, run);
+        else if (!jsym_regroup(partition, run, (struct jsym_regrouping){0}))
             return;
     }
+}
+
+void jsym_merge_largest_tier(struct jsym_partition *partition, uintptr_t coming)
+{
+    size_t limit = tier_weights[TIER_COUNT - 1];
+    struct jsym_run run;
+
+    for (size_t slot = 0; slot < partition->count; slot = run.end) {
+        run.end = slot + 1;
+        if (joins_tier(partition, slot, limit) &&
+            find_run(partition, slot, limit, coming, &run) >= limit) {
+            merge_into_largest(partition, run);
+            partition->merge_is_wanted = partition->merge;
+            return;
+        }
+    }
+    partition->merge_is_wanted = false;
 }
 
 /* `slot` may be off either end of the table. */

@@ -1,6 +1,7 @@
 #include "registrar/debugger/traps.h"
 
 #include "registrar/core/lock.h"
+#include "registrar/core/store.h"
 #include "registrar/support/code_bytes.h"
 #include "registrar/support/instructions.h"
 #include "registrar/support/memory.h"
@@ -61,6 +62,62 @@ bool jsym_has_trap(const jitsym_function *function)
     }
     jsym_free(code.bytes);
     return at < code.size || jsym_has_breakpoint(function);
+}
+
+struct trap_search {
+    struct code code;
+    struct jsym_range offsets;
+    size_t at; /* where the next instruction starts */
+};
+
+/* Decoding goes astray after a trap, so it starts afresh with each line. */
+static void search_up_to(struct trap_search *search, size_t end)
+{
+    struct code *code = &search->code;
+
+    while (search->at < end && search->at < code->size) {
+        size_t size = is_lone_trap(code, search->at) ? trap_in(code, search->at) : 0;
+        size_t length = jsym_instruction_length(code->bytes + search->at, code->size - search->at);
+        code->has_breakpoint |=
+            jsym_ranges_overlap(search->offsets,
+                                (struct jsym_range){search->at, search->at + size}) &&
+            size;
+        search->at += length ? length : 1;
+    }
+    search->at = end;
+}
+
+static void search_up_to_row(void *search, const jitsym_line_row *row)
+{
+    search_up_to(search, row->offset);
+}
+
+static void search_function(void *context, const jitsym_function *function)
+{
+    struct trap_search *search = context;
+    struct jsym_range range = search->offsets;
+    bool found = search->code.has_breakpoint;
+
+    search->code = read_code(function->start, function->size);
+    search->offsets.start -= range.start < function->start ? range.start : function->start;
+    search->offsets.end -= function->start;
+    search->at = 0;
+    jitsym_function_lines(function, search_up_to_row, search);
+    search_up_to(search, function->size);
+    search->code.has_breakpoint |= found || !search->code.size;
+    search->offsets = range;
+    jsym_free(search->code.bytes);
+}
+
+bool jsym_may_have_breakpoint_in(struct jsym_range range)
+{
+    struct trap_search search = {.offsets = range};
+    jitsym_function function;
+
+    if (!jsym_store_first(range.start, range.end, &function))
+        return jsym_count_traps(range);
+    jsym_store_for_each(range.start, range.end, search_function, &search);
+    return search.code.has_breakpoint;
 }
 
 size_t jsym_count_traps(struct jsym_range range)

@@ -14,4 +14,7 @@ bool jsym_has_trap(const jitsym_function *function);
 /* Counts all that looks like a lone trap, operands included. So only a rise means something. */
 size_t jsym_count_traps(struct jsym_range range);
 
+/* Whether a trap in the range is where an instruction starts, as far as that can be told. */
+bool jsym_may_have_breakpoint_in(struct jsym_range range);
+
 #endif

@@ -26,6 +26,11 @@ bool jsym_choose_allocator(const jitsym_allocator *allocator)
     return settle_on(&jit_allocator) == &jit_allocator;
 }
 
+const jitsym_allocator *jsym_chosen_allocator(void)
+{
+    return allocator_in_use == &jit_allocator ? &jit_allocator : NULL;
+}
+
 static inline bool uses_libc(void)
 {
     const jitsym_allocator *found = atomic_load_explicit(&allocator_in_use, memory_order_acquire);

@@ -3,7 +3,8 @@
 #ifndef JSYM_SWITCHES_H
 #define JSYM_SWITCHES_H
 
-#ifdef JITSYM_MINIMAL
+/* This holds if it is defined as 1, or as nothing. */
+#if defined JITSYM_MINIMAL && 0 - JITSYM_MINIMAL - 1 != -1
 #define JSYM_WITH_EXTRAS 0
 #else
 #define JSYM_WITH_EXTRAS 1
@@ -50,7 +51,13 @@
 #define JITSYM_WITH_UNWIND JSYM_WITH_EXTRAS
 #endif
 
-/* The calls of <jitsym/profile.h>, <jitsym/lookup.h> and <jitsym/source.h>. */
+/* The calls of the headers with these names. */
+#ifndef JITSYM_WITH_PATCH
+#define JITSYM_WITH_PATCH JSYM_WITH_EXTRAS
+#endif
+#ifndef JITSYM_WITH_TRACE
+#define JITSYM_WITH_TRACE JSYM_WITH_EXTRAS
+#endif
 #ifndef JITSYM_WITH_PROFILE
 #define JITSYM_WITH_PROFILE JSYM_WITH_EXTRAS
 #endif

@@ -104,7 +104,8 @@ const struct jsym_format jsym_compact_format = {
     .section_count = 1,
     .part_count = PART_SHARED + 1,
     .append_overhead =
-        {{[JSYM_PART_STRINGS] = 128, [PART_SHARED] = 2 * sizeof(struct jsym_shared_entry)}},
+        {.bytes =
+             {[JSYM_PART_STRINGS] = 128, [PART_SHARED] = 2 * sizeof(struct jsym_shared_entry)}},
     .measure = measure_records,
     .write = write_compact_records,
 };

@@ -101,10 +101,9 @@ static const uint8_t extended_abbreviations[] = {
 /* clang-format on */
 #undef FUNCTION_ATTRIBUTES
 
-/* Types that stay --------------------------------------------------------------------------------
- * *
- *
- * An image of one function is used again for another, and copying many types would then cost more
+/* Types that stay ------------------------------------------------------------------------------ */
+
+/* An image of one function is used again for another, and copying many types would then cost more
  * than all the rest. So they start at a fixed offset, after an inert entry, and stay in place. */
 
 enum { KEPT_TYPES_OFFSET = 300, FEWEST_KEPT_TYPE_BYTES = 1024, INERT_ENTRY_BYTES = 2 };
@@ -520,12 +519,12 @@ static const struct jsym_format extended_format = {
     .sections = extended_sections,
     .section_count = sizeof extended_sections / sizeof *extended_sections,
     .part_count = PART_LOCATIONS + 1,
-    .preamble = {{[PART_ABBREV] = sizeof abbreviations + sizeof extended_abbreviations +
-                                  JSYM_SCOPES_ABBREVIATIONS_BOUND,
-                  [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
-    .append_overhead = {{[PART_INFO] = UNIT_BYTES + WORD_TYPE_BYTES + USUAL_PATH_BYTES,
-                         [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,
-                         [PART_RANGES] = RANGE_BYTES}},
+    .preamble = {.bytes = {[PART_ABBREV] = sizeof abbreviations + sizeof extended_abbreviations +
+                                           JSYM_SCOPES_ABBREVIATIONS_BOUND,
+                           [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
+    .append_overhead = {.bytes = {[PART_INFO] = UNIT_BYTES + WORD_TYPE_BYTES + USUAL_PATH_BYTES,
+                                  [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,
+                                  [PART_RANGES] = RANGE_BYTES}},
     .begin = write_extended_preamble,
     .measure = measure_units,
     .write = write_units,
@@ -541,10 +540,11 @@ const struct jsym_format jsym_dwarf_format = {
     .section_count = sizeof dwarf_sections / sizeof *dwarf_sections,
     .part_count = PART_PLACES + 1,
     .extended = &extended_format,
-    .preamble = {{[PART_ABBREV] = sizeof abbreviations, [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
-    .append_overhead = {{[PART_INFO] = UNIT_BYTES + WORD_TYPE_BYTES + USUAL_PATH_BYTES,
-                         [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,
-                         [PART_RANGES] = RANGE_BYTES}},
+    .preamble =
+        {.bytes = {[PART_ABBREV] = sizeof abbreviations, [PART_FRAME] = JSYM_MAX_CIE_BYTES}},
+    .append_overhead = {.bytes = {[PART_INFO] = UNIT_BYTES + WORD_TYPE_BYTES + USUAL_PATH_BYTES,
+                                  [PART_LINE] = JSYM_LINE_HEADER_BYTES + USUAL_PATH_BYTES,
+                                  [PART_RANGES] = RANGE_BYTES}},
     .begin = write_preamble,
     .measure = measure_units,
     .write = write_units,

@@ -178,19 +178,42 @@ __attribute__((noinline)) static size_t recode(uint8_t *out, const jitsym_functi
 
 /* A sequence of one byte, as GDB drops a row that has no code. A row of line 0 hides it from
  * LLDB 14, which slides a breakpoint to the next line in every unit. */
-static void recode_calling_line(void *context, enum jsym_statement_kind kind,
-                                struct jsym_line place)
+static void put_lone_row(struct recoder *job, uintptr_t address, uint32_t file, uint32_t line,
+                         uint32_t column)
 {
-    struct recoder *job = context;
+    struct jsym_line place = {.line = line, .column = column, .file = file_in_unit(job, file)};
 
-    if (kind != JSYM_CALLING_LINE)
-        return;
-    uint8_t *out = open_sequence(recoder_place(job), job, place.offset);
-    place.file = file_in_unit(job, place.file);
-    out = jsym_put_line(out, &job->state, &place);
+    job->start = address;
+    uint8_t *out = jsym_put_line(open_sequence(recoder_place(job), job, 0), &job->state, &place);
     place.line = 0;
     recoder_advance(job, jsym_put_line(out, &job->state, &place));
-    close_sequence(job, place.offset + 1);
+    close_sequence(job, 1);
+}
+
+struct extra_rows {
+    struct recoder recoder;
+    const jitsym_function *function;
+    struct jsym_line previous;
+};
+
+/* GDB moves a breakpoint on a line with no code to the next line that has some. So exact lines each
+ * get a row for the line before, at this address where nothing runs. */
+static uint64_t never_run;
+
+static void add_extra_rows(void *context, enum jsym_statement_kind kind, struct jsym_line place)
+{
+    struct extra_rows *rows = context;
+
+    if (kind == JSYM_CALLING_LINE)
+        put_lone_row(&rows->recoder, rows->function->start + place.offset, place.file, place.line,
+                     place.column);
+    if (!(rows->function->flags & JSYM_HAS_EXACT_LINES) ||
+        (kind != JSYM_CALLING_LINE && kind != JSYM_STATEMENT))
+        return;
+    bool follows_on = place.file == rows->previous.file && place.line - rows->previous.line <= 1;
+    if (place.line > 1 && !follows_on)
+        put_lone_row(&rows->recoder, (uintptr_t)&never_run, place.file, place.line - 1, 0);
+    rows->previous = place;
 }
 
 size_t jsym_put_calling_lines(uint8_t *out, const jitsym_function *function,
@@ -198,15 +221,17 @@ size_t jsym_put_calling_lines(uint8_t *out, const jitsym_function *function,
 {
     struct jsym_cursor inlines = jsym_function_section(function, JSYM_SECTION_INLINES);
 
-    if (!jsym_left(&inlines))
+    if (!function->file_count ||
+        (!jsym_left(&inlines) && !(function->flags & JSYM_HAS_EXACT_LINES)))
         return 0;
     struct jsym_record record = jsym_function_record(function);
     uint32_t file_ids[record.file_count];
-    struct recoder job = {.out = out, .start = function->start, .file_ids = file_ids, .unit = unit};
+    struct extra_rows rows = {.recoder = {.out = out, .file_ids = file_ids, .unit = unit},
+                              .function = function};
 
     jsym_record_file_ids(&record, file_ids);
-    jsym_visit_statements(&record, function->size, recode_calling_line, &job);
-    return job.length;
+    jsym_visit_statements(&record, function->size, add_extra_rows, &rows);
+    return rows.recoder.length;
 }
 
 static size_t program_length(const jitsym_function *function)

@@ -21,8 +21,8 @@ size_t jsym_sequences_bound(const jitsym_function *function, const struct jsym_u
 uint8_t *jsym_put_sequences(uint8_t *out, const jitsym_function *function,
                             const struct jsym_unit *unit);
 
-/* A sequence for each line that begins with an inlined call. Returns their length, and writes only
- * if `out` is given. */
+/* A sequence for each line that begins with an inlined call, and for each that comes just before an
+ * exact line. Returns their length, and writes only if `out` is given. */
 size_t jsym_put_calling_lines(uint8_t *out, const jitsym_function *function,
                               const struct jsym_unit *unit);
 

@@ -120,7 +120,9 @@ void jsym_image_put_symbol(struct jsym_image *image, const jitsym_function *func
         image->lookup[at & image->lookup_mask] = (uint16_t)symbol_count(image);
     }
     Elf64_Sym *symbol = (Elf64_Sym *)image->parts[JSYM_PART_SYMBOLS].at;
+    /* The visibility means nothing to a debugger, so it tells the script of exact lines. */
     *symbol = (Elf64_Sym){.st_name = name,
+                          .st_other = function->flags & JSYM_HAS_EXACT_LINES ? STV_PROTECTED : 0,
                           .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
                           .st_shndx = first_text_section(image->format) + image->latest_text,
                           .st_value = function->start,
@@ -149,6 +151,11 @@ static uint32_t find_symbol(const struct jsym_image *image, uintptr_t start)
     for (uint32_t count = image->sorted_count; count > 1; count -= count / 2)
         number += symbols[number + count / 2].st_value <= start ? count / 2 : 0;
     return is_symbol_of(&symbols[number], start) ? number : 0;
+}
+
+bool jsym_image_holds(const struct jsym_image *image, const jitsym_function *function)
+{
+    return find_symbol(image, function->start);
 }
 
 bool jsym_image_next_erased(const struct jsym_image *image, uint32_t *position,

@@ -59,7 +59,7 @@ struct jsym_image {
     uint32_t lookup_mask;
     uint16_t *lookup;
     /* The format's notes. Measuring gets their memory, so that writing cannot fail. */
-    struct jsym_word_map shared_items;
+    struct jsym_word_map shared_items; /* by id */
     struct jsym_type_table types;
 };
 
@@ -152,6 +152,8 @@ void jsym_image_extend_text(struct jsym_image *image, uint32_t index, uintptr_t 
 
 /* The image must cover the function and have room for it. */
 void jsym_image_append(struct jsym_image *image, const jitsym_function *function);
+
+bool jsym_image_holds(const struct jsym_image *image, const jitsym_function *function);
 
 /* Returns false if the image does not hold the function. */
 bool jsym_image_erase(struct jsym_image *image, const jitsym_function *function);

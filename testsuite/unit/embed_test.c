@@ -5,9 +5,13 @@
 
 #include <jitsym/embed.h>
 #include <jitsym/lookup.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* Its blocks start inside malloc's, so neither allocator can take the other's. */
 struct heap {
@@ -54,7 +58,8 @@ static void release(void *heap, void *block)
 }
 
 static struct heap heap;
-static const jitsym_allocator allocator = {sizeof allocator, &heap, allocate, reallocate, release};
+static const jitsym_allocator allocator = {sizeof allocator, &heap, allocate, reallocate,
+                                           release,          NULL,  NULL};
 
 static void add_and_remove_functions(const char *outputs)
 {
@@ -120,6 +125,65 @@ static void only_the_first_whole_allocator_is_taken(void)
     assert_true(heap.live > 0);
 }
 
+static pthread_mutex_t heap_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool has_forked_enough;
+
+static void lock_heap(void *context)
+{
+    (void)context;
+    pthread_mutex_lock(&heap_lock);
+}
+
+static void unlock_heap(void *context)
+{
+    (void)context;
+    pthread_mutex_unlock(&heap_lock);
+}
+
+static void *allocate_locked(void *context, size_t size)
+{
+    lock_heap(context);
+    void *block = allocate(context, size);
+    sched_yield();
+    unlock_heap(context);
+    return block;
+}
+
+static void release_locked(void *context, void *block)
+{
+    lock_heap(context);
+    release(context, block);
+    unlock_heap(context);
+}
+
+static void *commit_until_told(void *unused)
+{
+    while (!has_forked_enough) {
+        jitsym_add("f", at(0), 1);
+        jitsym_remove(at(0));
+    }
+    return unused;
+}
+
+static void a_child_finds_the_heap_unlocked(void)
+{
+    pthread_t thread;
+    int status;
+
+    assert_ok(jitsym_set_allocator(&(jitsym_allocator){sizeof allocator, &heap, allocate_locked,
+                                                       reallocate, release_locked, lock_heap,
+                                                       unlock_heap}));
+    pthread_create(&thread, NULL, commit_until_told, NULL);
+    for (int i = 0; i < 100; i++) {
+        if (!fork())
+            _exit(pthread_mutex_trylock(&heap_lock));
+        wait(&status);
+        assert_int_equal(status, 0);
+    }
+    has_forked_enough = true;
+    pthread_join(thread, NULL);
+}
+
 enum { LOG_BYTES = 1024 };
 
 static void append_to_log(void *log, jitsym_log_level level, const char *message)
@@ -163,6 +227,7 @@ int main(void)
         ISOLATED(all_memory_goes_back_to_the_allocator),
         ISOLATED(the_other_outputs_use_the_allocator_too),
         ISOLATED(a_full_allocator_is_no_memory),
+        ISOLATED(a_child_finds_the_heap_unlocked),
         ISOLATED(a_late_allocator_is_refused),
         ISOLATED(only_the_first_whole_allocator_is_taken),
         ISOLATED(messages_go_to_the_callback_until_it_is_unset),

@@ -5,6 +5,7 @@
 #include "testsuite/unit/support/jit_interface.h"
 #include "testsuite/unit/support/plain_functions.h"
 
+#include <jitsym/group.h>
 #include <jitsym/variables.h>
 
 enum { SLOT = 64, LARGE = 4096 /* more functions than any but the largest tier has */ };
@@ -174,6 +175,37 @@ static void a_type_grows_in_mid_merge(void)
     check_that_nothing_leaks();
 }
 
+/* Its member is in no symfile of ours, but counts towards a batch. */
+static void an_object_goes_in_mid_merge(void)
+{
+    static const Elf64_Ehdr object;
+    jitsym_group_member member = {jitsym_begin("member"), at(SLOT * LARGE + 40), 24};
+    jitsym_group_id id;
+
+    assert_ok(jitsym_commit_group(&(jitsym_group){.struct_size = sizeof(jitsym_group),
+                                                  .members = &member,
+                                                  .member_count = 1,
+                                                  .object = &object,
+                                                  .object_size = sizeof object,
+                                                  .flags = JITSYM_SHOW_OBJECT},
+                                  &id));
+    add_until_image_is_allocated(add_next);
+    size_t before = allocator.live_bytes;
+    assert_ok(jitsym_remove_group(id));
+    assert_true(allocator.live_bytes < before - 256 * 1024);
+    add_until_merged(add_next);
+    audit_symfiles(&model, "gdb");
+}
+
+static void large_merges_wait_for_each_other(void)
+{
+    enum { ARENAS = 8, EACH = 16384 + 400 };
+
+    for (uintptr_t i = 0; i < ARENAS * EACH; i++)
+        assert_ok(jitsym_add("f", at(SLOT * (i % ARENAS * 2 * EACH + i / ARENAS)), SLOT));
+    assert_in_range(count_symfiles(SYMFILE_DWARF), ARENAS, ARENAS * 44);
+}
+
 static void fill_arenas_in_turn(const char *outputs, uintptr_t arena_slots)
 {
     enum { ARENAS = 100, COUNT = 20000 };
@@ -208,6 +240,8 @@ int main(void)
         FOR_BOTH_FORMATS(a_commit_in_mid_merge),
         FOR_BOTH_FORMATS(memory_runs_out_in_mid_merge),
         ISOLATED(a_type_grows_in_mid_merge),
+        ISOLATED(an_object_goes_in_mid_merge),
+        ISOLATED(large_merges_wait_for_each_other),
         FOR_BOTH_FORMATS(arenas_that_fill_up),
         FOR_BOTH_FORMATS(arenas_far_apart),
     };

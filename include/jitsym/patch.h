@@ -1,0 +1,46 @@
+/* Changing code that is registered, while a debugger may have breakpoints in it. docs/tracing.md is
+ * the guide. The rules at the top of <jitsym.h> hold here too. */
+#ifndef JITSYM_PATCH_H
+#define JITSYM_PATCH_H
+
+#include <jitsym.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Bracket a write to live code, or a debugger will later put back a byte that it saved:
+ *
+ *     if (jitsym_begin_patch(site, 5) == JITSYM_OK)
+ *         write_jump(site, target);
+ *     jitsym_end_patch();
+ *
+ * After JITSYM_OK the bytes hold no breakpoint, and jitsym_end_patch brings those back. An
+ * instruction must still start wherever a source line does. The function's description stays as it
+ * is. `code` is the address at which the bytes run, not a writable alias.
+ *
+ * JITSYM_ERROR_HAS_BREAKPOINT: one may be there that cannot be taken out now. Leave the patch for
+ * later if you can. If you cannot, the code stays right only if the bytes under it keep their
+ * value.
+ *
+ * Follow each jitsym_begin_patch with jitsym_end_patch on the same thread, whatever the status. In
+ * between, the library's lock may be held: do not call jitsym, and do not wait for a thread that
+ * may. With no debugger, the pair takes no lock and makes no system call. */
+JITSYM_API jitsym_status jitsym_begin_patch(const void *code, size_t size);
+JITSYM_API void jitsym_end_patch(void);
+
+/* jitsym_move for every function in the `size` bytes at `from`, all of which you have copied to
+ * `to`, as by memmove. A debugger gets a few events for the whole range, and listeners get those of
+ * one move for each function. During the call, a debugger may find them at neither place.
+ *
+ * Other functions with a byte in the new range are forgotten. A function that lies only partly in
+ * the old range is JITSYM_ERROR_INVALID_ARGUMENT, and a range with none is no error. If memory runs
+ * out or a listener refuses once the moves have begun, the functions concerned are forgotten. So
+ * after a failure, each function is at its old address, at its new one or gone. */
+JITSYM_API jitsym_status jitsym_move_range(const void *from, size_t size, const void *to);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
