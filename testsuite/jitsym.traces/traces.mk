@@ -1,0 +1,1 @@
+$(UNIT_BUILD)/trace_test: $(UNIT_WRAPPED_LIBRARY)
