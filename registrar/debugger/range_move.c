@@ -51,13 +51,16 @@ bool jsym_begin_range_move(struct jsym_range_move *move)
         is_ready = jsym_park(&move->parkings[i], jsym_partitions[i], move->functions, move->count);
         move->parked_count += is_ready;
     }
-    /* The parked functions' records last only until the registry changes. */
-    if (move->parked_count)
-        jsym_partitions_announce();
     if (!is_ready) {
         unpark_all(move);
         jsym_partitions_settle();
         return false;
+    }
+    /* This round cannot wait: the parked functions' records last only until the registry changes.
+     */
+    if (move->has_snapshot) {
+        jsym_replant_traps(&move->snapshot);
+        jsym_partitions_announce();
     }
     for (size_t i = 0; i < jsym_partition_count; i++) {
         jsym_announcer_note_code(&jsym_partitions[i]->announcer, move->to);
@@ -98,7 +101,6 @@ struct jsym_range jsym_add_moved_functions(struct jsym_range_move *move)
     if (move->has_snapshot) {
         for (size_t i = 0; i < move->count; i++)
             move->functions[i].start += move->to.start - move->from.start;
-        jsym_replant_traps(&move->snapshot);
         jsym_partitions_announce();
         jsym_repair_code(&move->snapshot, move->functions, move->count);
     }

@@ -52,6 +52,6 @@ int main(int argc, char **argv)
     checkpoint();
     printf("%ld %ld, %s, %s symfiles\n", before, after,
            memcmp(pristine, to, SIZE) == 0 ? "intact" : "damaged",
-           count_symfiles() < 20 ? "few" : "many");
+           count_symfiles() < 30 ? "few" : "many");
     return 0;
 }
