@@ -48,7 +48,8 @@ OPTIONAL_MAKEFILES := $(wildcard registrar/*/*.mk)
 LIBRARY_SOURCES := $(filter-out $(addsuffix %,$(dir $(OPTIONAL_MAKEFILES))), \
     $(sort $(wildcard format/*.c registrar/*/*.c)))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES))
-READER_OBJECTS := $(FORMAT_OBJECTS) $(call objects_of,$(wildcard reader/*.c))
+READER_OBJECTS := $(filter-out %/cfi.o %/eh_frame.o,$(FORMAT_OBJECTS)) \
+    $(call objects_of,$(wildcard reader/*.c))
 LIBRARIES := $(BUILD)/libjitsym.a $(BUILD)/libjitsym.so
 READER := $(BUILD)/jitsym-reader.so
 

@@ -158,4 +158,12 @@ static inline int jsym_is_savable(const struct jsym_arch *arch, unsigned reg)
            reg - JSYM_MAX_REGISTERS < arch->high_registers;
 }
 
+static inline int jsym_can_be_held_in(const struct jsym_arch *arch, unsigned reg, unsigned holder)
+{
+    uint64_t words = arch->general_registers & arch->savable_registers;
+
+    return (jsym_register_in(words, reg) || reg == arch->return_column) &&
+           jsym_register_in(words, holder);
+}
+
 #endif

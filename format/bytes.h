@@ -100,6 +100,16 @@ static inline uint8_t jsym_get_u8(struct jsym_cursor *cursor)
     return *cursor->at++;
 }
 
+/* `size` is at most 8. */
+static inline uint64_t jsym_get_fixed(struct jsym_cursor *cursor, size_t size)
+{
+    uint64_t value = 0;
+
+    for (size_t i = 0; i < size; i++)
+        value |= (uint64_t)jsym_get_u8(cursor) << 8 * i;
+    return value;
+}
+
 static inline uint32_t jsym_get_uleb(struct jsym_cursor *cursor)
 {
     uint64_t value = jsym_get_u8(cursor);

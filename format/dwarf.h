@@ -17,6 +17,7 @@ enum {
     DW_LNE_hi_user = 0xff,
 
     DW_CFA_nop = 0,
+    DW_CFA_set_loc = 0x01,
     DW_CFA_advance_loc1 = 0x02,
     DW_CFA_advance_loc2 = 0x03,
     DW_CFA_advance_loc4 = 0x04,
@@ -28,12 +29,18 @@ enum {
     DW_CFA_remember_state = 0x0a,
     DW_CFA_restore_state = 0x0b,
     DW_CFA_def_cfa = 0x0c,
+    DW_CFA_def_cfa_register = 0x0d,
     DW_CFA_def_cfa_offset = 0x0e,
     DW_CFA_def_cfa_expression = 0x0f,
     DW_CFA_expression = 0x10,
     DW_CFA_offset_extended_sf = 0x11,
     DW_CFA_def_cfa_sf = 0x12,
+    DW_CFA_def_cfa_offset_sf = 0x13,
+    DW_CFA_val_offset = 0x14,
+    DW_CFA_val_offset_sf = 0x15,
     DW_CFA_val_expression = 0x16,
+    DW_CFA_AARCH64_negate_ra_state = 0x2d,
+    DW_CFA_GNU_args_size = 0x2e,
     /* These three hold an operand in their low six bits. */
     DW_CFA_advance_loc = 0x40,
     DW_CFA_offset = 0x80,
@@ -70,11 +77,16 @@ enum {
 
     /* How .eh_frame encodes an address: a size, and what it counts from. */
     DW_EH_PE_absptr = 0x00,
+    DW_EH_PE_udata2 = 0x02,
     DW_EH_PE_udata4 = 0x03,
+    DW_EH_PE_udata8 = 0x04,
     DW_EH_PE_sdata4 = 0x0b,
     DW_EH_PE_sdata8 = 0x0c,
     DW_EH_PE_pcrel = 0x10,
+    DW_EH_PE_textrel = 0x20,
     DW_EH_PE_datarel = 0x30,
+    DW_EH_PE_indirect = 0x80,
+    DW_EH_PE_omit = 0xff,
 
     DW_TAG_array_type = 0x01,
     DW_TAG_enumeration_type = 0x04,

@@ -1,3 +1,5 @@
+#include "registrar/support/switches.h"
+
 #include <jitsym.h>
 #include <jitsym/group.h>
 #include <jitsym/pieces.h>
@@ -5,6 +7,7 @@
 
 #define TEXT(number) #number
 #define LIMIT(macro) TEXT(macro)
+#define IF_EH_FRAME(text) (JITSYM_WITH_EH_FRAME ? (text) : "unknown status")
 
 const char *jitsym_strerror(jitsym_status status)
 {
@@ -83,7 +86,7 @@ const char *jitsym_strerror(jitsym_status status)
     case JITSYM_ERROR_BAD_OBJECT:
         return "the object's sections, symbols or relocations are inconsistent";
     case JITSYM_ERROR_BAD_DEBUG_DATA:
-        return "the object's debug or frame data is damaged";
+        return "the debug or frame data is damaged";
     case JITSYM_ERROR_NO_LIBDWARF:
         return "libdwarf cannot be loaded";
     case JITSYM_ERROR_NO_STACK_MAP:
@@ -106,6 +109,12 @@ const char *jitsym_strerror(jitsym_status status)
         return "the object or stack map is too large: over " LIMIT(JITSYM_MAX_OBJECT_SIZE) " bytes";
     case JITSYM_ERROR_ALLOCATOR_IN_USE:
         return "too late to set an allocator: the library has one in use";
+    case JITSYM_ERROR_NO_FDE:
+        return IF_EH_FRAME("no FDE covers the whole function");
+    case JITSYM_ERROR_UNSUPPORTED_CFI:
+        return IF_EH_FRAME("the frame data has a rule or an encoding that jitsym cannot hold");
+    case JITSYM_ERROR_INDIRECT_PERSONALITY:
+        return IF_EH_FRAME("the personality pointer is indirect, and no routine was given for it");
     case JITSYM_ERROR_HAS_BREAKPOINT:
         return "a debugger may have a breakpoint in those bytes that cannot be taken out now";
     case JITSYM_ERROR_BAD_EXPRESSION:

@@ -9,13 +9,8 @@ static jitsym_status known_if(bool known)
 
 void jitsym_held_in(jitsym_builder *b, uint32_t offset, unsigned reg, unsigned holder)
 {
-    const struct jsym_arch *arch = jsym_host_arch;
-    uint64_t words = arch->general_registers & arch->savable_registers;
-    bool known = (jsym_register_in(words, reg) || reg == arch->return_column) &&
-                 jsym_register_in(words, holder);
-
     jsym_builder_add_step(b, offset, jsym_step(JSYM_RULE_HELD, reg, (int32_t)holder),
-                          known_if(known));
+                          known_if(jsym_can_be_held_in(jsym_host_arch, reg, holder)));
 }
 
 void jitsym_undefined(jitsym_builder *b, uint32_t offset, unsigned reg)

@@ -4,16 +4,6 @@
 
 #include "format/bytes.h"
 
-/* `size` is at most 8. */
-static inline uint64_t jsym_get_fixed(struct jsym_cursor *cursor, size_t size)
-{
-    uint64_t value = 0;
-
-    for (size_t i = 0; i < size; i++)
-        value |= (uint64_t)jsym_get_u8(cursor) << 8 * i;
-    return value;
-}
-
 /* Modulo 2^64, and with any amount of padding. */
 static inline uint64_t jsym_get_leb64(struct jsym_cursor *cursor, bool is_signed)
 {

@@ -68,4 +68,9 @@
 #define JITSYM_WITH_SOURCE JSYM_WITH_EXTRAS
 #endif
 
+/* The call of <jitsym/eh_frame.h>. */
+#ifndef JITSYM_WITH_EH_FRAME
+#define JITSYM_WITH_EH_FRAME JSYM_WITH_EXTRAS
+#endif
+
 #endif

@@ -7,7 +7,7 @@
 #include <jitsym/lookup.h>
 #include <string.h>
 
-enum { SIZE = 100, ELSEWHERE = 1000, LAST_STATUS = JITSYM_ERROR_OBJECT_TOO_LARGE };
+enum { SIZE = 100, ELSEWHERE = 1000, LAST_STATUS = JITSYM_ERROR_INDIRECT_PERSONALITY };
 
 static struct model model;
 static size_t events_before;
