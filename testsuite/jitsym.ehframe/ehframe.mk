@@ -1,0 +1,1 @@
+$(TEST_BUILD)/jitsym.ehframe/judge: TEST_LDLIBS := -ldwarf
