@@ -64,7 +64,7 @@ static void expect_at(struct survey *s, uint32_t offset)
 static bool same_rows(const struct jsym_machine *machine, const struct jsym_row *a,
                       const struct jsym_row *b)
 {
-    bool same = a->cfa_reg == b->cfa_reg && a->cfa_distance == b->cfa_distance;
+    bool same = jsym_same_cfa(a->cfa, b->cfa);
 
     for (uint64_t set = machine->preserved; set;) {
         unsigned reg = jsym_take_register(&set);
@@ -114,7 +114,7 @@ static void survey_function(struct survey *s)
     bool has_no_rules = corpus_row_end(&s->corpus, s->number, s->code.address) == UINT64_MAX;
 
     s->outcomes = zeroed(s->code.size, 1);
-    REQUIRE(jsym_analyse(&analysis, s->corpus.machine, s->code), "out of memory");
+    REQUIRE(jsym_analyse(&analysis, s->corpus.machine, s->code, NULL), "out of memory");
     jsym_walk(&analysis, judge_point, s);
     jsym_end_analysis(&analysis);
 
@@ -189,7 +189,7 @@ static void infer(const struct jsym_machine *machine, struct jsym_code code)
         jitsym_infer_unwind(b, code.bytes, code.size);
         jitsym_discard(b);
     } else {
-        REQUIRE(jsym_analyse(&analysis, machine, code), "out of memory");
+        REQUIRE(jsym_analyse(&analysis, machine, code, NULL), "out of memory");
         jsym_walk(&analysis, ignore_point, NULL);
         jsym_end_analysis(&analysis);
     }

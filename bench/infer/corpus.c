@@ -80,8 +80,8 @@ bool corpus_row(const struct corpus *corpus, size_t number, uint64_t address, st
                                          &(Dwarf_Error){0}) != DW_DLV_OK)
         return false;
     bool is_plain = table.rt3_cfa_rule.dw_value_type == DW_EXPR_OFFSET;
-    row->cfa_reg = table.rt3_cfa_rule.dw_regnum;
-    row->cfa_distance = (int32_t)RULE_OFFSET(&table.rt3_cfa_rule);
+    row->cfa = (struct jsym_cfa){.reg = table.rt3_cfa_rule.dw_regnum,
+                                 .distance = (int32_t)RULE_OFFSET(&table.rt3_cfa_rule)};
     for (uint64_t set = corpus->machine->preserved; set;) {
         unsigned reg = jsym_take_register(&set), column = jsym_column_of(corpus->machine, reg);
         const Dwarf_Regtable_Entry3 *rule = &rules[column];

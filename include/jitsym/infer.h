@@ -6,8 +6,8 @@
  *
  * The code must be finished, readable, and at the address where it will run. Nothing outside the
  * range is read, and time and memory are linear in its size. It must be entered by a call of its
- * first byte; docs/inference.md lists what else is taken for granted. The rules at the top of
- * <jitsym.h> hold here too. */
+ * first byte, unless you name its entries; docs/inference.md lists what else is taken for granted.
+ * The rules at the top of <jitsym.h> hold here too. */
 #ifndef JITSYM_INFER_H
 #define JITSYM_INFER_H
 
@@ -52,10 +52,29 @@ typedef void jitsym_gap_visitor(void *context, const jitsym_gap *gap);
 JITSYM_API void jitsym_infer_unwind_with_gaps(jitsym_builder *b, const void *code, size_t size,
                                               jitsym_gap_visitor *visit, void *context);
 
+/* jitsym_infer_unwind_with_gaps, for code that has several entries or is entered by a jump, inside
+ * a frame. First state the frame at each entry, with ordinary rules at its offset:
+ *
+ *     jitsym_cfa(b, 0, JITSYM_X86_64_RSP, 48);
+ *     jitsym_saved(b, 0, JITSYM_X86_64_RBX, -16);
+ *     jitsym_infer_unwind_from(b, code, size, (uint32_t[]){0}, 1, NULL, NULL);
+ *
+ * An entry's frame is given by the rules in force there, so it inherits those of the entry before
+ * it, and with no rules at all it is that of a call. Offset 0 is an entry only if it is listed. The
+ * inferred rules supersede the stated ones, and cover only the CFA, the return address and the
+ * callee-saved registers. `entries` is not kept, and `visit` may be NULL. These errors stick:
+ *
+ *     JITSYM_ERROR_INVALID_ARGUMENT  no entries, or offsets that do not rise or are misaligned
+ *     JITSYM_ERROR_OFFSET_PAST_END   an entry at or after `size`
+ *     JITSYM_ERROR_HAS_RULES         a rule at an offset that is no entry */
+JITSYM_API void jitsym_infer_unwind_from(jitsym_builder *b, const void *code, size_t size,
+                                         const uint32_t *entries, size_t count,
+                                         jitsym_gap_visitor *visit, void *context);
+
 /* Later releases may add fields at the end. */
 typedef struct jitsym_unwind_check {
     size_t struct_size;       /* set it to sizeof(jitsym_unwind_check) */
-    uint32_t unchecked_bytes; /* in gaps, or under jitsym_outermost or jitsym_cfa_loaded */
+    uint32_t unchecked_bytes; /* in gaps, under jitsym_outermost, or with the CFA in memory */
     /* The rest is zero unless there is a disagreement. */
     uint32_t offset;          /* of the first instruction at whose start a rule is wrong */
     jitsym_rule_row given;    /* the wrong rule, with the offset that it was given at */
@@ -70,6 +89,13 @@ typedef struct jitsym_unwind_check {
  * description does not change, and no error sticks. With jitsym off, nothing is checked. */
 JITSYM_API jitsym_status jitsym_check_unwind(jitsym_builder *b, const void *code, size_t size,
                                              jitsym_unwind_check *result);
+
+/* jitsym_check_unwind, with `entries` as for jitsym_infer_unwind_from. Rules may be at any offset.
+ * Those in force at an entry are taken as true, unless a path from an earlier entry contradicts
+ * them. An error in `entries` is returned, and does not stick. */
+JITSYM_API jitsym_status jitsym_check_unwind_from(jitsym_builder *b, const void *code, size_t size,
+                                                  const uint32_t *entries, size_t count,
+                                                  jitsym_unwind_check *result);
 
 #ifdef __cplusplus
 }

@@ -40,13 +40,23 @@ struct worklist {
     unsigned layouts_in_use, layouts_changed; /* one bit each */
 };
 
+/* A stated frame holds on every path, also on one that knows the CFA by another register. */
+static bool yields_to_entry(const struct jsym_analysis *a, uint32_t block,
+                            const struct jsym_state *state)
+{
+    return a->entries.are_stated && a->graph.blocks[block].is_entry &&
+           a->verdicts[block].has_state &&
+           jsym_fit(a->machine, jsym_state_of(a, block), state) == JSYM_FITS_UNMEASURED &&
+           jsym_cfa_of(a->machine, state).reg != JSYM_NO_REGISTER;
+}
+
 static void flow_into(void *context, uint32_t block, const struct jsym_state *state)
 {
     struct worklist *work = context;
     const struct jsym_analysis *a = work->a;
     struct jsym_verdict *verdict = &a->verdicts[block];
 
-    if (verdict->doubt)
+    if (verdict->doubt || yields_to_entry(a, block, state))
         return;
     if (!verdict->has_state && verdict->is_contested)
         jsym_blank_state(a->machine, jsym_state_of(a, block));
@@ -94,18 +104,36 @@ static void drain(struct worklist *work)
     }
 }
 
+static void enter(struct worklist *work, const struct jsym_entry *entry)
+{
+    const struct jsym_analysis *a = work->a;
+    struct jsym_verdict *verdict = &a->verdicts[entry->block];
+
+    if (verdict->has_state) {
+        enum jsym_fit fit = jsym_fit(a->machine, jsym_state_of(a, entry->block), &entry->state);
+        if (fit >= JSYM_SAVES_DIFFER)
+            return;
+        verdict->has_state = fit != JSYM_FITS_UNMEASURED;
+    }
+    flow_into(work, entry->block, &entry->state);
+    if (a->entries.are_checked)
+        drain(work);
+}
+
 static void solve(struct jsym_analysis *a)
 {
     struct worklist work = {.a = a};
     struct jsym_state entry;
 
-    jsym_entry_state(a->machine, &entry);
-    for (uint32_t block = 0; block < a->graph.block_count; block++) {
-        if (a->graph.blocks[block].is_called)
-            flow_into(&work, block, &entry);
+    for (uint32_t block = 0; block < a->graph.block_count; block++)
         if (a->verdicts[block].starts_with != JSYM_NO_LAYOUT)
             work.layouts_in_use |= 1u << a->verdicts[block].starts_with;
-    }
+    for (size_t i = 0; i < a->entries.count; i++)
+        enter(&work, &a->entries.of[i]);
+    jsym_entry_state(a->machine, &entry);
+    for (uint32_t block = 0; block < a->graph.block_count; block++)
+        if (a->graph.blocks[block].is_called)
+            flow_into(&work, block, &entry);
     drain(&work);
     for (unsigned stale = work.layouts_in_use; stale; stale = work.layouts_changed) {
         work.layouts_changed = 0;
@@ -144,13 +172,15 @@ static void drop_overlaps(struct jsym_analysis *a)
 }
 
 bool jsym_analyse(struct jsym_analysis *a, const struct jsym_machine *machine,
-                  struct jsym_code code)
+                  struct jsym_code code, const struct jsym_entries *entries)
 {
     memset(a, 0, offsetof(struct jsym_analysis, layouts));
     a->machine = machine;
     a->code = code;
+    jsym_entry_state(machine, &a->first_byte.state);
+    a->entries = entries ? *entries : (struct jsym_entries){.of = &a->first_byte, .count = 1};
     a->decoder = machine->open();
-    if (!a->decoder || !jsym_build_graph(&a->graph, machine, a->decoder, &a->code))
+    if (!a->decoder || !jsym_build_graph(&a->graph, machine, a->decoder, &a->code, &a->entries))
         return false;
 
     size_t count = a->graph.block_count;
@@ -190,7 +220,7 @@ static void visit_state(struct walk *w, struct jsym_point point)
     const struct jsym_machine *machine = w->a->machine;
 
     jsym_row_of(machine, &w->state, &w->row);
-    point.gap = w->row.cfa_reg == JSYM_NO_REGISTER ? JITSYM_GAP_STACK_POINTER_LOST
+    point.gap = w->row.cfa.reg == JSYM_NO_REGISTER ? JITSYM_GAP_STACK_POINTER_LOST
                 : w->row.homes[machine->return_column].kind == JSYM_LOST
                     ? JITSYM_GAP_RETURN_ADDRESS_LOST
                     : 0;

@@ -34,6 +34,8 @@ struct jsym_verdict {
 struct jsym_analysis {
     const struct jsym_machine *machine;
     struct jsym_code code;
+    struct jsym_entries entries;
+    struct jsym_entry first_byte; /* the entry, unless others are stated */
     void *decoder;
     struct jsym_graph graph;
     struct jsym_verdict *verdicts; /* one for each block, as are the next two */
@@ -43,9 +45,10 @@ struct jsym_analysis {
     struct jsym_layout layouts[JSYM_MAX_LAYOUTS];
 };
 
-/* Returns false if memory has run out. End the analysis either way. */
+/* With no `entries`, the first byte is called. Returns false if memory has run out. End the
+ * analysis either way. */
 bool jsym_analyse(struct jsym_analysis *a, const struct jsym_machine *machine,
-                  struct jsym_code code);
+                  struct jsym_code code, const struct jsym_entries *entries);
 void jsym_end_analysis(struct jsym_analysis *a);
 
 /* What holds from `offset` up to the next point. */

@@ -1,6 +1,5 @@
 /* Holds a JIT's own rules against the analysis. */
 #include "registrar/infer/host.h"
-#include "registrar/support/buffer.h"
 #include "registrar/support/sized_result.h"
 
 #include <jitsym/extend.h>
@@ -10,47 +9,18 @@ enum { FIRST_RESULT_SIZE = JSYM_SIZE_THROUGH(jitsym_unwind_check, message) };
 
 struct checker {
     const struct jsym_analysis *a;
-    const jitsym_rule_row *next, *end;
-    struct jsym_row entry, given;
-    uint32_t given_at[JSYM_TRACKED_REGISTERS]; /* the stack pointer stands for the CFA */
-    bool is_cfa_loaded;
+    struct jsym_given given;
     bool is_unchecked, disagrees;
     uint32_t offset; /* of the latest point */
     jitsym_unwind_check result;
 };
 
-static void take_rule(struct checker *c, const jitsym_rule_row *rule)
-{
-    const struct jsym_machine *machine = c->a->machine;
-    unsigned reg = jsym_register_of(machine, rule->reg);
-
-    if (rule->kind == JITSYM_RULE_AS_AT_ENTRY) {
-        c->given = c->entry;
-        c->is_cfa_loaded = false;
-        for (unsigned i = 0; i < machine->register_count; i++)
-            c->given_at[i] = rule->offset;
-    } else if (rule->kind == JITSYM_RULE_CFA || rule->kind == JITSYM_RULE_CFA_LOADED) {
-        c->given.cfa_reg = rule->reg;
-        c->given.cfa_distance = rule->value;
-        c->is_cfa_loaded = rule->kind == JITSYM_RULE_CFA_LOADED;
-        c->given_at[machine->stack_pointer] = rule->offset;
-    } else if (reg != JSYM_NO_REGISTER && machine->preserved & JSYM_BIT(reg)) {
-        enum jsym_home_kind kind = rule->kind == JITSYM_RULE_SAVED  ? JSYM_IN_SLOT
-                                   : rule->kind == JITSYM_RULE_HELD ? JSYM_IN_REGISTER
-                                                                    : JSYM_LOST;
-        c->given.homes[reg] = rule->kind == JITSYM_RULE_RESTORED
-                                  ? c->entry.homes[reg]
-                                  : (struct jsym_home){kind, rule->value};
-        c->given_at[reg] = rule->offset;
-    }
-}
-
 static jitsym_rule_row rule_in(const struct checker *c, const struct jsym_row *row, uint32_t offset,
                                unsigned reg)
 {
     if (reg == c->a->machine->stack_pointer)
-        return (jitsym_rule_row){offset, JITSYM_RULE_CFA, row->cfa_reg, row->cfa_distance, 0};
-    return jsym_rule_for(c->a->machine, &c->entry, offset, reg, row->homes[reg]);
+        return (jitsym_rule_row){offset, JITSYM_RULE_CFA, row->cfa.reg, row->cfa.distance, 0};
+    return jsym_rule_for(c->a->machine, &c->given.entry, offset, reg, row->homes[reg]);
 }
 
 static void print_rule(char *text, size_t size, const jitsym_rule_row *rule)
@@ -73,7 +43,7 @@ static void report(struct checker *c, const struct jsym_point *point, unsigned r
 
     c->disagrees = true;
     result->offset = point->offset;
-    result->given = rule_in(c, &c->given, c->given_at[reg], reg);
+    result->given = rule_in(c, &c->given.row, c->given.given_at[reg], reg);
     result->inferred = rule_in(c, point->row, point->offset, reg);
     c->a->machine->print(c->a->decoder, &c->a->code, point->offset, result->instruction,
                          sizeof result->instruction);
@@ -97,59 +67,64 @@ static void check_point(void *context, const struct jsym_point *point)
     const struct jsym_machine *machine = c->a->machine;
 
     advance(c, point->offset);
-    while (c->next != c->end && c->next->offset <= point->offset)
-        take_rule(c, c->next++);
-    c->is_unchecked =
-        point->gap || c->is_cfa_loaded || c->given.homes[machine->return_column].kind == JSYM_LOST;
+    jsym_advance_given(&c->given, point->offset);
+    c->is_unchecked = point->gap || point->row->cfa.is_loaded || c->given.row.cfa.is_loaded ||
+                      c->given.row.homes[machine->return_column].kind == JSYM_LOST;
     if (c->is_unchecked || point->is_filler || point->is_in_call || c->disagrees)
         return;
-    unsigned reg = jsym_first_fault(machine, point->state, &c->given);
+    unsigned reg = jsym_first_fault(machine, point->state, &c->given.row);
     if (reg != JSYM_NO_REGISTER)
         report(c, point, reg);
 }
 
-static void keep_rule(void *rules, const jitsym_rule_row *rule)
-{
-    jsym_buffer_put(rules, rule, sizeof *rule);
-}
-
-static jitsym_status compare(struct checker *c, const struct jsym_buffer *rules, const void *code,
-                             size_t size)
+static jitsym_status compare(struct checker *c, struct jsym_request *request)
 {
     struct jsym_analysis analysis;
-    jitsym_status status = jsym_analyse_host_code(&analysis, code, size);
+    jitsym_status status = jsym_analyse_request(&analysis, request);
 
     if (status)
         return status;
     c->a = &analysis;
-    c->next = c->end = (const jitsym_rule_row *)rules->bytes;
-    if (rules->length)
-        c->end += JSYM_ITEM_COUNT(*rules, jitsym_rule_row);
-    jsym_entry_row(analysis.machine, &c->entry);
-    c->given = c->entry;
+    jsym_start_given(&c->given, analysis.machine, &request->rules);
     jsym_walk(&analysis, check_point, c);
-    advance(c, (uint32_t)size);
+    advance(c, analysis.code.size);
     jsym_end_analysis(&analysis);
     c->a = NULL;
     return c->disagrees ? JITSYM_ERROR_RULES_DISAGREE : JITSYM_OK;
 }
 
-jitsym_status jitsym_check_unwind(jitsym_builder *b, const void *code, size_t size,
-                                  jitsym_unwind_check *result)
+static jitsym_status check(jitsym_builder *b, struct jsym_request request,
+                           jitsym_unwind_check *result)
 {
     struct checker c = {0};
-    struct jsym_buffer rules = {0};
     jitsym_status status =
         result ? jsym_hand_over(result, &c.result, sizeof c.result, FIRST_RESULT_SIZE) : JITSYM_OK;
 
+    request.is_check = true;
     if (!status)
-        status = jitsym_builder_rules(b, keep_rule, &rules);
+        status = jsym_copy_rules(b, &request.rules);
     if (!status && !jitsym_is_recording(b))
-        c.result.unchecked_bytes = (uint32_t)size;
+        c.result.unchecked_bytes = (uint32_t)request.size;
     else if (!status)
-        status = rules.failed ? JITSYM_ERROR_NO_MEMORY : compare(&c, &rules, code, size);
-    jsym_buffer_free(&rules);
+        status = compare(&c, &request);
+    jsym_end_request(&request);
     if (result)
         jsym_hand_over(result, &c.result, sizeof c.result, FIRST_RESULT_SIZE);
     return status;
+}
+
+jitsym_status jitsym_check_unwind(jitsym_builder *b, const void *code, size_t size,
+                                  jitsym_unwind_check *result)
+{
+    return check(b, (struct jsym_request){.code = code, .size = size}, result);
+}
+
+jitsym_status jitsym_check_unwind_from(jitsym_builder *b, const void *code, size_t size,
+                                       const uint32_t *entries, size_t count,
+                                       jitsym_unwind_check *result)
+{
+    struct jsym_request request = {
+        .code = code, .size = size, .has_entries = true, .offsets = entries, .count = count};
+
+    return check(b, request, result);
 }

@@ -30,6 +30,7 @@ struct table {
 struct search {
     const struct jsym_machine *machine;
     const struct jsym_code *code;
+    const struct jsym_entries *entries;
     void *decoder;
     uint8_t *marks;
     uint32_t *number_at; /* of the instruction at each offset, plus one; later, of the block */
@@ -195,7 +196,8 @@ static void follow_leads(struct search *s)
 
 static void decode_all(struct search *s)
 {
-    lead_to(s, 0, CALLED);
+    for (size_t i = s->entries->count; i--;)
+        lead_to(s, s->entries->of[i].offset, JUMPED_TO | JUMPED_FORWARD_TO);
     follow_leads(s);
     s->is_sweeping = true;
     for (uint64_t offset = 0; offset < s->code->size; offset += s->machine->instruction_alignment) {
@@ -295,13 +297,18 @@ static bool make_blocks(struct search *s, struct jsym_graph *graph)
         link_block(s, graph, &graph->blocks[number]);
     for (size_t i = 0; i < JSYM_ITEM_COUNT(s->cases, struct jsym_case); i++)
         graph->cases[i].target = block_at(s, graph->cases[i].target);
+    for (size_t i = 0; i < s->entries->count; i++) {
+        struct jsym_entry *entry = &s->entries->of[i];
+        entry->block = block_at(s, entry->offset);
+        graph->blocks[entry->block].is_entry = true;
+    }
     return true;
 }
 
 bool jsym_build_graph(struct jsym_graph *graph, const struct jsym_machine *machine, void *decoder,
-                      const struct jsym_code *code)
+                      const struct jsym_code *code, const struct jsym_entries *entries)
 {
-    struct search s = {.machine = machine, .code = code, .decoder = decoder};
+    struct search s = {.machine = machine, .code = code, .entries = entries, .decoder = decoder};
 
     s.number_at = calloc(code->size, sizeof *s.number_at + sizeof *s.marks);
     if (s.number_at) {

@@ -1,10 +1,24 @@
-/* A function's instructions and basic blocks. Nothing here knows about the stack. */
+/* A function's instructions and basic blocks. Nothing here follows the stack. */
 #ifndef JSYM_INFER_GRAPH_H
 #define JSYM_INFER_GRAPH_H
 
-#include "registrar/infer/machine.h"
+#include "registrar/infer/state.h"
 
 #define JSYM_NONE UINT32_MAX
+
+struct jsym_entry {
+    uint32_t offset;
+    uint32_t block; /* jsym_build_graph fills it in */
+    struct jsym_state state;
+};
+
+/* Where the function is entered from outside. */
+struct jsym_entries {
+    struct jsym_entry *of; /* by rising offset */
+    size_t count;
+    bool are_stated;  /* by the JIT */
+    bool are_checked; /* so a path from an earlier entry overrules a frame that differs */
+};
 
 struct jsym_block {
     uint32_t offset, end;
@@ -14,8 +28,9 @@ struct jsym_block {
     uint32_t first_case;   /* of an indirect jump whose table is in the function */
     bool is_jumped_to, is_jumped_forward_to;
     bool is_run_into; /* from an instruction that surely goes on */
-    bool is_called;   /* the function's entry, or a subroutine inside it */
-    bool is_filler;   /* padding: unless something leads to it, it never runs */
+    bool is_entry;
+    bool is_called; /* a subroutine inside the function */
+    bool is_filler; /* padding: unless something leads to it, it never runs */
     bool is_data;
     bool dispatches; /* it jumps to a computed address, by a table that could not be read */
 };
@@ -35,7 +50,7 @@ struct jsym_graph {
 
 /* Returns false if memory has run out. Free the graph either way. */
 bool jsym_build_graph(struct jsym_graph *graph, const struct jsym_machine *machine, void *decoder,
-                      const struct jsym_code *code);
+                      const struct jsym_code *code, const struct jsym_entries *entries);
 void jsym_free_graph(struct jsym_graph *graph);
 
 static inline const struct jsym_instruction *jsym_last_of(const struct jsym_graph *graph,

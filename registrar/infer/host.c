@@ -8,7 +8,7 @@ const struct jsym_machine *const jsym_host_machine = &jsym_infer_aarch64;
 #error "libjitsym-infer has no instruction summaries for this architecture"
 #endif
 
-jitsym_status jsym_analyse_host_code(struct jsym_analysis *a, const void *code, size_t size)
+static jitsym_status check_range(const void *code, size_t size)
 {
     if (!code)
         return JITSYM_ERROR_NULL_ADDRESS;
@@ -19,19 +19,33 @@ jitsym_status jsym_analyse_host_code(struct jsym_analysis *a, const void *code, 
     if (size > JITSYM_MAX_INFERRED_SIZE)
         return size > JITSYM_MAX_CODE_SIZE ? JITSYM_ERROR_CODE_TOO_LARGE
                                            : JITSYM_ERROR_OUT_OF_RANGE;
-    if (jsym_analyse(a, jsym_host_machine,
-                     (struct jsym_code){code, (uint32_t)size, (uintptr_t)code}))
+    return JITSYM_OK;
+}
+
+jitsym_status jsym_analyse_request(struct jsym_analysis *a, struct jsym_request *request)
+{
+    jitsym_status status = check_range(request->code, request->size);
+
+    if (!status && request->has_entries)
+        status = jsym_state_entries(&request->entries, jsym_host_machine, &request->rules,
+                                    request->offsets, request->count, request->size);
+    if (status)
+        return status;
+    struct jsym_code code = {request->code, (uint32_t)request->size, (uintptr_t)request->code};
+    struct jsym_entries entries = {.of = (struct jsym_entry *)request->entries.bytes,
+                                   .count = request->count,
+                                   .are_stated = true,
+                                   .are_checked = request->is_check};
+    if (jsym_analyse(a, jsym_host_machine, code, request->has_entries ? &entries : NULL))
         return JITSYM_OK;
     jsym_end_analysis(a);
     return JITSYM_ERROR_NO_MEMORY;
 }
 
-void jsym_entry_row(const struct jsym_machine *machine, struct jsym_row *row)
+void jsym_end_request(struct jsym_request *request)
 {
-    struct jsym_state state;
-
-    jsym_entry_state(machine, &state);
-    jsym_row_of(machine, &state, row);
+    jsym_buffer_free(&request->rules);
+    jsym_buffer_free(&request->entries);
 }
 
 jitsym_rule_row jsym_rule_for(const struct jsym_machine *machine, const struct jsym_row *entry,

@@ -14,7 +14,7 @@ enum { MAX_ATTEMPTS = 2 * JSYM_MAX_LAYOUTS };
 
 /* Ways in, the likeliest first. */
 enum way {
-    CALLED,
+    ENTERED, /* from outside, or by a call */
     AFTER_CALL,
     CASE,
     AFTER_CALL_AT_LOOP, /* jumps lead there too, but only from further on */
@@ -177,17 +177,17 @@ static bool try_region(struct search *s, enum way way, uint32_t parent, uint32_t
                               .group = s->region_count,
                               .first_member = JSYM_NONE,
                               .way = way,
-                              .is_proven = way == CALLED};
+                              .is_proven = way == ENTERED};
     region->is_assumed = way == UNSEEN || (parent != JSYM_NONE && s->regions[parent].is_assumed);
     s->joined.length = 0;
     s->is_strict = way >= AFTER_CALL_AT_LOOP || region->is_assumed;
     s->misfits = s->is_garbage = false;
     s->contested = JSYM_NONE;
     reach(s, start, state);
-    for (uint32_t i = first; i < s->reached && (!s->misfits || way == CALLED); i++)
+    for (uint32_t i = first; i < s->reached && (!s->misfits || way == ENTERED); i++)
         explore(s, region, a->queue[i]);
 
-    if (s->reached == first || (way != CALLED && s->misfits) || (way == UNSEEN && s->is_garbage)) {
+    if (s->reached == first || (way != ENTERED && s->misfits) || (way == UNSEEN && s->is_garbage)) {
         while (s->reached > first)
             a->verdicts[a->queue[--s->reached]].region = JSYM_NONE;
         jsym_buffer_put(&s->rejections, &(struct rejection){start, parent, s->contested},
@@ -446,10 +446,15 @@ static void search(struct search *s)
         dispatches |=
             jsym_last_of(&a->graph, &a->graph.blocks[block])->flow == JSYM_JUMPS_INDIRECTLY;
     }
+    for (size_t i = 0; i < a->entries.count; i++) {
+        const struct jsym_entry *stated = &a->entries.of[i];
+        if (a->verdicts[stated->block].region == JSYM_NONE)
+            try_region(s, ENTERED, JSYM_NONE, stated->block, &stated->state);
+    }
     jsym_entry_state(a->machine, &entry);
     for (uint32_t block = 0; block < a->graph.block_count; block++)
         if (a->graph.blocks[block].is_called && a->verdicts[block].region == JSYM_NONE)
-            try_region(s, CALLED, JSYM_NONE, block, &entry);
+            try_region(s, ENTERED, JSYM_NONE, block, &entry);
     try_leads(s);
     try_all_unseen(s, false);
     try_all_unseen(s, true);

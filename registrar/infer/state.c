@@ -1,5 +1,7 @@
 #include "registrar/infer/state.h"
 
+#include <jitsym.h>
+
 enum kind {
     UNKNOWN,
     CALLERS, /* what the numbered register held at entry */
@@ -40,6 +42,7 @@ static bool is_unchanged(const struct jsym_state *state, unsigned reg)
 void jsym_blank_state(const struct jsym_machine *machine, struct jsym_state *state)
 {
     state->reloaded = 0;
+    state->spills.count = 0;
     for (unsigned reg = 0; reg < machine->register_count; reg++) {
         state->of[reg].value = UNKNOWN;
         state->of[reg].slot = JSYM_NO_SLOT;
@@ -73,12 +76,34 @@ static void overwrite(const struct jsym_machine *machine, struct jsym_state *sta
     }
 }
 
+/* Only words on the stack are noted: any callee might write to others. */
+static void spill(const struct jsym_machine *machine, struct jsym_state *state,
+                  const struct jsym_effect *effect, int32_t address, int32_t value)
+{
+    int32_t top = state->of[machine->stack_pointer].value;
+    int64_t distance = effect->value;
+
+    jsym_overwrite_spills(&state->spills, effect->base, distance, distance + effect->size);
+    if (kind_of(address) == STACK && kind_of(top) == STACK) {
+        distance = number_of(address) - number_of(top);
+        jsym_overwrite_spills(&state->spills, machine->stack_pointer, distance,
+                              distance + effect->size);
+    } else if (effect->base != machine->stack_pointer) {
+        return;
+    }
+    if (kind_of(value) == STACK && effect->size == WORD && distance != INT32_MAX)
+        jsym_add_spill(&state->spills, (struct jsym_spill){machine->stack_pointer,
+                                                           (int32_t)distance, number_of(value)});
+}
+
 static void store(const struct jsym_machine *machine, struct jsym_state *state,
                   const struct jsym_effect *effect)
 {
     int32_t address = plus(state->of[effect->base].value, effect->value);
     int32_t value = effect->reg == JSYM_NO_REGISTER ? UNKNOWN : state->of[effect->reg].value;
 
+    if (state->spills.count || kind_of(value) == STACK)
+        spill(machine, state, effect, address, value);
     if (kind_of(address) != STACK)
         return;
     overwrite(machine, state, number_of(address), number_of(address) + effect->size);
@@ -106,7 +131,8 @@ static int32_t load(const struct jsym_machine *machine, struct jsym_state *state
             return make(CALLERS, reg);
         }
     }
-    return UNKNOWN;
+    const struct jsym_spill *found = jsym_find_spill(&state->spills, effect->base, effect->value);
+    return found ? make(STACK, found->from_cfa) : UNKNOWN;
 }
 
 static int32_t sum(const struct jsym_state *state, const struct jsym_effect *effect)
@@ -160,6 +186,29 @@ static void apply(const struct jsym_machine *machine, struct jsym_state *state,
         break;
     }
     state->of[effect->reg].value = value;
+    if (state->spills.count && effect->kind == JSYM_COPY && effect->reg == effect->base)
+        jsym_rebase_spills(&state->spills, effect->reg, effect->value);
+    else if (state->spills.count)
+        jsym_forget_spills(&state->spills, JSYM_BIT(effect->reg));
+}
+
+/* The frame pointer points at its own saved value, so it is not just some local's address. */
+static bool has_frame_pointer(const struct jsym_machine *machine, const struct jsym_state *state)
+{
+    int32_t slot = state->of[machine->frame_pointer].slot;
+    return slot != JSYM_NO_SLOT && state->of[machine->frame_pointer].value == make(STACK, slot);
+}
+
+static void expire_spills(const struct jsym_machine *machine, struct jsym_state *state,
+                          uint64_t clobbers, bool calls)
+{
+    unsigned top = machine->stack_pointer;
+
+    /* In a frame that needs no spill, it is a local variable, which the callee may change. */
+    if (calls && (kind_of(state->of[top].value) == STACK || has_frame_pointer(machine, state)))
+        clobbers |= JSYM_BIT(top);
+    jsym_forget_spills(&state->spills, clobbers);
+    jsym_overwrite_spills(&state->spills, top, INT32_MIN, calls ? 0 : -machine->red_zone);
 }
 
 void jsym_execute(const struct jsym_machine *machine, struct jsym_state *state,
@@ -174,6 +223,8 @@ void jsym_execute(const struct jsym_machine *machine, struct jsym_state *state,
     if (calls)
         clobbers |= (machine->general & ~machine->preserved & ~JSYM_BIT(machine->stack_pointer)) |
                     JSYM_BIT(machine->return_column);
+    if (state->spills.count)
+        expire_spills(machine, state, clobbers, calls);
     while (clobbers)
         state->of[jsym_take_register(&clobbers)].value = UNKNOWN;
 
@@ -201,6 +252,7 @@ bool jsym_meet(const struct jsym_machine *machine, struct jsym_state *state,
     bool changed = other->reloaded & ~state->reloaded;
 
     state->reloaded |= other->reloaded;
+    changed |= jsym_meet_spills(&state->spills, &other->spills);
     for (unsigned reg = 0; reg < machine->register_count; reg++) {
         int32_t value = state->of[reg].value, slot = state->of[reg].slot;
         int32_t met_value = value == other->of[reg].value ? value : UNKNOWN;
@@ -211,13 +263,6 @@ bool jsym_meet(const struct jsym_machine *machine, struct jsym_state *state,
         state->of[reg].slot = met_slot;
     }
     return changed;
-}
-
-/* The frame pointer points at its own saved value, so it is not just some local's address. */
-static bool has_frame_pointer(const struct jsym_machine *machine, const struct jsym_state *state)
-{
-    int32_t slot = state->of[machine->frame_pointer].slot;
-    return slot != JSYM_NO_SLOT && state->of[machine->frame_pointer].value == make(STACK, slot);
 }
 
 void jsym_keep_layout(const struct jsym_machine *machine, struct jsym_state *state)
@@ -302,6 +347,20 @@ static unsigned cfa_register(const struct jsym_machine *machine, const struct js
     return reg != JSYM_NO_REGISTER ? reg : first_holder(state, machine->general, STACK, KINDS - 1);
 }
 
+struct jsym_cfa jsym_cfa_of(const struct jsym_machine *machine, const struct jsym_state *state)
+{
+    unsigned reg = cfa_register(machine, state);
+
+    if (reg != JSYM_NO_REGISTER)
+        return (struct jsym_cfa){.reg = reg, .distance = -number_of(state->of[reg].value)};
+    for (uint32_t i = 0; i < state->spills.count; i++) {
+        const struct jsym_spill *kept = &state->spills.of[i];
+        if (kept->from_cfa <= 0 && kept->from_cfa >= -JITSYM_MAX_CFA_ADDEND)
+            return (struct jsym_cfa){kept->base, kept->distance, (uint32_t)-kept->from_cfa, true};
+    }
+    return (struct jsym_cfa){.reg = JSYM_NO_REGISTER};
+}
+
 static struct jsym_home home_of(const struct jsym_machine *machine, const struct jsym_state *state,
                                 unsigned reg)
 {
@@ -329,13 +388,40 @@ static struct jsym_home home_of(const struct jsym_machine *machine, const struct
 void jsym_row_of(const struct jsym_machine *machine, const struct jsym_state *state,
                  struct jsym_row *row)
 {
-    row->cfa_reg = cfa_register(machine, state);
-    row->cfa_distance =
-        row->cfa_reg == JSYM_NO_REGISTER ? 0 : -number_of(state->of[row->cfa_reg].value);
+    row->cfa = jsym_cfa_of(machine, state);
     for (uint64_t set = machine->preserved; set;) {
         unsigned reg = jsym_take_register(&set);
         row->homes[reg] = home_of(machine, state, reg);
     }
+}
+
+void jsym_entry_row(const struct jsym_machine *machine, struct jsym_row *row)
+{
+    struct jsym_state state;
+
+    jsym_entry_state(machine, &state);
+    jsym_row_of(machine, &state, row);
+}
+
+void jsym_state_of_row(const struct jsym_machine *machine, const struct jsym_row *row,
+                       struct jsym_state *state)
+{
+    jsym_blank_state(machine, state);
+    for (uint64_t set = machine->preserved; set;) {
+        unsigned reg = jsym_take_register(&set);
+        struct jsym_home home = row->homes[reg];
+        if (home.kind == JSYM_IN_SLOT && make(STACK, home.where) != UNKNOWN)
+            state->of[reg].slot = home.where;
+        else if (home.kind == JSYM_IN_REGISTER)
+            state->of[home.where].value = make(CALLERS, reg);
+        else if (home.kind == JSYM_UNCHANGED && state->of[reg].value == UNKNOWN)
+            state->of[reg].value = make(CALLERS, reg);
+    }
+    if (row->cfa.is_loaded)
+        jsym_add_spill(&state->spills, (struct jsym_spill){row->cfa.reg, row->cfa.distance,
+                                                           -(int32_t)row->cfa.addend});
+    else
+        state->of[row->cfa.reg].value = make(STACK, -(int64_t)row->cfa.distance);
 }
 
 static bool holds(const struct jsym_machine *machine, const struct jsym_state *state, unsigned reg,
@@ -347,7 +433,7 @@ static bool holds(const struct jsym_machine *machine, const struct jsym_state *s
 unsigned jsym_first_fault(const struct jsym_machine *machine, const struct jsym_state *state,
                           const struct jsym_row *row)
 {
-    if (!holds(machine, state, row->cfa_reg, make(STACK, -(int64_t)row->cfa_distance)))
+    if (!holds(machine, state, row->cfa.reg, make(STACK, -(int64_t)row->cfa.distance)))
         return machine->stack_pointer;
     for (uint64_t set = machine->preserved; set;) {
         unsigned reg = jsym_take_register(&set);

@@ -3,6 +3,7 @@
 #define JSYM_INFER_STATE_H
 
 #include "registrar/infer/machine.h"
+#include "registrar/infer/spills.h"
 
 #include <string.h>
 
@@ -11,6 +12,7 @@
 /* Only the machine's own registers are valid, and only they are stored for each block. */
 struct jsym_state {
     uint64_t reloaded; /* registers that have been read back, so that their slots may be reused */
+    struct jsym_spills spills;
     struct {
         int32_t value; /* a kind and a number: see state.c. 0 is "unknown". */
         int32_t slot;  /* where the caller's value is in memory, from the CFA */
@@ -25,10 +27,17 @@ struct jsym_home {
     int32_t where; /* from the CFA, or a register, or 0 */
 };
 
+/* reg + distance, or the word there plus the addend. */
+struct jsym_cfa {
+    unsigned reg; /* JSYM_NO_REGISTER if the CFA is unknown */
+    int32_t distance;
+    uint32_t addend;
+    bool is_loaded;
+};
+
 /* The rules at one instruction. Only the homes of preserved registers are valid. */
 struct jsym_row {
-    unsigned cfa_reg; /* JSYM_NO_REGISTER if the CFA is unknown */
-    int32_t cfa_distance;
+    struct jsym_cfa cfa;
     struct jsym_home homes[JSYM_TRACKED_REGISTERS];
 };
 
@@ -47,6 +56,12 @@ static inline void jsym_copy_state(const struct jsym_machine *machine, struct js
 static inline bool jsym_same_home(struct jsym_home a, struct jsym_home b)
 {
     return a.kind == b.kind && a.where == b.where;
+}
+
+static inline bool jsym_same_cfa(struct jsym_cfa a, struct jsym_cfa b)
+{
+    return a.reg == b.reg && a.distance == b.distance && a.addend == b.addend &&
+           a.is_loaded == b.is_loaded;
 }
 
 void jsym_entry_state(const struct jsym_machine *machine, struct jsym_state *state);
@@ -85,6 +100,13 @@ enum jsym_fit jsym_fit_for_leaving(const struct jsym_machine *machine,
 
 /* The preserved registers that are neither unchanged nor saved. */
 uint64_t jsym_unsaved(const struct jsym_machine *machine, const struct jsym_state *state);
+
+struct jsym_cfa jsym_cfa_of(const struct jsym_machine *machine, const struct jsym_state *state);
+void jsym_entry_row(const struct jsym_machine *machine, struct jsym_row *row);
+
+/* All that the rules say, and no more. */
+void jsym_state_of_row(const struct jsym_machine *machine, const struct jsym_row *row,
+                       struct jsym_state *state);
 
 void jsym_row_of(const struct jsym_machine *machine, const struct jsym_state *state,
                  struct jsym_row *row);

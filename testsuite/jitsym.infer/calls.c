@@ -153,6 +153,67 @@ static void bad_input_sticks(void **state)
     assert_int_equal(status_of(written_by_hand(-16), framed, 1), JITSYM_ERROR_HAS_RULES);
 }
 
+static jitsym_status status_from(jitsym_builder *b, const uint32_t *entries, size_t count)
+{
+    jitsym_infer_unwind_from(b, framed, sizeof framed, entries, count, NULL, NULL);
+    return jitsym_commit(b, framed, sizeof framed);
+}
+
+static void bad_entries_are_refused(void **state)
+{
+    static const uint32_t entries[] = {0, 1, 1, sizeof framed};
+    jitsym_builder *b = jitsym_begin("f");
+
+    (void)state;
+    assert_int_equal(status_from(NULL, entries, 1), JITSYM_ERROR_NO_MEMORY);
+    assert_int_equal(status_from(jitsym_begin("f"), NULL, 1), JITSYM_ERROR_INVALID_ARGUMENT);
+    assert_int_equal(status_from(jitsym_begin("f"), entries, 0), JITSYM_ERROR_INVALID_ARGUMENT);
+    assert_int_equal(status_from(jitsym_begin("f"), entries, 3), JITSYM_ERROR_INVALID_ARGUMENT);
+    assert_int_equal(status_from(jitsym_begin("f"), entries + 2, 2), JITSYM_ERROR_OFFSET_PAST_END);
+    assert_int_equal(status_from(written_by_hand(-16), entries, 2), JITSYM_ERROR_HAS_RULES);
+    assert_int_equal(jitsym_check_unwind_from(b, framed, sizeof framed, entries, 3, NULL),
+                     JITSYM_ERROR_INVALID_ARGUMENT);
+    assert_int_equal(status_from(b, entries, 1), JITSYM_OK);
+}
+
+static void the_check_starts_from_the_stated_frames(void **state)
+{
+    static const uint8_t code[] = {0x50, 0xff, 0xd7, 0xff, 0xe6}; /* push rax; call rdi; jmp rsi */
+    static const uint32_t entries[] = {0, 1};
+    jitsym_unwind_check result = {.struct_size = sizeof result};
+    jitsym_builder *b = jitsym_begin("f");
+
+    (void)state;
+    jitsym_cfa(b, 0, JITSYM_X86_64_RSP, 24);
+    for (size_t count = 1; count <= 2; count++) {
+        assert_int_equal(jitsym_check_unwind_from(b, code, sizeof code, entries, count, &result),
+                         JITSYM_ERROR_RULES_DISAGREE);
+        assert_true(result.offset == 1 && result.inferred.value == 32);
+    }
+    jitsym_cfa(b, 1, JITSYM_X86_64_RSP, 32);
+    assert_int_equal(jitsym_check_unwind_from(b, code, sizeof code, entries, 2, &result),
+                     JITSYM_OK);
+    assert_int_equal(result.unchecked_bytes, 0);
+    assert_int_equal(jitsym_check_unwind(b, code, sizeof code, NULL), JITSYM_ERROR_RULES_DISAGREE);
+    jitsym_discard(b);
+}
+
+static void entries_that_contradict_each_other_make_a_gap(void **state)
+{
+    static const uint8_t code[] = {0x50, 0xff, 0xe6}; /* push rax; jmp rsi */
+    jitsym_builder *b = jitsym_begin("f");
+    jitsym_gap gap = {0};
+    jitsym_rule_row last = {0};
+
+    (void)state;
+    jitsym_as_at_entry(b, 1);
+    jitsym_infer_unwind_from(b, code, sizeof code, (uint32_t[]){0, 1}, 2, keep_gap, &gap);
+    assert_true(gap.offset == 1 && gap.size == 2);
+    assert_int_equal(jitsym_builder_rules(b, keep_rule, &last), JITSYM_OK);
+    assert_true(last.offset == 1 && last.kind == JITSYM_RULE_UNDEFINED);
+    jitsym_discard(b);
+}
+
 static void each_allocation_may_fail(void **state)
 {
     (void)state;
@@ -160,7 +221,7 @@ static void each_allocation_may_fail(void **state)
         jitsym_builder *b = jitsym_begin("f");
         allocations = 0;
         failing_allocation = failing;
-        jitsym_infer_unwind(b, framed, sizeof framed);
+        jitsym_infer_unwind_from(b, framed, sizeof framed, (uint32_t[]){0}, 1, NULL, NULL);
         failing_allocation = 0;
         bool failed = allocations >= failing;
         assert_int_equal(jitsym_commit(b, framed, sizeof framed),
@@ -194,6 +255,12 @@ static void any_bytes_are_safe(void **state)
         jitsym_infer_unwind(b, code, size);
         assert_int_equal(jitsym_check_unwind(b, code, size, NULL), JITSYM_OK);
         assert_int_equal(jitsym_commit(b, code, size), JITSYM_OK);
+
+        uint32_t entries[] = {(uint32_t)size / 3, (uint32_t)size / 2};
+        b = jitsym_begin("f");
+        jitsym_cfa(b, entries[0], round % 5 ? JITSYM_X86_64_RSP : JITSYM_X86_64_RBP, 16);
+        jitsym_infer_unwind_from(b, code, size, entries, 1 + (entries[0] < entries[1]), NULL, NULL);
+        assert_int_equal(jitsym_commit(b, code, size), JITSYM_OK);
         jitsym_remove(code);
     }
     munmap(pages, 3 * page);
@@ -207,6 +274,9 @@ int main(void)
         cmocka_unit_test(rules_given_for_a_gap_end_with_it),
         cmocka_unit_test(a_rule_that_the_callee_spoils_ends_inside_the_call),
         cmocka_unit_test(bad_input_sticks),
+        cmocka_unit_test(bad_entries_are_refused),
+        cmocka_unit_test(the_check_starts_from_the_stated_frames),
+        cmocka_unit_test(entries_that_contradict_each_other_make_a_gap),
         cmocka_unit_test(each_allocation_may_fail),
         cmocka_unit_test(any_bytes_are_safe),
     };

@@ -15,7 +15,11 @@ static void print_point(void *context, const struct jsym_point *point)
         puts(gaps[point->gap]);
         return;
     }
-    printf("r%u%+d", point->row->cfa_reg, point->row->cfa_distance);
+    struct jsym_cfa cfa = point->row->cfa;
+    if (cfa.is_loaded)
+        printf("*(r%u%+d)+%u", cfa.reg, cfa.distance, cfa.addend);
+    else
+        printf("r%u%+d", cfa.reg, cfa.distance);
     for (uint64_t set = machine->preserved; set;) {
         unsigned reg = jsym_take_register(&set), column = jsym_column_of(machine, reg);
         struct jsym_home home = point->row->homes[reg];
@@ -42,7 +46,7 @@ int main(int argc, char **argv)
         strcmp(argv[1], "aarch64") == 0 ? &jsym_infer_aarch64 : &jsym_infer_x86_64;
     struct jsym_code code = {bytes, (uint32_t)fread(bytes, 1, sizeof bytes, file), 0x100000};
     fclose(file);
-    bool done = jsym_analyse(&analysis, machine, code);
+    bool done = jsym_analyse(&analysis, machine, code, NULL);
     if (done)
         jsym_walk(&analysis, print_point, (void *)machine);
     jsym_end_analysis(&analysis);
