@@ -101,6 +101,10 @@ static void drain(struct worklist *work)
         if (layout != JSYM_NO_LAYOUT && work->layouts_in_use >> layout & 1)
             work->layouts_changed |=
                 (unsigned)jsym_meet(a->machine, &a->layouts[layout].state, &state) << layout;
+        if (a->graph.blocks[block].callee != JSYM_NONE) {
+            jsym_enter_callee(a, a->graph.blocks[block].callee, &state);
+            flow_into(work, a->graph.blocks[block].callee, &state);
+        }
     }
 }
 
@@ -187,7 +191,7 @@ bool jsym_analyse(struct jsym_analysis *a, const struct jsym_machine *machine,
     a->states = malloc(count * jsym_state_size(machine));
     a->verdicts = malloc(count * sizeof *a->verdicts);
     a->queue = malloc(count * sizeof *a->queue);
-    if (!a->states || !a->verdicts || !a->queue || !jsym_find_paths(a))
+    if (!a->states || !a->verdicts || !a->queue || !jsym_classify_callees(a) || !jsym_find_paths(a))
         return false;
     solve(a);
     drop_overlaps(a);

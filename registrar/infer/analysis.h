@@ -1,6 +1,7 @@
-/* The analysis of one function, in three steps that each take linear time:
+/* The analysis of one function, in four steps that each take linear time:
  *
  *   graph.c     decodes it into blocks;
+ *   callees.c   decides which code that the function itself calls has a frame of its own;
  *   paths.c     decides which of the edges that the code leaves in doubt are real;
  *   analysis.c  finds what holds on all the real paths, and walks the result. */
 #ifndef JSYM_INFER_ANALYSIS_H
@@ -67,6 +68,12 @@ typedef void jsym_point_visitor(void *context, const struct jsym_point *point);
 void jsym_walk(const struct jsym_analysis *a, jsym_point_visitor *visit, void *context);
 
 /* Between the steps ---------------------------------------------------------------------------- */
+
+/* Sets is_helper. False if memory has run out. */
+bool jsym_classify_callees(struct jsym_analysis *a);
+
+/* From the state at the end of a block to that at the start of its callee. */
+void jsym_enter_callee(const struct jsym_analysis *a, uint32_t callee, struct jsym_state *state);
 
 /* Fills in the verdicts and layouts, and cuts the false edges. False if memory has run out. */
 bool jsym_find_paths(struct jsym_analysis *a);

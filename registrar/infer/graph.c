@@ -249,6 +249,7 @@ static void link_block(const struct search *s, struct jsym_graph *graph, struct 
     bool jumps = last->flow == JSYM_BRANCHES || last->flow == JSYM_JUMPS;
 
     block->target = jumps ? block_at(s, last->target) : JSYM_NONE;
+    block->callee = last->flow == JSYM_CALLS ? block_at(s, last->target) : JSYM_NONE;
     block->first_case = last->flow == JSYM_JUMPS_INDIRECTLY ? last->target : JSYM_NONE;
     block->dispatches = s->marks[last->offset] & DISPATCHES && block->first_case == JSYM_NONE;
     block->next = JSYM_NONE;

@@ -25,11 +25,13 @@ struct jsym_block {
     uint32_t first, count; /* instructions */
     uint32_t next;         /* the block that it runs on into; after a call, past any padding */
     uint32_t target;       /* the block that it branches or jumps to */
+    uint32_t callee;       /* the block that it calls */
     uint32_t first_case;   /* of an indirect jump whose table is in the function */
     bool is_jumped_to, is_jumped_forward_to;
     bool is_run_into; /* from an instruction that surely goes on */
     bool is_entry;
     bool is_called; /* a subroutine inside the function */
+    bool is_helper; /* called, but it runs in its caller's frame */
     bool is_filler; /* padding: unless something leads to it, it never runs */
     bool is_data;
     bool dispatches; /* it jumps to a computed address, by a table that could not be read */

@@ -15,6 +15,7 @@ enum { MAX_ATTEMPTS = 2 * JSYM_MAX_LAYOUTS };
 /* Ways in, the likeliest first. */
 enum way {
     ENTERED, /* from outside, or by a call */
+    CALLEE,  /* as sure as its call */
     AFTER_CALL,
     CASE,
     AFTER_CALL_AT_LOOP, /* jumps lead there too, but only from further on */
@@ -54,6 +55,8 @@ struct search {
     struct jsym_buffer leads[WAYS], rejections;
     size_t taken[WAYS];
     bool has_more_layouts;
+    unsigned helper_depth_count;
+    int32_t helper_depths[JSYM_MAX_LAYOUTS]; /* at their starts, and so at their returns */
     uint32_t latest_jump; /* a block: it is run once, however many cases it has */
     struct jsym_state after_jump;
 
@@ -109,6 +112,14 @@ static void reach(void *context, uint32_t block, const struct jsym_state *state)
     }
 }
 
+static bool is_helper_depth(const struct search *s, int32_t depth)
+{
+    for (unsigned i = 0; i < s->helper_depth_count; i++)
+        if (s->helper_depths[i] == depth)
+            return true;
+    return false;
+}
+
 static void explore(struct search *s, struct region *region, uint32_t number)
 {
     const struct jsym_analysis *a = s->a;
@@ -127,7 +138,9 @@ static void explore(struct search *s, struct region *region, uint32_t number)
         s->misfits = true;
     if (flow >= JSYM_CALLS && flow != JSYM_RETURNS)
         return;
-    if (flow == JSYM_RETURNS) {
+    if (flow == JSYM_RETURNS && is_helper_depth(s, jsym_depth(a->machine, &state))) {
+        region->is_proven = true;
+    } else if (flow == JSYM_RETURNS) {
         enum jsym_fit fit = jsym_fit_for_leaving(a->machine, &state);
         s->misfits |= misfits(s, fit);
         region->is_proven |= fit == JSYM_FITS;
@@ -152,6 +165,7 @@ static void add_leads(struct search *s, uint32_t number)
     struct jsym_graph *graph = &s->a->graph;
     struct jsym_block *block = &graph->blocks[number];
 
+    add_lead(s, CALLEE, number, &block->callee);
     for (uint32_t i = block->first_case; i != JSYM_NONE; i = graph->cases[i].next)
         add_lead(s, CASE, number, &graph->cases[i].target);
     if (block->next != JSYM_NONE && jsym_last_of(graph, block)->flow >= JSYM_CALLS) {
@@ -202,6 +216,24 @@ static bool try_region(struct search *s, enum way way, uint32_t parent, uint32_t
     return true;
 }
 
+/* The edge stays whatever comes of it, so that calls at different depths make a gap. */
+static void try_callee(struct search *s, struct lead lead)
+{
+    const struct jsym_analysis *a = s->a;
+    uint32_t callee = *lead.edge;
+    struct jsym_state state;
+
+    if (a->verdicts[callee].region != JSYM_NONE)
+        return;
+    jsym_run_block(a, lead.from, &state);
+    jsym_enter_callee(a, callee, &state);
+    int32_t depth = jsym_depth(a->machine, &state);
+    if (a->graph.blocks[callee].is_helper && depth != JSYM_NO_DEPTH && !is_helper_depth(s, depth) &&
+        s->helper_depth_count < JSYM_MAX_LAYOUTS)
+        s->helper_depths[s->helper_depth_count++] = depth;
+    try_region(s, CALLEE, a->verdicts[lead.from].region, callee, &state);
+}
+
 static void try_lead(struct search *s, enum way way, struct lead lead)
 {
     const struct jsym_analysis *a = s->a;
@@ -224,7 +256,11 @@ static void try_leads(struct search *s)
         if (s->taken[way] == JSYM_ITEM_COUNT(s->leads[way], struct lead)) {
             way++;
         } else {
-            try_lead(s, way, ((struct lead *)s->leads[way].bytes)[s->taken[way]++]);
+            struct lead lead = ((struct lead *)s->leads[way].bytes)[s->taken[way]++];
+            if (way == CALLEE)
+                try_callee(s, lead);
+            else
+                try_lead(s, way, lead);
             way = 0;
         }
     }
@@ -342,6 +378,8 @@ static bool needs_proof(const struct search *s, const struct region *region)
     bool may_be_pad = is_unseen && starts_inside_a_frame(a, &a->graph.blocks[region->start]);
     bool has_way_in = !is_unseen;
 
+    if (region->way == CALLEE)
+        return false;
     if (is_unseen && (s->has_more_layouts || a->graph.has_data))
         return true;
     for (const struct jsym_layout *layout = a->layouts; layout < a->layouts + a->layout_count;
@@ -394,7 +432,9 @@ static void spread_proof(const struct search *s)
         uint32_t member = s->regions[pending].first_member;
         pending = s->regions[pending].next_proven;
         for (; member != JSYM_NONE; member = s->regions[member].next_member) {
-            uint32_t parent = s->regions[member].parent;
+            /* A callee returns with whatever frame it was given, so it proves nothing of that. */
+            uint32_t parent =
+                s->regions[member].way == CALLEE ? JSYM_NONE : s->regions[member].parent;
             struct region *group = parent == JSYM_NONE ? NULL : group_of(s, parent);
             if (group && !group->is_proven) {
                 group->is_proven = true;

@@ -63,6 +63,13 @@ void jsym_entry_state(const struct jsym_machine *machine, struct jsym_state *sta
     }
 }
 
+int32_t jsym_depth(const struct jsym_machine *machine, const struct jsym_state *state)
+{
+    int32_t top = state->of[machine->stack_pointer].value;
+
+    return kind_of(top) == STACK ? -number_of(top) : JSYM_NO_DEPTH;
+}
+
 /* Instructions --------------------------------------------------------------------------------- */
 
 /* Forgets the slots that have a byte in [from, to). */

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define JSYM_NO_SLOT INT32_MIN
+#define JSYM_NO_DEPTH INT32_MIN
 
 /* Only the machine's own registers are valid, and only they are stored for each block. */
 struct jsym_state {
@@ -66,6 +67,9 @@ static inline bool jsym_same_cfa(struct jsym_cfa a, struct jsym_cfa b)
 
 void jsym_entry_state(const struct jsym_machine *machine, struct jsym_state *state);
 void jsym_blank_state(const struct jsym_machine *machine, struct jsym_state *state);
+
+/* How far the stack pointer is below the CFA, or JSYM_NO_DEPTH. */
+int32_t jsym_depth(const struct jsym_machine *machine, const struct jsym_state *state);
 
 /* From the state before the instruction to that after it; after a call, that is once it returns. */
 void jsym_execute(const struct jsym_machine *machine, struct jsym_state *state,
