@@ -20,7 +20,10 @@
 #define TIME_TARGET 3.0
 
 enum { ROUNDS = 3 };
-enum outcome { UNKNOWN, IDENTICAL, EQUIVALENT, WRONG, NOT_COMPARABLE, OUTCOMES };
+enum outcome { UNKNOWN, LACKS_REGISTER, IDENTICAL, EQUIVALENT, WRONG, NOT_COMPARABLE, OUTCOMES };
+
+static const char *const listed_as[OUTCOMES] = {
+    [UNKNOWN] = "unknown", [LACKS_REGISTER] = "lost", [WRONG] = "wrong"};
 
 static const char *const default_libraries[] = {
     "/usr/lib/x86_64-linux-gnu/libc.so.6", "/usr/lib/x86_64-linux-gnu/libstdc++.so.6",
@@ -100,7 +103,7 @@ static void judge_point(void *context, const struct jsym_point *point)
         return;
     for (uint64_t set = machine->preserved; set;)
         if (point->row->homes[jsym_take_register(&set)].kind == JSYM_LOST)
-            outcome = UNKNOWN;
+            outcome = LACKS_REGISTER;
     if (same_rows(machine, point->row, &s->expected))
         outcome = IDENTICAL;
     else if (jsym_first_fault(machine, point->state, &s->expected) != JSYM_NO_REGISTER)
@@ -124,11 +127,11 @@ static void survey_function(struct survey *s)
         enum outcome outcome = s->is_comparable ? s->outcomes[offset] : NOT_COMPARABLE;
         s->counts[outcome]++;
         s->wrong_without_rules += outcome == WRONG && has_no_rules;
-        if (s->is_verbose && (outcome == WRONG || outcome == UNKNOWN)) {
+        if (s->is_verbose && listed_as[outcome]) {
             char text[96];
             s->corpus.machine->print(s->decoder, &s->code, offset, text, sizeof text);
-            printf("%s %" PRIx64 " %" PRIx64 " %s\n", outcome == WRONG ? "wrong" : "unknown",
-                   s->code.address, s->code.address + offset, text);
+            printf("%s %" PRIx64 " %" PRIx64 " %s\n", listed_as[outcome], s->code.address,
+                   s->code.address + offset, text);
         }
     }
     free(s->outcomes);
@@ -229,7 +232,8 @@ static void time_library(const struct survey *s, size_t instructions)
 static size_t report(const struct survey *s, const char *path)
 {
     const size_t *counts = s->counts;
-    size_t total = counts[IDENTICAL] + counts[EQUIVALENT] + counts[WRONG] + counts[UNKNOWN];
+    size_t unknown = counts[UNKNOWN] + counts[LACKS_REGISTER];
+    size_t total = counts[IDENTICAL] + counts[EQUIVALENT] + counts[WRONG] + unknown;
     double percent = 100.0 / (double)total;
     double right = (double)(counts[IDENTICAL] + counts[EQUIVALENT]) * percent;
     double wrong = (double)counts[WRONG] * percent;
@@ -246,7 +250,9 @@ static size_t report(const struct survey *s, const char *path)
         printf(
             "    %zu of them in functions that build a frame, but whose own entry has no rules\n",
             s->wrong_without_rules);
-    printf("  unknown %.3f%%\n", (double)counts[UNKNOWN] * percent);
+    printf("  unknown %.3f%%: gaps %.3f%%, and a lost callee-saved register %.3f%%\n",
+           (double)unknown * percent, (double)counts[UNKNOWN] * percent,
+           (double)counts[LACKS_REGISTER] * percent);
     return total + counts[NOT_COMPARABLE];
 }
 

@@ -12,14 +12,17 @@
 
 #include <jitsym/infer.h>
 
-enum { JSYM_MAX_LAYOUTS = 8, JSYM_NO_LAYOUT = UINT8_MAX };
+enum { JSYM_MAX_LAYOUTS = 12, JSYM_NO_LAYOUT = UINT8_MAX };
 
-/* The frame at some calls or indirect jumps. Code that nothing is seen to lead to starts with one
- * of these, if it is a landing pad or a case of a table outside the function. */
+/* The frame at some calls, indirect jumps or jumps out. Code that nothing is seen to lead to starts
+ * with one of these, if it is a landing pad, a case of a table outside the function, or where a
+ * cold part comes back. */
 struct jsym_layout {
     struct jsym_state state;
     bool is_of_calls;
-    bool dispatches; /* one of its jumps is no tail call, and its targets are unknown */
+    bool has_arguments; /* each of the calls has pushed some, which its landing pad will not see */
+    bool dispatches;    /* one of its jumps is no tail call, and its targets are unknown */
+    bool is_exported;   /* one of its jumps takes the frame to code outside, which may jump back */
 };
 
 struct jsym_verdict {

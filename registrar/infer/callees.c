@@ -60,19 +60,18 @@ static bool needs_callers_frame(const struct jsym_analysis *a, const struct jsym
     const struct jsym_machine *machine = a->machine;
     const struct jsym_instruction *last = jsym_last_of(&a->graph, block);
     int32_t depth = jsym_depth(machine, state);
-    struct jsym_row row, entry;
+    struct jsym_row row;
 
     if (depth == JSYM_NO_DEPTH)
         return false;
     jsym_row_of(machine, state, &row);
-    jsym_entry_row(machine, &entry);
     struct jsym_home home = row.homes[machine->return_column];
     if (depth < 0 || home.kind == JSYM_LOST)
         return true;
     if (last->flow == JSYM_RETURNS)
         return depth < machine->pushed_by_call;
     if (last->flow == JSYM_JUMPS_INDIRECTLY)
-        return !depth && !jsym_same_home(home, entry.homes[machine->return_column]) &&
+        return !depth && home.kind != JSYM_UNCHANGED &&
                !jsym_same_home(home, (struct jsym_home){JSYM_IN_REGISTER, last->through});
     /* Debuggers cannot tell apart two frames of one function that have the same CFA. */
     return !depth && block->callee != JSYM_NONE;

@@ -41,8 +41,10 @@ struct region {
     uint32_t group;  /* towards the one that stands for all that join each other */
     uint32_t first_member, next_member, next_proven; /* lists, for spread_proof */
     uint8_t way;
-    bool is_assumed; /* its frame goes back to a layout, not to the entry */
-    bool is_proven;  /* valid for the one that stands for the group */
+    bool is_assumed;  /* its frame goes back to a layout, not to the entry */
+    bool is_proven;   /* valid for the one that stands for the group */
+    bool needs_frame; /* likewise: it does what no function could at its entry */
+    bool has_pad;     /* likewise: a landing pad leads into it */
     bool is_contradicted, is_dropped;
 };
 
@@ -54,7 +56,7 @@ struct search {
     uint32_t surveyed; /* of those, for their layouts */
     struct jsym_buffer leads[WAYS], rejections;
     size_t taken[WAYS];
-    bool has_more_layouts;
+    bool has_more_layouts, has_pads, has_exports;
     unsigned helper_depth_count;
     int32_t helper_depths[JSYM_MAX_LAYOUTS]; /* at their starts, and so at their returns */
     uint32_t latest_jump; /* a block: it is run once, however many cases it has */
@@ -78,6 +80,8 @@ static void unite(const struct search *s, uint32_t older, uint32_t newer)
     struct region *kept = group_of(s, older), *merged = group_of(s, newer);
 
     kept->is_proven |= merged->is_proven;
+    kept->needs_frame |= merged->needs_frame;
+    kept->has_pad |= merged->has_pad;
     merged->group = kept->group;
 }
 
@@ -120,6 +124,27 @@ static bool is_helper_depth(const struct search *s, int32_t depth)
     return false;
 }
 
+/* With no frame of its own, it overwrites a callee-saved register or makes a call. */
+static bool needs_frame(const struct jsym_analysis *a, uint32_t start,
+                        const struct jsym_block *block, const struct jsym_state *at_end)
+{
+    const struct jsym_instruction *is = &a->graph.instructions[block->first];
+    int32_t depth = jsym_depth(a->machine, at_end);
+    uint64_t written = 0;
+
+    if (depth == JSYM_NO_DEPTH || depth != jsym_depth(a->machine, jsym_state_of(a, start)))
+        return false;
+    for (uint32_t left = block->count; left--; is++) {
+        written |= is->clobbers;
+        for (const struct jsym_effect *effect = is->effects;
+             effect < is->effects + is->effect_count; effect++)
+            if (effect->kind != JSYM_STORE && effect->reg != JSYM_NO_REGISTER)
+                written |= JSYM_BIT(effect->reg);
+    }
+    return !(written & JSYM_BIT(a->machine->stack_pointer)) &&
+           (written & a->machine->preserved || jsym_last_of(&a->graph, block)->flow == JSYM_CALLS);
+}
+
 static void explore(struct search *s, struct region *region, uint32_t number)
 {
     const struct jsym_analysis *a = s->a;
@@ -132,6 +157,8 @@ static void explore(struct search *s, struct region *region, uint32_t number)
     if (flow >= JSYM_CALLS && flow != JSYM_RETURNS && !region->is_assumed)
         return;
     jsym_run_block(a, number, &state);
+    if (region->way == UNSEEN && !region->needs_frame)
+        region->needs_frame = needs_frame(a, region->start, block, &state);
     /* To overwrite a register that the layout has not saved shows that it is the wrong layout. */
     if (region->is_assumed && jsym_unsaved(a->machine, &state) &
                                   ~jsym_unsaved(a->machine, jsym_state_of(a, region->start)))
@@ -193,6 +220,7 @@ static bool try_region(struct search *s, enum way way, uint32_t parent, uint32_t
                               .way = way,
                               .is_proven = way == ENTERED};
     region->is_assumed = way == UNSEEN || (parent != JSYM_NONE && s->regions[parent].is_assumed);
+    region->is_assumed &= way != CALLEE || a->graph.blocks[start].is_helper;
     s->joined.length = 0;
     s->is_strict = way >= AFTER_CALL_AT_LOOP || region->is_assumed;
     s->misfits = s->is_garbage = false;
@@ -275,20 +303,57 @@ static bool have_same_layout(const struct jsym_analysis *a, const struct jsym_st
     return fit == JSYM_FITS || fit == JSYM_FITS_BY_FRAME_POINTER;
 }
 
+/* The effect on the stack pointer, or NULL. */
+static const struct jsym_effect *stack_effect(const struct jsym_analysis *a,
+                                              const struct jsym_instruction *is)
+{
+    for (unsigned i = 0; i < is->effect_count; i++)
+        if (is->effects[i].kind != JSYM_STORE && is->effects[i].reg == a->machine->stack_pointer)
+            return &is->effects[i];
+    return NULL;
+}
+
+/* Whether the block's call comes after a push, and is followed by dropping what was pushed. */
+static bool pushes_arguments(const struct jsym_analysis *a, const struct jsym_block *block)
+{
+    const struct jsym_instruction *first = &a->graph.instructions[block->first];
+    const struct jsym_instruction *is = jsym_last_of(&a->graph, block);
+
+    while (is > first && !stack_effect(a, is))
+        is--;
+    if (!a->machine->pushed_by_call || !stack_effect(a, is) || is->effects[0].kind != JSYM_STORE ||
+        block->next == JSYM_NONE)
+        return false;
+    const struct jsym_block *next = &a->graph.blocks[block->next];
+    for (is = &a->graph.instructions[next->first]; is <= jsym_last_of(&a->graph, next); is++)
+        if (stack_effect(a, is))
+            return is->effect_count == 1 && is->effects[0].kind == JSYM_COPY &&
+                   is->effects[0].value > 0;
+    return false;
+}
+
 static void note_layout(struct search *s, uint32_t number)
 {
     struct jsym_analysis *a = s->a;
     const struct jsym_block *block = &a->graph.blocks[number];
     enum jsym_flow flow = jsym_last_of(&a->graph, block)->flow;
     struct jsym_layout found, *layout = a->layouts;
+    bool jumps_out = (flow == JSYM_BRANCHES || flow == JSYM_JUMPS) && block->target == JSYM_NONE;
 
-    if (flow != JSYM_CALLS && flow != JSYM_JUMPS_INDIRECTLY)
+    if (flow != JSYM_CALLS && flow != JSYM_JUMPS_INDIRECTLY && !jumps_out)
         return;
     jsym_run_block(a, number, &found.state);
+    /* A JIT that names its entries has named those that other code jumps back to. */
+    if (jumps_out && (a->entries.are_stated ||
+                      jsym_fit_for_leaving(a->machine, &found.state) != JSYM_DEPTHS_DIFFER))
+        return;
+    found.is_exported = jumps_out;
+    s->has_exports |= jumps_out;
     jsym_keep_layout(a->machine, &found.state);
     found.is_of_calls = flow == JSYM_CALLS;
+    found.has_arguments = found.is_of_calls && pushes_arguments(a, block);
     found.dispatches =
-        !found.is_of_calls && block->first_case == JSYM_NONE &&
+        flow == JSYM_JUMPS_INDIRECTLY && block->first_case == JSYM_NONE &&
         (block->dispatches || jsym_fit_for_leaving(a->machine, &found.state) != JSYM_FITS);
 
     while (layout < a->layouts + a->layout_count &&
@@ -303,6 +368,8 @@ static void note_layout(struct search *s, uint32_t number)
         a->layouts[a->layout_count++] = found;
     jsym_meet(a->machine, &layout->state, &found.state);
     layout->dispatches |= found.dispatches;
+    layout->has_arguments &= found.has_arguments;
+    layout->is_exported |= found.is_exported;
     a->verdicts[number].ends_with = (uint8_t)(layout - a->layouts);
 }
 
@@ -319,6 +386,9 @@ static bool starts_inside_a_frame(const struct jsym_analysis *a, const struct js
     const struct jsym_instruction *first = &a->graph.instructions[block->first];
 
     first += first->is_marker && block->count > 1;
+    if (first->effect_count == 1 && first->effects[0].kind == JSYM_STORE)
+        return first->effects[0].reg != JSYM_NO_REGISTER &&
+               a->machine->exception_only & JSYM_BIT(first->effects[0].reg);
     return first->effect_count == 1 && first->effects[0].kind == JSYM_COPY &&
            (a->machine->preserved & JSYM_BIT(first->effects[0].reg) ||
             a->machine->exception_only & JSYM_BIT(first->effects[0].base));
@@ -328,21 +398,34 @@ static bool try_layout(struct search *s, uint32_t block, unsigned layout)
 {
     if (!try_region(s, UNSEEN, JSYM_NONE, block, &s->a->layouts[layout].state))
         return false;
+    if (starts_inside_a_frame(s->a, &s->a->graph.blocks[block]))
+        s->has_pads = group_of(s, s->region_count - 1)->has_pad = true;
     s->a->verdicts[block].starts_with = (uint8_t)layout;
     try_leads(s);
     return true;
 }
 
-static void try_unseen(struct search *s, uint32_t block, unsigned nearest_dispatch)
+enum rank { USUAL, WITH_ARGUMENTS, OF_TAIL_CALLS, RANKS };
+
+static enum rank rank_of(const struct jsym_layout *layout)
+{
+    if (layout->is_of_calls)
+        return layout->has_arguments ? WITH_ARGUMENTS : USUAL;
+    return layout->dispatches || layout->is_exported ? USUAL : OF_TAIL_CALLS;
+}
+
+static void try_unseen(struct search *s, uint32_t block, unsigned likeliest)
 {
     const struct jsym_analysis *a = s->a;
 
-    if (nearest_dispatch != JSYM_NO_LAYOUT && try_layout(s, block, nearest_dispatch))
+    if (likeliest != JSYM_NO_LAYOUT && try_layout(s, block, likeliest))
         return;
     /* The latest first: it has mostly saved more, and too much shows sooner than too little. */
-    for (unsigned layout = a->layout_count; layout--;)
-        if (layout != nearest_dispatch && try_layout(s, block, layout))
-            return;
+    for (enum rank rank = USUAL; rank < RANKS; rank++)
+        for (unsigned layout = a->layout_count; layout--;)
+            if (layout != likeliest && rank_of(&a->layouts[layout]) == rank &&
+                try_layout(s, block, layout))
+                return;
 }
 
 /* Blocks that other unseen code jumps to wait for the second round, to be reached from there. */
@@ -350,7 +433,7 @@ static void try_all_unseen(struct search *s, bool jumped_to)
 {
     const struct jsym_analysis *a = s->a;
     uint32_t passed = 0;
-    unsigned nearest_dispatch = JSYM_NO_LAYOUT;
+    unsigned nearest_dispatch = JSYM_NO_LAYOUT, nearest_export = JSYM_NO_LAYOUT;
 
     for (uint32_t number = 0; number < a->graph.block_count; number++) {
         const struct jsym_block *block = &a->graph.blocks[number];
@@ -362,12 +445,29 @@ static void try_all_unseen(struct search *s, bool jumped_to)
             unsigned layout = a->verdicts[passed].ends_with;
             if (layout != JSYM_NO_LAYOUT && a->layouts[layout].dispatches)
                 nearest_dispatch = layout;
+            else if (layout != JSYM_NO_LAYOUT && a->layouts[layout].is_exported)
+                nearest_export = layout;
         }
-        try_unseen(s, number, nearest_dispatch);
+        try_unseen(s, number,
+                   nearest_dispatch != JSYM_NO_LAYOUT ? nearest_dispatch : nearest_export);
     }
 }
 
 /* Judgement ------------------------------------------------------------------------------------ */
+
+/* Whether `layout` is only the one that a block was given, with arguments on top. */
+static bool adds_arguments(const struct jsym_analysis *a, const struct jsym_layout *layout,
+                           uint32_t block)
+{
+    const struct jsym_layout *given = &a->layouts[a->verdicts[block].starts_with];
+    struct jsym_state popped = layout->state;
+    unsigned top = a->machine->stack_pointer;
+
+    popped.of[top] = given->state.of[top];
+    return layout->has_arguments && !given->has_arguments &&
+           jsym_depth(a->machine, &layout->state) > jsym_depth(a->machine, &given->state) &&
+           jsym_fit(a->machine, &popped, &given->state) == JSYM_FITS;
+}
 
 /* Without proof, a region stands only if no other way in would give it another frame. */
 static bool needs_proof(const struct search *s, const struct region *region)
@@ -375,7 +475,10 @@ static bool needs_proof(const struct search *s, const struct region *region)
     const struct jsym_analysis *a = s->a;
     const struct jsym_state *state = jsym_state_of(a, region->start);
     bool is_unseen = region->way == UNSEEN;
-    bool may_be_pad = is_unseen && starts_inside_a_frame(a, &a->graph.blocks[region->start]);
+    const struct region *group = group_of(s, region->group);
+    bool may_come_back = is_unseen && group->needs_frame;
+    bool may_be_pad =
+        is_unseen && (group->has_pad || (group->needs_frame && s->has_pads && !s->has_exports));
     bool has_way_in = !is_unseen;
 
     if (region->way == CALLEE)
@@ -384,7 +487,10 @@ static bool needs_proof(const struct search *s, const struct region *region)
         return true;
     for (const struct jsym_layout *layout = a->layouts; layout < a->layouts + a->layout_count;
          layout++) {
-        if (!layout->dispatches && !(layout->is_of_calls && may_be_pad))
+        if (!layout->dispatches && !(layout->is_of_calls && may_be_pad) &&
+            !(layout->is_exported && may_come_back))
+            continue;
+        if (is_unseen && adds_arguments(a, layout, region->start))
             continue;
         if (is_unseen ? !have_same_layout(a, &layout->state, state)
                       : jsym_fit(a->machine, &layout->state, state) == JSYM_DEPTHS_DIFFER)
