@@ -216,12 +216,14 @@ static void entries_that_contradict_each_other_make_a_gap(void **state)
 
 static void each_allocation_may_fail(void **state)
 {
+    static const uint8_t code[] = {0xe8, 1, 0, 0, 0, 0xc3, 0xc3}; /* it calls its last byte */
+
     (void)state;
     for (size_t failing = 1;; failing++) {
         jitsym_builder *b = jitsym_begin("f");
         allocations = 0;
         failing_allocation = failing;
-        jitsym_infer_unwind_from(b, framed, sizeof framed, (uint32_t[]){0}, 1, NULL, NULL);
+        jitsym_infer_unwind_from(b, code, sizeof code, (uint32_t[]){0}, 1, NULL, NULL);
         failing_allocation = 0;
         bool failed = allocations >= failing;
         assert_int_equal(jitsym_commit(b, framed, sizeof framed),

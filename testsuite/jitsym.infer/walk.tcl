@@ -38,8 +38,9 @@ proc walk {{limit 1000}} {
 }
 
 # Runs a fixture that has the globals code_start and code_end up to the first instruction of that code.
-proc run_to_code {program args} {
-    debug $program {*}$args
+proc run_to_code {program {arguments ""}} {
+    debug $program
+    gdb "set args $arguments"
     gdb "break checkpoint"
     gdb run
     gdb {set $start = code_start}
