@@ -247,9 +247,9 @@ static size_t report(const struct survey *s, const char *path)
     printf("  wrong %.4f%%, %zu instructions (target: at most %.2f%%: %s)\n", wrong, counts[WRONG],
            WRONG_TARGET, wrong <= WRONG_TARGET ? "met" : "missed");
     if (s->wrong_without_rules)
-        printf(
-            "    %zu of them in functions that build a frame, but whose own entry has no rules\n",
-            s->wrong_without_rules);
+        printf("    %zu of them in functions that build a frame, but whose own entry has no rules; "
+               "the rest are %.4f%%\n",
+               s->wrong_without_rules, (double)(counts[WRONG] - s->wrong_without_rules) * percent);
     printf("  unknown %.3f%%: gaps %.3f%%, and a lost callee-saved register %.3f%%\n",
            (double)unknown * percent, (double)counts[UNKNOWN] * percent,
            (double)counts[LACKS_REGISTER] * percent);

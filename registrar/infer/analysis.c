@@ -65,8 +65,10 @@ static void flow_into(void *context, uint32_t block, const struct jsym_state *st
     else if (!jsym_meet(a->machine, jsym_state_of(a, block), state))
         return;
     verdict->has_state = true;
-    if (!verdict->is_queued)
-        a->queue[((uint64_t)work->head + work->count++) % a->graph.block_count] = block;
+    if (!verdict->is_queued) {
+        uint32_t tail = work->head + work->count++, size = a->graph.block_count;
+        a->queue[tail < size ? tail : tail - size] = block;
+    }
     verdict->is_queued = true;
 }
 

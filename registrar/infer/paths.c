@@ -56,7 +56,7 @@ struct search {
     uint32_t surveyed; /* of those, for their layouts */
     struct jsym_buffer leads[WAYS], rejections;
     size_t taken[WAYS];
-    bool has_more_layouts, has_pads, has_exports;
+    bool has_more_layouts, has_pads, has_exports, has_dispatches;
     unsigned helper_depth_count;
     int32_t helper_depths[JSYM_MAX_LAYOUTS]; /* at their starts, and so at their returns */
     uint32_t latest_jump; /* a block: it is run once, however many cases it has */
@@ -368,6 +368,7 @@ static void note_layout(struct search *s, uint32_t number)
         a->layouts[a->layout_count++] = found;
     jsym_meet(a->machine, &layout->state, &found.state);
     layout->dispatches |= found.dispatches;
+    s->has_dispatches |= found.dispatches;
     layout->has_arguments &= found.has_arguments;
     layout->is_exported |= found.is_exported;
     a->verdicts[number].ends_with = (uint8_t)(layout - a->layouts);
@@ -476,9 +477,12 @@ static bool needs_proof(const struct search *s, const struct region *region)
     const struct jsym_state *state = jsym_state_of(a, region->start);
     bool is_unseen = region->way == UNSEEN;
     const struct region *group = group_of(s, region->group);
-    bool may_come_back = is_unseen && group->needs_frame;
-    bool may_be_pad =
-        is_unseen && (group->has_pad || (group->needs_frame && s->has_pads && !s->has_exports));
+    /* Signs in the code that it joins count only where no table would explain it. */
+    bool needs_signs = is_unseen && !s->has_dispatches;
+    bool may_come_back = needs_signs && group->needs_frame;
+    bool may_be_pad = (is_unseen && starts_inside_a_frame(a, &a->graph.blocks[region->start])) ||
+                      (needs_signs && group->has_pad) ||
+                      (may_come_back && s->has_pads && !s->has_exports);
     bool has_way_in = !is_unseen;
 
     if (region->way == CALLEE)
