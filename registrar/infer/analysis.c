@@ -193,7 +193,8 @@ bool jsym_analyse(struct jsym_analysis *a, const struct jsym_machine *machine,
     a->states = malloc(count * jsym_state_size(machine));
     a->verdicts = malloc(count * sizeof *a->verdicts);
     a->queue = malloc(count * sizeof *a->queue);
-    if (!a->states || !a->verdicts || !a->queue || !jsym_classify_callees(a) || !jsym_find_paths(a))
+    if (!a->states || !a->verdicts || !a->queue || !jsym_find_survivors(a) ||
+        !jsym_classify_callees(a) || !jsym_find_paths(a))
         return false;
     solve(a);
     drop_overlaps(a);
@@ -235,6 +236,21 @@ static void visit_state(struct walk *w, struct jsym_point point)
     w->visit(w->context, &point);
 }
 
+/* No rule may use a scratch register here, even one that the callee will give back. */
+static void visit_inside_call(struct walk *w, const struct jsym_instruction *call)
+{
+    struct jsym_point point = {.offset = call->offset + 1, .is_in_call = true};
+
+    if (!call->survivors) {
+        visit_state(w, point);
+        return;
+    }
+    struct jsym_state after = w->state;
+    jsym_execute(w->a->machine, &w->state, &(struct jsym_instruction){.clobbers = call->survivors});
+    visit_state(w, point);
+    w->state = after;
+}
+
 static void walk_block(struct walk *w, const struct jsym_block *block, bool is_filler)
 {
     const struct jsym_instruction *is = &w->a->graph.instructions[block->first];
@@ -243,7 +259,7 @@ static void walk_block(struct walk *w, const struct jsym_block *block, bool is_f
         visit_state(w, (struct jsym_point){.offset = is->offset, .is_filler = is_filler});
         jsym_execute(w->a->machine, &w->state, is);
         if (is->flow == JSYM_CALLS)
-            visit_state(w, (struct jsym_point){.offset = is->offset + 1, .is_in_call = true});
+            visit_inside_call(w, is);
     }
     w->done = block->end > w->done ? block->end : w->done;
 }

@@ -1,6 +1,7 @@
-/* The analysis of one function, in four steps that each take linear time:
+/* The analysis of one function, in five steps that each take linear time:
  *
  *   graph.c     decodes it into blocks;
+ *   survivors.c finds the scratch registers that carry the stack pointer across calls;
  *   callees.c   decides which code that the function itself calls has a frame of its own;
  *   paths.c     decides which of the edges that the code leaves in doubt are real;
  *   analysis.c  finds what holds on all the real paths, and walks the result. */
@@ -71,6 +72,9 @@ typedef void jsym_point_visitor(void *context, const struct jsym_point *point);
 void jsym_walk(const struct jsym_analysis *a, jsym_point_visitor *visit, void *context);
 
 /* Between the steps ---------------------------------------------------------------------------- */
+
+/* Sets each call's `survivors`. False if memory has run out. */
+bool jsym_find_survivors(struct jsym_analysis *a);
 
 /* Sets is_helper. False if memory has run out. */
 bool jsym_classify_callees(struct jsym_analysis *a);

@@ -37,7 +37,7 @@ struct search {
     struct jsym_buffer instructions, cases;
     struct jsym_buffer targets, returns, tables; /* still to be followed */
     struct jsym_origins origins;
-    bool is_sweeping, has_data;
+    bool is_sweeping, has_data, restores_stack;
 };
 
 static struct jsym_instruction *instruction_numbered(const struct search *s, uint32_t number)
@@ -103,6 +103,7 @@ static void note_references(struct search *s, const struct jsym_instruction *ins
 {
     for (unsigned i = 0; i < instruction->effect_count; i++) {
         const struct jsym_effect *effect = &instruction->effects[i];
+        s->restores_stack |= jsym_restores_stack(s->machine, effect);
         if (effect->kind == JSYM_ADDRESS) {
             mark(s, (uint32_t)effect->value, 1, LABELLED);
         } else if (effect->kind == JSYM_READ_DATA) {
@@ -320,6 +321,7 @@ bool jsym_build_graph(struct jsym_graph *graph, const struct jsym_machine *machi
     }
     *graph = (struct jsym_graph){.instructions = (struct jsym_instruction *)s.instructions.bytes,
                                  .cases = (struct jsym_case *)s.cases.bytes,
+                                 .restores_stack = s.restores_stack,
                                  .has_data = s.has_data};
     bool done = s.number_at && !s.instructions.failed && !s.cases.failed && !s.targets.failed &&
                 !s.returns.failed && !s.tables.failed && make_blocks(&s, graph);

@@ -47,7 +47,8 @@ struct jsym_graph {
     struct jsym_block *blocks; /* by offset */
     struct jsym_case *cases;
     uint32_t block_count;
-    bool has_data; /* so bytes that nothing leads to may well not be code */
+    bool restores_stack; /* from a scratch register */
+    bool has_data;       /* so bytes that nothing leads to may well not be code */
 };
 
 /* Returns false if memory has run out. Free the graph either way. */

@@ -59,7 +59,8 @@ enum jsym_condition { JSYM_IF_OTHER, JSYM_IF_EQUAL, JSYM_IF_UNEQUAL };
 struct jsym_instruction {
     uint64_t clobbers; /* registers that get unknown values, after the effects */
     uint32_t offset;
-    uint32_t target; /* of a direct branch, jump or call: an offset or JSYM_OUTSIDE */
+    uint32_t target;    /* of a direct branch, jump or call: an offset or JSYM_OUTSIDE */
+    uint32_t survivors; /* of a call: scratch registers that the callee is seen to leave alone */
     uint8_t length, flow, condition;
     uint8_t through; /* the register that holds an indirect jump's target */
     bool is_padding; /* of a kind that assemblers align code with */
@@ -76,6 +77,7 @@ struct jsym_machine {
     uint8_t pushed_by_call; /* bytes; if none, the return address comes in its column's register */
     uint64_t general;       /* one bit for each register, as in the next */
     uint64_t preserved;     /* what the caller gets back: callee-saved, and the return column */
+    uint64_t results;       /* where a callee returns integers */
     /* Where a landing pad gets the exception, if no argument comes there. */
     uint64_t exception_only;
 
@@ -128,6 +130,20 @@ static inline struct jsym_effect *jsym_add_effect(struct jsym_instruction *instr
                                    /* Saturated, it is too large to be tracked. */
                                    .value = value == (int32_t)value ? (int32_t)value : INT32_MAX};
     return effect;
+}
+
+static inline bool jsym_writes_register(const struct jsym_effect *effect)
+{
+    return effect->kind != JSYM_STORE && effect->reg != JSYM_NO_REGISTER;
+}
+
+/* Whether it sets the stack pointer from a scratch register that holds no callee's result. */
+static inline bool jsym_restores_stack(const struct jsym_machine *machine,
+                                       const struct jsym_effect *effect)
+{
+    return effect->kind == JSYM_COPY && effect->reg == machine->stack_pointer &&
+           effect->base != effect->reg &&
+           machine->general & ~machine->preserved & ~machine->results & JSYM_BIT(effect->base);
 }
 
 /* Takes the lowest register out of a set that is not empty. */

@@ -5,7 +5,7 @@
  * up to the next calls. A region is rejected if it returns, or joins older code, with the wrong
  * frame. It is *proven* if it does so with the right one, or leads to a region that is proven. The
  * likeliest hypotheses go first, and a block is tried only a bounded number of times. */
-#include "registrar/infer/analysis.h"
+#include "registrar/infer/signs.h"
 #include "registrar/support/buffer.h"
 
 #include <stdlib.h>
@@ -124,27 +124,6 @@ static bool is_helper_depth(const struct search *s, int32_t depth)
     return false;
 }
 
-/* With no frame of its own, it overwrites a callee-saved register or makes a call. */
-static bool needs_frame(const struct jsym_analysis *a, uint32_t start,
-                        const struct jsym_block *block, const struct jsym_state *at_end)
-{
-    const struct jsym_instruction *is = &a->graph.instructions[block->first];
-    int32_t depth = jsym_depth(a->machine, at_end);
-    uint64_t written = 0;
-
-    if (depth == JSYM_NO_DEPTH || depth != jsym_depth(a->machine, jsym_state_of(a, start)))
-        return false;
-    for (uint32_t left = block->count; left--; is++) {
-        written |= is->clobbers;
-        for (const struct jsym_effect *effect = is->effects;
-             effect < is->effects + is->effect_count; effect++)
-            if (effect->kind != JSYM_STORE && effect->reg != JSYM_NO_REGISTER)
-                written |= JSYM_BIT(effect->reg);
-    }
-    return !(written & JSYM_BIT(a->machine->stack_pointer)) &&
-           (written & a->machine->preserved || jsym_last_of(&a->graph, block)->flow == JSYM_CALLS);
-}
-
 static void explore(struct search *s, struct region *region, uint32_t number)
 {
     const struct jsym_analysis *a = s->a;
@@ -158,7 +137,7 @@ static void explore(struct search *s, struct region *region, uint32_t number)
         return;
     jsym_run_block(a, number, &state);
     if (region->way == UNSEEN && !region->needs_frame)
-        region->needs_frame = needs_frame(a, region->start, block, &state);
+        region->needs_frame = jsym_needs_frame(a, region->start, block, &state);
     /* To overwrite a register that the layout has not saved shows that it is the wrong layout. */
     if (region->is_assumed && jsym_unsaved(a->machine, &state) &
                                   ~jsym_unsaved(a->machine, jsym_state_of(a, region->start)))
@@ -303,35 +282,6 @@ static bool have_same_layout(const struct jsym_analysis *a, const struct jsym_st
     return fit == JSYM_FITS || fit == JSYM_FITS_BY_FRAME_POINTER;
 }
 
-/* The effect on the stack pointer, or NULL. */
-static const struct jsym_effect *stack_effect(const struct jsym_analysis *a,
-                                              const struct jsym_instruction *is)
-{
-    for (unsigned i = 0; i < is->effect_count; i++)
-        if (is->effects[i].kind != JSYM_STORE && is->effects[i].reg == a->machine->stack_pointer)
-            return &is->effects[i];
-    return NULL;
-}
-
-/* Whether the block's call comes after a push, and is followed by dropping what was pushed. */
-static bool pushes_arguments(const struct jsym_analysis *a, const struct jsym_block *block)
-{
-    const struct jsym_instruction *first = &a->graph.instructions[block->first];
-    const struct jsym_instruction *is = jsym_last_of(&a->graph, block);
-
-    while (is > first && !stack_effect(a, is))
-        is--;
-    if (!a->machine->pushed_by_call || !stack_effect(a, is) || is->effects[0].kind != JSYM_STORE ||
-        block->next == JSYM_NONE)
-        return false;
-    const struct jsym_block *next = &a->graph.blocks[block->next];
-    for (is = &a->graph.instructions[next->first]; is <= jsym_last_of(&a->graph, next); is++)
-        if (stack_effect(a, is))
-            return is->effect_count == 1 && is->effects[0].kind == JSYM_COPY &&
-                   is->effects[0].value > 0;
-    return false;
-}
-
 static void note_layout(struct search *s, uint32_t number)
 {
     struct jsym_analysis *a = s->a;
@@ -351,7 +301,7 @@ static void note_layout(struct search *s, uint32_t number)
     s->has_exports |= jumps_out;
     jsym_keep_layout(a->machine, &found.state);
     found.is_of_calls = flow == JSYM_CALLS;
-    found.has_arguments = found.is_of_calls && pushes_arguments(a, block);
+    found.has_arguments = found.is_of_calls && jsym_pushes_arguments(a, block);
     found.dispatches =
         flow == JSYM_JUMPS_INDIRECTLY && block->first_case == JSYM_NONE &&
         (block->dispatches || jsym_fit_for_leaving(a->machine, &found.state) != JSYM_FITS);
@@ -380,26 +330,11 @@ static void survey_layouts(struct search *s)
         note_layout(s, s->a->queue[s->surveyed++]);
 }
 
-/* A landing pad starts by putting the exception away. A function's entry could neither overwrite a
- * register that it has not saved nor take anything from one that carries no argument. */
-static bool starts_inside_a_frame(const struct jsym_analysis *a, const struct jsym_block *block)
-{
-    const struct jsym_instruction *first = &a->graph.instructions[block->first];
-
-    first += first->is_marker && block->count > 1;
-    if (first->effect_count == 1 && first->effects[0].kind == JSYM_STORE)
-        return first->effects[0].reg != JSYM_NO_REGISTER &&
-               a->machine->exception_only & JSYM_BIT(first->effects[0].reg);
-    return first->effect_count == 1 && first->effects[0].kind == JSYM_COPY &&
-           (a->machine->preserved & JSYM_BIT(first->effects[0].reg) ||
-            a->machine->exception_only & JSYM_BIT(first->effects[0].base));
-}
-
 static bool try_layout(struct search *s, uint32_t block, unsigned layout)
 {
     if (!try_region(s, UNSEEN, JSYM_NONE, block, &s->a->layouts[layout].state))
         return false;
-    if (starts_inside_a_frame(s->a, &s->a->graph.blocks[block]))
+    if (jsym_starts_as_pad(s->a, &s->a->graph.blocks[block]))
         s->has_pads = group_of(s, s->region_count - 1)->has_pad = true;
     s->a->verdicts[block].starts_with = (uint8_t)layout;
     try_leads(s);
@@ -456,20 +391,6 @@ static void try_all_unseen(struct search *s, bool jumped_to)
 
 /* Judgement ------------------------------------------------------------------------------------ */
 
-/* Whether `layout` is only the one that a block was given, with arguments on top. */
-static bool adds_arguments(const struct jsym_analysis *a, const struct jsym_layout *layout,
-                           uint32_t block)
-{
-    const struct jsym_layout *given = &a->layouts[a->verdicts[block].starts_with];
-    struct jsym_state popped = layout->state;
-    unsigned top = a->machine->stack_pointer;
-
-    popped.of[top] = given->state.of[top];
-    return layout->has_arguments && !given->has_arguments &&
-           jsym_depth(a->machine, &layout->state) > jsym_depth(a->machine, &given->state) &&
-           jsym_fit(a->machine, &popped, &given->state) == JSYM_FITS;
-}
-
 /* Without proof, a region stands only if no other way in would give it another frame. */
 static bool needs_proof(const struct search *s, const struct region *region)
 {
@@ -480,7 +401,7 @@ static bool needs_proof(const struct search *s, const struct region *region)
     /* Signs in the code that it joins count only where no table would explain it. */
     bool needs_signs = is_unseen && !s->has_dispatches;
     bool may_come_back = needs_signs && group->needs_frame;
-    bool may_be_pad = (is_unseen && starts_inside_a_frame(a, &a->graph.blocks[region->start])) ||
+    bool may_be_pad = (is_unseen && jsym_starts_as_pad(a, &a->graph.blocks[region->start])) ||
                       (needs_signs && group->has_pad) ||
                       (may_come_back && s->has_pads && !s->has_exports);
     bool has_way_in = !is_unseen;
@@ -494,7 +415,7 @@ static bool needs_proof(const struct search *s, const struct region *region)
         if (!layout->dispatches && !(layout->is_of_calls && may_be_pad) &&
             !(layout->is_exported && may_come_back))
             continue;
-        if (is_unseen && adds_arguments(a, layout, region->start))
+        if (is_unseen && jsym_adds_arguments(a, layout, region->start))
             continue;
         if (is_unseen ? !have_same_layout(a, &layout->state, state)
                       : jsym_fit(a->machine, &layout->state, state) == JSYM_DEPTHS_DIFFER)

@@ -228,7 +228,8 @@ void jsym_execute(const struct jsym_machine *machine, struct jsym_state *state,
     for (unsigned i = 0; i < instruction->effect_count; i++)
         apply(machine, state, &instruction->effects[i]);
     if (calls)
-        clobbers |= (machine->general & ~machine->preserved & ~JSYM_BIT(machine->stack_pointer)) |
+        clobbers |= (machine->general & ~machine->preserved & ~JSYM_BIT(machine->stack_pointer) &
+                     ~(uint64_t)instruction->survivors) |
                     JSYM_BIT(machine->return_column);
     if (state->spills.count)
         expire_spills(machine, state, clobbers, calls);

@@ -6,7 +6,17 @@
 #include <stdlib.h>
 
 /* SCRATCH holds a value on its way through one instruction. */
-enum { RAX = 0, RBX = 3, RBP = 6, RSP = 7, R12 = 12, RETURN_ADDRESS = 16, SCRATCH, REGISTER_COUNT };
+enum {
+    RAX = 0,
+    RDX = 1,
+    RBX = 3,
+    RBP = 6,
+    RSP = 7,
+    R12 = 12,
+    RETURN_ADDRESS = 16,
+    SCRATCH,
+    REGISTER_COUNT
+};
 enum { WORD = 8, NONE = JSYM_NO_REGISTER };
 
 struct decoded {
@@ -362,6 +372,7 @@ const struct jsym_machine jsym_infer_x86_64 = {
     .pushed_by_call = WORD,
     .general = JSYM_BIT(RETURN_ADDRESS) - 1,
     .preserved = JSYM_BIT(RBX) | JSYM_BIT(RBP) | (JSYM_BIT(RETURN_ADDRESS + 1) - JSYM_BIT(R12)),
+    .results = JSYM_BIT(RAX) | JSYM_BIT(RDX),
     .exception_only = JSYM_BIT(RAX),
     .open = open_decoder,
     .close = free,

@@ -216,7 +216,8 @@ static void entries_that_contradict_each_other_make_a_gap(void **state)
 
 static void each_allocation_may_fail(void **state)
 {
-    static const uint8_t code[] = {0xe8, 1, 0, 0, 0, 0xc3, 0xc3}; /* it calls its last byte */
+    /* call 1f; mov rsp, r11; 1: ret */
+    static const uint8_t code[] = {0xe8, 3, 0, 0, 0, 0x4c, 0x89, 0xdc, 0xc3};
 
     (void)state;
     for (size_t failing = 1;; failing++) {

@@ -4,7 +4,7 @@
 #include <jitsym/infer.h>
 #include <string.h>
 
-extern const uint8_t nested[], escaping[], realigned[], kernels_end[];
+extern const uint8_t nested[], escaping[], realigned[], scratch[], kernels_end[];
 __asm__(".intel_syntax noprefix\n"
         "nested: push rbx; mov ebx, 1; sub rsp, 16; call 1f; add rsp, 16; pop rbx; ret\n"
         "1: pop qword ptr [rsp+8]; call 2f; push qword ptr [rsp+8]; ret\n"
@@ -18,14 +18,17 @@ __asm__(".intel_syntax noprefix\n"
         "mov [rsp+8], rax; xor eax, eax; push rax; call 1f; pop rax; mov rsp, [rsp+8]\n"
         "pop rbx; ret\n"
         "1: ret\n"
+
+        "scratch: mov r11, rsp; and rsp, -64; call 1f; nop; mov rsp, r11; ret\n"
+        "1: ret\n"
         "kernels_end: .att_syntax");
 
 uint8_t *code_start, *code_end;
 
 int main(int argc, char **argv)
 {
-    static const char *const names[] = {"nested", "escaping", "realigned"};
-    const uint8_t *const starts[] = {nested, escaping, realigned, kernels_end};
+    static const char *const names[] = {"nested", "escaping", "realigned", "scratch"};
+    const uint8_t *const starts[] = {nested, escaping, realigned, scratch, kernels_end};
 
     for (size_t i = 0; argc == 2 && i < sizeof names / sizeof *names; i++) {
         if (strcmp(argv[1], names[i]) != 0)

@@ -1,0 +1,75 @@
+#include "registrar/infer/signs.h"
+
+bool jsym_starts_as_pad(const struct jsym_analysis *a, const struct jsym_block *block)
+{
+    const struct jsym_instruction *first = &a->graph.instructions[block->first];
+
+    first += first->is_marker && block->count > 1;
+    if (first->effect_count == 1 && first->effects[0].kind == JSYM_STORE)
+        return first->effects[0].reg != JSYM_NO_REGISTER &&
+               a->machine->exception_only & JSYM_BIT(first->effects[0].reg);
+    return first->effect_count == 1 && first->effects[0].kind == JSYM_COPY &&
+           (a->machine->preserved & JSYM_BIT(first->effects[0].reg) ||
+            a->machine->exception_only & JSYM_BIT(first->effects[0].base));
+}
+
+bool jsym_needs_frame(const struct jsym_analysis *a, uint32_t start, const struct jsym_block *block,
+                      const struct jsym_state *at_end)
+{
+    const struct jsym_instruction *is = &a->graph.instructions[block->first];
+    int32_t depth = jsym_depth(a->machine, at_end);
+    uint64_t written = 0;
+
+    if (depth == JSYM_NO_DEPTH || depth != jsym_depth(a->machine, jsym_state_of(a, start)))
+        return false;
+    for (uint32_t left = block->count; left--; is++) {
+        written |= is->clobbers;
+        for (const struct jsym_effect *effect = is->effects;
+             effect < is->effects + is->effect_count; effect++)
+            if (jsym_writes_register(effect))
+                written |= JSYM_BIT(effect->reg);
+    }
+    return !(written & JSYM_BIT(a->machine->stack_pointer)) &&
+           (written & a->machine->preserved || jsym_last_of(&a->graph, block)->flow == JSYM_CALLS);
+}
+
+/* The effect on the stack pointer, or NULL. */
+static const struct jsym_effect *stack_effect(const struct jsym_analysis *a,
+                                              const struct jsym_instruction *is)
+{
+    for (unsigned i = 0; i < is->effect_count; i++)
+        if (is->effects[i].kind != JSYM_STORE && is->effects[i].reg == a->machine->stack_pointer)
+            return &is->effects[i];
+    return NULL;
+}
+
+bool jsym_pushes_arguments(const struct jsym_analysis *a, const struct jsym_block *block)
+{
+    const struct jsym_instruction *first = &a->graph.instructions[block->first];
+    const struct jsym_instruction *is = jsym_last_of(&a->graph, block);
+
+    while (is > first && !stack_effect(a, is))
+        is--;
+    if (!a->machine->pushed_by_call || !stack_effect(a, is) || is->effects[0].kind != JSYM_STORE ||
+        block->next == JSYM_NONE)
+        return false;
+    const struct jsym_block *next = &a->graph.blocks[block->next];
+    for (is = &a->graph.instructions[next->first]; is <= jsym_last_of(&a->graph, next); is++)
+        if (stack_effect(a, is))
+            return is->effect_count == 1 && is->effects[0].kind == JSYM_COPY &&
+                   is->effects[0].value > 0;
+    return false;
+}
+
+bool jsym_adds_arguments(const struct jsym_analysis *a, const struct jsym_layout *layout,
+                         uint32_t block)
+{
+    const struct jsym_layout *given = &a->layouts[a->verdicts[block].starts_with];
+    struct jsym_state popped = layout->state;
+    unsigned top = a->machine->stack_pointer;
+
+    popped.of[top] = given->state.of[top];
+    return layout->has_arguments && !given->has_arguments &&
+           jsym_depth(a->machine, &layout->state) > jsym_depth(a->machine, &given->state) &&
+           jsym_fit(a->machine, &popped, &given->state) == JSYM_FITS;
+}

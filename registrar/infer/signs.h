@@ -1,0 +1,23 @@
+/* What instructions show of the frame that they run in, where no path is seen to lead to them. */
+#ifndef JSYM_INFER_SIGNS_H
+#define JSYM_INFER_SIGNS_H
+
+#include "registrar/infer/analysis.h"
+
+/* A landing pad starts by putting the exception away. A function's entry could neither overwrite a
+ * register that it has not saved nor take anything from one that carries no argument. */
+bool jsym_starts_as_pad(const struct jsym_analysis *a, const struct jsym_block *block);
+
+/* Whether a block overwrites a callee-saved register or makes a call, although nothing has been
+ * pushed since the block `start`. */
+bool jsym_needs_frame(const struct jsym_analysis *a, uint32_t start, const struct jsym_block *block,
+                      const struct jsym_state *at_end);
+
+/* Whether the block's call comes after a push, and is followed by dropping what was pushed. */
+bool jsym_pushes_arguments(const struct jsym_analysis *a, const struct jsym_block *block);
+
+/* Whether `layout` is only the one that a block was given, with arguments on top. */
+bool jsym_adds_arguments(const struct jsym_analysis *a, const struct jsym_layout *layout,
+                         uint32_t block);
+
+#endif
