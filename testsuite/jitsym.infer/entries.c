@@ -3,6 +3,7 @@
 #include "testsuite/lib/jit.h"
 
 #include <jitsym/infer.h>
+#include <jitsym/trace.h>
 #include <string.h>
 
 extern const uint8_t head[], resume[], trace[], side_entry[], trace_end[];
@@ -13,12 +14,13 @@ __asm__(".intel_syntax noprefix\n"
         "side_entry: push rax; leave; pop rbx; ret\n"
         "trace_end: .att_syntax");
 
+enum { SHORT_JUMP = 2 };
+
 uint8_t *code_start, *code_end;
 
-static void state_frames(jitsym_builder *b, const uint32_t *entries)
+static void state_frames(jitsym_builder *b, const uint32_t *entries, const void *first_jump)
 {
-    jitsym_cfa(b, entries[0], JITSYM_X86_64_RSP, 32);
-    jitsym_saved(b, entries[0], JITSYM_X86_64_RBX, -16);
+    jitsym_as_at(b, entries[0], first_jump);
     jitsym_cfa(b, entries[1], JITSYM_X86_64_RBP, 24);
     jitsym_saved(b, entries[1], JITSYM_X86_64_RBP, -24);
 }
@@ -45,7 +47,7 @@ int main(int argc, char **argv)
     if (argc > 1) {
         jitsym_infer_unwind(b, code, size);
     } else {
-        state_frames(b, entries);
+        state_frames(b, entries, code_start + head_entries[1] - SHORT_JUMP);
         jitsym_infer_unwind_from(b, code, size, entries, 2, NULL, NULL);
         require_ok(jitsym_check_unwind_from(b, code, size, entries, 2, NULL));
     }
