@@ -108,8 +108,8 @@ typedef enum jitsym_status {
     JITSYM_ERROR_NO_FDE = 48,
     JITSYM_ERROR_UNSUPPORTED_CFI = 49,
     JITSYM_ERROR_INDIRECT_PERSONALITY = 50,
-    JITSYM_ERROR_HAS_BREAKPOINT = 54,
-    JITSYM_ERROR_BAD_EXPRESSION = 55
+    JITSYM_ERROR_HAS_BREAKPOINT = 51,
+    JITSYM_ERROR_BAD_EXPRESSION = 52
 } jitsym_status;
 
 /* A static English phrase for `status`; never NULL. Async-signal-safe. */

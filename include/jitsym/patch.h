@@ -33,10 +33,11 @@ JITSYM_API void jitsym_end_patch(void);
  * `to`, as by memmove. A debugger gets a few events for the whole range, and listeners get those of
  * one move for each function. During the call, a debugger may find them at neither place.
  *
- * Other functions with a byte in the new range are forgotten. A function that lies only partly in
- * the old range is JITSYM_ERROR_INVALID_ARGUMENT, and a range with none is no error. If memory runs
- * out or a listener refuses once the moves have begun, the functions concerned are forgotten. So
- * after a failure, each function is at its old address, at its new one or gone. */
+ * Remove dead functions before you copy over them, so that a debugger takes its breakpoints out of
+ * them. Any that still have a byte in the new range are forgotten. A function that lies only partly
+ * in the old range is JITSYM_ERROR_INVALID_ARGUMENT. An empty range, or one with no function, is no
+ * error. If memory runs out or a listener refuses once the moves have begun, the functions
+ * concerned are forgotten. So after a failure, each is at its old address, its new one or gone. */
 JITSYM_API jitsym_status jitsym_move_range(const void *from, size_t size, const void *to);
 
 #ifdef __cplusplus

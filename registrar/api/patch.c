@@ -127,8 +127,12 @@ static jitsym_status move_range(struct jsym_range_move *move)
 
 jitsym_status jitsym_move_range(const void *from, size_t size, const void *to)
 {
-    jitsym_status status = from && to ? jsym_check_range(from, size) : JITSYM_ERROR_NULL_ADDRESS;
+    if (!from || !to)
+        return JITSYM_ERROR_NULL_ADDRESS;
+    if (!size)
+        return JITSYM_OK;
 
+    jitsym_status status = jsym_check_range(from, size);
     if (status || (status = jsym_check_range(to, size)) || jsym_is_dormant() ||
         (status = jsym_enter()))
         return status;

@@ -1,5 +1,5 @@
-/* Runs a trace with lines 2, 5 and 6 of trace.src, and then a later one with line 4. Each is entered
- * by a jump from `entry`, and has variables in the slots that rbx points to.
+/* Runs a trace with lines 2, 5 and 6 of trace.src, and then a later one with line 4. Each is
+ * entered by a jump from `entry`, and has variables in the slots that rbx points to.
  * Usage: traces SOURCE exact|loose */
 #include "testsuite/lib/jit.h"
 
@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
+/* clang-format off */
 #define OPERATIONS(...)                                                 \
     (const jitsym_operation[]){__VA_ARGS__},                            \
         sizeof((const jitsym_operation[]){__VA_ARGS__}) / sizeof(jitsym_operation)
@@ -15,6 +16,7 @@
 #define SLOT(number) \
     {JITSYM_OP_REGISTER, JITSYM_X86_64_RBX}, PUSH((number)*8), {JITSYM_OP_ADD, 0}
 #define WORD(number) SLOT(number), {JITSYM_OP_LOAD, 8}
+/* clang-format on */
 
 static double boxed = 2.5;
 static uintptr_t slots[3];
@@ -41,8 +43,9 @@ static void describe_variables(jitsym_builder *b)
     /* ((((3 * 5) << 4 | 1) ^ 255) >> 1) */
     jitsym_computed_value(b, 0, jitsym_local(b, 0, "folded", integer),
                           OPERATIONS(PUSH(3), PUSH(5), {JITSYM_OP_MULTIPLY, 0}, PUSH(4),
-                                     {JITSYM_OP_SHIFT_LEFT, 0}, PUSH(1), {JITSYM_OP_OR, 0}, PUSH(255),
-                                     {JITSYM_OP_XOR, 0}, PUSH(1), {JITSYM_OP_SHIFT_RIGHT, 0}));
+                                     {JITSYM_OP_SHIFT_LEFT, 0}, PUSH(1), {JITSYM_OP_OR, 0},
+                                     PUSH(255), {JITSYM_OP_XOR, 0}, PUSH(1),
+                                     {JITSYM_OP_SHIFT_RIGHT, 0}));
     jitsym_types_release(types);
 }
 

@@ -70,7 +70,7 @@ static void bad_ranges_change_nothing(void)
 {
     fill(4);
     assert_int_equal(jitsym_move_range(NULL, 1, at(0)), JITSYM_ERROR_NULL_ADDRESS);
-    assert_int_equal(jitsym_move_range(at(0), 0, at(0)), JITSYM_ERROR_ZERO_SIZE);
+    assert_int_equal(jitsym_move_range(at(0), 0, at(1)), JITSYM_OK);
     assert_int_equal(jitsym_move_range(at(0), SLOT, (void *)-2), JITSYM_ERROR_RANGE_WRAPS);
     assert_int_equal(jitsym_move_range(at(1), SLOT, at(999)), JITSYM_ERROR_INVALID_ARGUMENT);
     assert_int_equal(jitsym_move_range(at(0), SLOT + 1, at(999)), JITSYM_ERROR_INVALID_ARGUMENT);
