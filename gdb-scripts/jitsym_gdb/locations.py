@@ -66,8 +66,14 @@ def note_change(point: gdb.Breakpoint) -> bool:
 
 
 def _resolves(point: gdb.Breakpoint) -> bool:
+    location = point.location or ""
     try:
-        return bool(point.locations and gdb.decode_line(point.location or "")[1])
+        if not point.locations:
+            return False
+        # In GDB 13, an error in an address escapes from decode_line past Python, and crashes it.
+        if location.startswith("*"):
+            return gdb.parse_and_eval(location[1:]) is not None
+        return bool(gdb.decode_line(location)[1])
     except (gdb.error, UnicodeError):
         return False
 
