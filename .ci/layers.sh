@@ -21,7 +21,7 @@ for library in object infer; do
 done
 
 below=format
-for layer in support core 'symfile sampling' 'debugger listeners unwind' api; do
+for layer in support core 'symfile lookup' backtrace sampling 'debugger listeners unwind' api; do
     for name in $layer; do
         may_use "registrar/$name" "$below"
     done
@@ -31,7 +31,7 @@ for layer in support core 'symfile sampling' 'debugger listeners unwind' api; do
 done
 
 # These reach the outputs only through api/.
-for name in builder lookup source; do
+for name in builder source; do
     may_use registrar/$name format registrar/support registrar/core registrar/api
 done
 

@@ -29,6 +29,6 @@ $(BUILD)/examples/tracer/tracer: $(BUILD)/examples/tracer/main.o $(TRACER_OBJECT
 
 SIGN_RETURN_ADDRESSES := $(if $(filter aarch64,$(MACHINE)),-mbranch-protection=pac-ret)
 EXAMPLES += $(if $(filter x86_64 aarch64,$(MACHINE)),$(BUILD)/examples/crash)
-$(BUILD)/examples/crash.o: OBJECT_CFLAGS := -fno-omit-frame-pointer $(SIGN_RETURN_ADDRESSES)
+$(BUILD)/examples/crash.o: OBJECT_CFLAGS := $(SIGN_RETURN_ADDRESSES)
 $(BUILD)/examples/crash: $(BUILD)/examples/crash.o $(BUILD)/libjitsym.a
-	$(call step,LD) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(STATIC_LINK_FLAGS)
+	$(call step,LD) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS)

@@ -47,8 +47,10 @@ enum {
     DW_CFA_restore = 0xc0,
 
     DW_OP_deref = 0x06,
+    DW_OP_const1u = 0x08,
     DW_OP_const8u = 0x0e,
     DW_OP_constu = 0x10,
+    DW_OP_consts = 0x11,
     DW_OP_dup = 0x12,
     DW_OP_drop = 0x13,
     DW_OP_swap = 0x16,
@@ -64,6 +66,7 @@ enum {
     DW_OP_xor = 0x27,
     DW_OP_bra = 0x28,
     DW_OP_eq = 0x29,
+    DW_OP_ge = 0x2a,
     DW_OP_ne = 0x2e,
     DW_OP_skip = 0x2f,
     DW_OP_lit0 = 0x30,

@@ -228,3 +228,9 @@ enum jsym_cfi_status jsym_find_fde(const struct jsym_eh_frame *table, size_t pos
     enum jsym_cfi_status before = search_fdes(table, 0, position, start, size, fde);
     return before == JSYM_CFI_NO_FDE ? after : before;
 }
+
+enum jsym_cfi_status jsym_read_fde(const struct jsym_eh_frame *table, size_t position,
+                                   uint64_t address, struct jsym_fde *fde)
+{
+    return search_fdes(table, position, position + 1, address, 1, fde);
+}

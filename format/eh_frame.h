@@ -38,6 +38,10 @@ struct jsym_fde {
 enum jsym_cfi_status jsym_find_fde(const struct jsym_eh_frame *table, size_t position,
                                    uint64_t start, uint64_t size, struct jsym_fde *fde);
 
+/* Reads the FDE at `position`, if it covers `address`. */
+enum jsym_cfi_status jsym_read_fde(const struct jsym_eh_frame *table, size_t position,
+                                   uint64_t address, struct jsym_fde *fde);
+
 /* Reads a code address in the encoding of `cie`, from a cursor into the table. */
 uint64_t jsym_get_code_address(const struct jsym_eh_frame *table, const struct jsym_cie *cie,
                                struct jsym_cursor *cursor);

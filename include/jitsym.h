@@ -109,7 +109,9 @@ typedef enum jitsym_status {
     JITSYM_ERROR_UNSUPPORTED_CFI = 49,
     JITSYM_ERROR_INDIRECT_PERSONALITY = 50,
     JITSYM_ERROR_HAS_BREAKPOINT = 51,
-    JITSYM_ERROR_BAD_EXPRESSION = 52
+    JITSYM_ERROR_BAD_EXPRESSION = 52,
+    JITSYM_ERROR_NO_UNWIND_RULES = 53,
+    JITSYM_ERROR_TOO_MANY_FRAMES = 54
 } jitsym_status;
 
 /* A static English phrase for `status`; never NULL. Async-signal-safe. */

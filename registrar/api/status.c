@@ -119,6 +119,10 @@ const char *jitsym_strerror(jitsym_status status)
         return "a debugger may have a breakpoint in those bytes that cannot be taken out now";
     case JITSYM_ERROR_BAD_EXPRESSION:
         return "an operation is unknown or lacks an operand, or they do not leave one result";
+    case JITSYM_ERROR_NO_UNWIND_RULES:
+        return "the code has no unwind rules that jitsym can use";
+    case JITSYM_ERROR_TOO_MANY_FRAMES:
+        return "the stack has too many frames";
     }
     return "unknown status";
 }

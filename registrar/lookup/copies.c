@@ -1,7 +1,6 @@
 #include "registrar/lookup/copies.h"
 
 #include "format/arch.h"
-#include "registrar/api/entry.h"
 #include "registrar/core/listeners.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
@@ -10,11 +9,17 @@
 #include "registrar/lookup/index.h"
 #include "registrar/support/memory.h"
 
-#include <jitsym/lookup.h>
 #include <pthread.h>
 
 static atomic_bool enabled;
+static unsigned lookup_holds;
+static jitsym_listener_id lookup_listener;
 static struct jsym_copy *reserved;
+
+bool jsym_lookup_is_on(void)
+{
+    return enabled;
+}
 
 jitsym_status jsym_find_copy(uintptr_t pc, const struct jsym_copy **copy)
 {
@@ -91,7 +96,14 @@ static void lookup_settled(void *context)
     jsym_index_settle();
 }
 
-static jitsym_status enable(void)
+static void clear_copies(void)
+{
+    enabled = false;
+    jsym_index_clear();
+    jsym_index_settle();
+}
+
+jitsym_status jsym_lookup_hold(void)
 {
     static const jitsym_listener listener = {.struct_size = sizeof listener,
                                              .reserve = lookup_reserve,
@@ -99,38 +111,36 @@ static jitsym_status enable(void)
                                              .moved = lookup_moved,
                                              .freed = lookup_freed,
                                              .settled = lookup_settled};
+    const unsigned flags = JITSYM_REPLAY | JSYM_BUILT_IN | JSYM_NEVER_CANCELS;
     jitsym_status status =
-        jsym_listeners_add(&listener, JITSYM_REPLAY | JSYM_BUILT_IN | JSYM_NEVER_CANCELS, NULL);
+        lookup_holds ? JITSYM_OK : jsym_listeners_add(&listener, flags, &lookup_listener);
 
     if (status) {
-        jsym_index_clear();
-        jsym_index_settle();
+        clear_copies();
+        return status;
     }
-    enabled = !status;
-    return status;
+    lookup_holds++;
+    enabled = true;
+    return JITSYM_OK;
 }
 
-/* Not under the library's lock: a fork in another thread holds glibc's while it waits for ours. */
-static void watch_forks(void)
+void jsym_lookup_release(void)
+{
+    if (--lookup_holds)
+        return;
+    jsym_listeners_remove(lookup_listener, JSYM_BUILT_IN);
+    clear_copies();
+}
+
+__attribute__((constructor(101))) static void forget_readers_at_fork(void)
 {
     pthread_atfork(NULL, NULL, jsym_forget_readers);
-}
-
-jitsym_status jitsym_enable_lookup(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, watch_forks);
-    jitsym_status status = jsym_enter();
-    return status ? status : jsym_leave(enabled ? JITSYM_OK : enable());
 }
 
 __attribute__((destructor(101))) static void clear_index_when_unloaded(void)
 {
     if (!jsym_module_is_unloading() || !jsym_lock())
         return;
-    enabled = false;
-    jsym_index_clear();
-    jsym_index_settle();
+    clear_copies();
     jsym_unlock();
 }

@@ -14,6 +14,14 @@ struct jsym_copy {
     const struct jsym_shared *files[]; /* by number; then the record, and any checkpoints */
 };
 
+/* The copies are kept until the last holder lets go. These two need the library's lock. A hold that
+ * fails needs no release. */
+jitsym_status jsym_lookup_hold(void);
+void jsym_lookup_release(void);
+
+/* Async-signal-safe. */
+bool jsym_lookup_is_on(void);
+
 /* Async-signal-safe. Call it within a reading. */
 jitsym_status jsym_find_copy(uintptr_t pc, const struct jsym_copy **copy);
 

@@ -1,10 +1,7 @@
-/* jitsym_frame_from_context and jitsym_step. All of it is async-signal-safe. */
+#include "registrar/lookup/step.h"
+
 #include "registrar/lookup/checkpoints.h"
 #include "registrar/support/sized_result.h"
-
-#include <jitsym/lookup.h>
-
-enum { REGISTERS = sizeof(((jitsym_frame *)0)->registers) / sizeof(uintptr_t) };
 
 /* Where Linux's ucontext_t has the general registers. */
 static const struct context_layout {
@@ -22,75 +19,75 @@ static bool is_frame(const jitsym_frame *frame)
     return jsym_has_known_size(frame, JSYM_SIZE_THROUGH(jitsym_frame, stack_size));
 }
 
-jitsym_status jitsym_frame_from_context(jitsym_frame *frame, const void *context)
+static bool read_stack(const jitsym_frame *frame, struct jsym_pages *pages, uintptr_t address,
+                       uintptr_t *value)
+{
+    if (pages)
+        return jsym_read_word(pages, address, value);
+    if (frame->stack_size &&
+        (frame->stack_size < sizeof *value ||
+         address - (uintptr_t)frame->stack > frame->stack_size - sizeof *value))
+        return false;
+    *value = jsym_word_at(address);
+    return true;
+}
+
+bool jsym_read_context(jitsym_frame *frame, uintptr_t context, struct jsym_pages *pages)
 {
     const struct jsym_arch *arch = jsym_host_arch;
     const struct context_layout *layout = layouts;
 
-    if (!is_frame(frame) || !context)
-        return JITSYM_ERROR_INVALID_ARGUMENT;
     while (layout->elf_machine != arch->elf_machine)
         layout++;
-    memcpy(&frame->pc, (const char *)context + arch->signal_context_pc, sizeof frame->pc);
-    for (unsigned reg = 0; reg < REGISTERS; reg++) {
+    size_t end = layout->offset + sizeof frame->registers + sizeof frame->pc;
+    if (pages && !(jsym_is_readable(pages, context) && jsym_is_readable(pages, context + end - 1)))
+        return false;
+    frame->pc = (const void *)jsym_word_at(context + arch->signal_context_pc);
+    for (unsigned reg = 0; reg < JSYM_FRAME_REGISTERS; reg++) {
         frame->registers[reg] = 0;
         if (!jsym_register_in(arch->general_registers, reg))
             continue;
         size_t offset =
             layout->offset + sizeof(uintptr_t) * (layout->order ? layout->order[reg] : reg);
         if (offset != arch->signal_context_pc) /* RISC-V keeps it in the place of x0 */
-            memcpy(&frame->registers[reg], (const char *)context + offset, sizeof(uintptr_t));
+            frame->registers[reg] = jsym_word_at(context + offset);
     }
-    return JITSYM_OK;
-}
-
-static jitsym_status find_rules(uintptr_t pc, struct jsym_frame_rules *rules)
-{
-    const struct jsym_copy *copy;
-    jitsym_status status = jsym_find_copy(pc, &copy);
-
-    if (status)
-        return status;
-    return copy->shape && jsym_copy_rules_at(copy, (uint32_t)(pc - copy->function.start), rules)
-               ? JITSYM_OK
-               : JITSYM_ERROR_NO_CALLER;
-}
-
-static uintptr_t without_signature(uintptr_t return_address)
-{
-#ifdef __aarch64__
-    register uintptr_t link __asm__("x30") = return_address;
-    __asm__("hint 7" : "+r"(link)); /* xpaclri, which does nothing without pointer authentication */
-    return link;
-#else
-    return return_address;
-#endif
-}
-
-/* A slot may lie in what a sanitizer takes for another frame's padding. */
-__attribute__((no_sanitize("address", "thread", "undefined"))) static bool
-read_stack(const jitsym_frame *frame, uintptr_t address, uintptr_t *value)
-{
-    typedef uintptr_t unaligned_word __attribute__((aligned(1), may_alias));
-
-    if (frame->stack_size &&
-        (frame->stack_size < sizeof *value ||
-         address - (uintptr_t)frame->stack > frame->stack_size - sizeof *value))
-        return false;
-    *value = *(const unaligned_word *)address;
     return true;
 }
 
-static jitsym_status apply(const struct jsym_frame_rules *rules, jitsym_frame *frame)
+jitsym_status jitsym_frame_from_context(jitsym_frame *frame, const void *context)
+{
+    if (!is_frame(frame) || !context)
+        return JITSYM_ERROR_INVALID_ARGUMENT;
+    jsym_read_context(frame, (uintptr_t)context, NULL);
+    return JITSYM_OK;
+}
+
+/* The reading ends before the stack is read, so that a handler may jump out of a fault there. */
+jitsym_status jsym_find_rules(uintptr_t pc, struct jsym_frame_rules *rules)
+{
+    const struct jsym_copy *copy;
+    struct jsym_reading reading = jsym_begin_reading();
+    jitsym_status status = jsym_find_copy(pc, &copy);
+
+    if (!status &&
+        !(copy->shape && jsym_copy_rules_at(copy, (uint32_t)(pc - copy->function.start), rules)))
+        status = JITSYM_ERROR_NO_UNWIND_RULES;
+    jsym_end_reading(reading);
+    return status;
+}
+
+jitsym_status jsym_step_by(const struct jsym_frame_rules *rules, jitsym_frame *frame,
+                           struct jsym_pages *pages)
 {
     const struct jsym_arch *arch = jsym_host_arch;
     uintptr_t cfa = frame->registers[rules->cfa_reg] + (uintptr_t)rules->cfa_distance;
-    uintptr_t caller[REGISTERS];
+    uintptr_t caller[JSYM_FRAME_REGISTERS];
 
     if (jsym_register_in(rules->undefined, arch->return_column))
         return JITSYM_ERROR_NO_CALLER;
     if (rules->cfa_is_loaded) {
-        if (!read_stack(frame, cfa, &cfa))
+        if (!read_stack(frame, pages, cfa, &cfa))
             return JITSYM_ERROR_BAD_FRAME;
         cfa += rules->cfa_addend;
     }
@@ -104,12 +101,12 @@ static jitsym_status apply(const struct jsym_frame_rules *rules, jitsym_frame *f
         if (jsym_register_in(rules->undefined, reg))
             caller[reg] = 0;
         if (jsym_register_in(rules->saved, reg) &&
-            !read_stack(frame, cfa + (uintptr_t)rules->from_cfa[reg], &caller[reg]))
+            !read_stack(frame, pages, cfa + (uintptr_t)rules->from_cfa[reg], &caller[reg]))
             return JITSYM_ERROR_BAD_FRAME;
     }
     caller[arch->stack_pointer] = cfa;
 
-    uintptr_t return_address = without_signature(caller[arch->return_column]);
+    uintptr_t return_address = jsym_without_signature(caller[arch->return_column]);
     if (!return_address)
         return JITSYM_ERROR_NO_CALLER;
     if (return_address - 1 == (uintptr_t)frame->pc && cfa == frame->registers[arch->stack_pointer])
@@ -125,9 +122,8 @@ jitsym_status jitsym_step(jitsym_frame *frame)
 
     if (!is_frame(frame))
         return JITSYM_ERROR_INVALID_ARGUMENT;
-    struct jsym_reading reading = jsym_begin_reading();
-    jitsym_status status = find_rules((uintptr_t)frame->pc, &rules);
-    /* Before the stack is read, so that a handler may jump out of a fault there. */
-    jsym_end_reading(reading);
-    return status ? status : apply(&rules, frame);
+    jitsym_status status = jsym_find_rules((uintptr_t)frame->pc, &rules);
+    if (status == JITSYM_ERROR_NO_UNWIND_RULES)
+        return JITSYM_ERROR_NO_CALLER;
+    return status ? status : jsym_step_by(&rules, frame, NULL);
 }

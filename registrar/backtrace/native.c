@@ -1,0 +1,171 @@
+#include "registrar/backtrace/native.h"
+
+#include "registrar/backtrace/evaluate.h"
+#include "registrar/backtrace/objects.h"
+
+/* .eh_frame_hdr, in the one form that linkers write. */
+struct eh_frame_index {
+    uint8_t version, pointer_encoding, count_encoding, row_encoding;
+    int32_t eh_frame; /* from this field */
+    uint32_t count;
+    struct {
+        int32_t start, fde; /* from `version` */
+    } rows[];
+};
+
+static bool find_native_fde(const uint8_t *eh_frame_hdr, uintptr_t pc, struct jsym_eh_frame *table,
+                            struct jsym_fde *fde)
+{
+    const struct eh_frame_index *index = (const struct eh_frame_index *)eh_frame_hdr;
+    intptr_t wanted = (intptr_t)(pc - (uintptr_t)eh_frame_hdr);
+    uint32_t low = 0, length;
+
+    if (!index || index->version != 1 ||
+        index->pointer_encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4) ||
+        index->count_encoding != DW_EH_PE_udata4 ||
+        index->row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) || !index->count)
+        return false;
+    for (uint32_t left = index->count; left > 1; left -= left / 2)
+        low += index->rows[low + left / 2].start <= wanted ? left / 2 : 0;
+
+    /* Nothing says where the table ends, but a CIE comes before its FDEs. */
+    uintptr_t start = (uintptr_t)&index->eh_frame + (uintptr_t)index->eh_frame;
+    uintptr_t entry = (uintptr_t)eh_frame_hdr + (uintptr_t)index->rows[low].fde;
+    memcpy(&length, (const void *)entry, sizeof length);
+    *table = (struct jsym_eh_frame){(const uint8_t *)start, entry - start + sizeof length + length,
+                                    start};
+    return table->length <= INT32_MAX && !jsym_read_fde(table, entry - start, pc, fde);
+}
+
+static jitsym_status evaluate_at(struct jsym_walk *walk, int32_t position, uintptr_t *value)
+{
+    return jsym_evaluate(jsym_cfi_expression(walk->machine.table, position), &walk->frame,
+                         &walk->pages, value);
+}
+
+static jitsym_status compute_cfa(struct jsym_walk *walk, uintptr_t *cfa)
+{
+    const struct jsym_cfi_row *row = &walk->machine.row;
+
+    if (row->cfa_kind == JSYM_CFI_VAL_EXPRESSION)
+        return evaluate_at(walk, row->cfa_expression, cfa);
+    if (row->cfa_kind != JSYM_CFI_REGISTER || row->cfa_reg >= JSYM_FRAME_REGISTERS)
+        return JITSYM_ERROR_NO_UNWIND_RULES;
+    *cfa = walk->frame.registers[row->cfa_reg] + (uintptr_t)row->cfa_distance;
+    return JITSYM_OK;
+}
+
+static jitsym_status recover_register(struct jsym_walk *walk, unsigned reg, uintptr_t cfa,
+                                      uintptr_t *value)
+{
+    unsigned kind = walk->machine.row.kinds[reg];
+    int32_t operand = walk->machine.row.values[reg];
+    jitsym_status status = JITSYM_OK;
+
+    *value = cfa;
+    if (kind == JSYM_CFI_OFFSET || kind == JSYM_CFI_VAL_OFFSET)
+        *value += (uintptr_t)operand;
+    else if (kind == JSYM_CFI_EXPRESSION || kind == JSYM_CFI_VAL_EXPRESSION)
+        status = evaluate_at(walk, operand, value);
+    else if (kind == JSYM_CFI_REGISTER && (uint32_t)operand < JSYM_FRAME_REGISTERS)
+        *value = walk->frame.registers[operand];
+    else
+        *value = 0;
+    if (!status && (kind == JSYM_CFI_OFFSET || kind == JSYM_CFI_EXPRESSION) &&
+        !jsym_read_word(&walk->pages, *value, value))
+        return JITSYM_ERROR_BAD_FRAME;
+    return status;
+}
+
+static jitsym_status follow_row(struct jsym_walk *walk, const struct jsym_cie *cie)
+{
+    const struct jsym_arch *arch = jsym_host_arch;
+    const struct jsym_cfi_row *row = &walk->machine.row;
+    jitsym_frame *frame = &walk->frame;
+    uintptr_t caller[JSYM_FRAME_REGISTERS];
+    uintptr_t cfa = 0;
+
+    if (cie->return_column >= JSYM_FRAME_REGISTERS)
+        return JITSYM_ERROR_NO_UNWIND_RULES;
+    if (row->kinds[cie->return_column] == JSYM_CFI_UNDEFINED)
+        return JITSYM_ERROR_NO_CALLER;
+    if (arch->program_counter < JSYM_FRAME_REGISTERS) /* the rules of a PLT read it */
+        frame->registers[arch->program_counter % JSYM_FRAME_REGISTERS] =
+            (uintptr_t)frame->pc + !walk->is_interrupted;
+    jitsym_status status = compute_cfa(walk, &cfa);
+    memcpy(caller, frame->registers, sizeof caller);
+    caller[arch->stack_pointer] = cfa;
+    for (unsigned reg = 0; reg < JSYM_FRAME_REGISTERS && !status; reg++)
+        if (row->kinds[reg] != JSYM_CFI_SAME_VALUE)
+            status = recover_register(walk, reg, cfa, &caller[reg]);
+    if (status)
+        return status;
+
+    uintptr_t return_address = jsym_without_signature(caller[cie->return_column]);
+    if (!return_address && !cie->is_signal_frame)
+        return JITSYM_ERROR_NO_CALLER;
+    walk->is_interrupted = cie->is_signal_frame;
+    frame->pc = (const void *)(return_address - !cie->is_signal_frame);
+    memcpy(frame->registers, caller, sizeof caller);
+    return JITSYM_OK;
+}
+
+/* The first instructions of the code that a signal handler returns to, which has no usable rules in
+ * musl, in QEMU and on AArch64. They ask for rt_sigreturn. */
+static const struct {
+    uint16_t elf_machine;
+    uint16_t context; /* from the stack pointer */
+    uint64_t code;
+} signal_returns[] = {
+    {EM_X86_64, 0, UINT64_C(0x0f0000000fc0c748)},
+    {EM_AARCH64, 128, UINT64_C(0xd4000001d2801168)},
+    {EM_RISCV, 128, UINT64_C(0x0000007308b00893)},
+};
+
+static jitsym_status step_without_rules(struct jsym_walk *walk)
+{
+    const struct jsym_arch *arch = jsym_host_arch;
+    uintptr_t next = (uintptr_t)walk->frame.pc + !walk->is_interrupted;
+    uintptr_t code;
+    size_t row = 0;
+
+    if (!jsym_is_readable(&walk->pages, next)) {
+        struct jsym_frame_rules rules;
+        if (!walk->is_interrupted)
+            return JITSYM_ERROR_BAD_FRAME;
+        /* A call through a bad pointer: no instruction has run since. */
+        walk->is_interrupted = false;
+        jsym_entry_rules(arch, &rules);
+        return jsym_step_by(&rules, &walk->frame, &walk->pages) ? JITSYM_ERROR_BAD_FRAME
+                                                                : JITSYM_OK;
+    }
+    while (signal_returns[row].elf_machine != arch->elf_machine)
+        row++;
+    if (!jsym_read_word(&walk->pages, next, &code) || code != signal_returns[row].code)
+        return JITSYM_ERROR_NO_UNWIND_RULES;
+    walk->is_interrupted = true;
+    uintptr_t context = walk->frame.registers[arch->stack_pointer] + signal_returns[row].context;
+    return jsym_read_context(&walk->frame, context, &walk->pages) ? JITSYM_OK
+                                                                  : JITSYM_ERROR_BAD_FRAME;
+}
+
+jitsym_status jsym_step_native(struct jsym_walk *walk)
+{
+    uintptr_t pc = (uintptr_t)walk->frame.pc;
+    struct jsym_loaded_object object;
+    struct jsym_eh_frame table;
+    struct jsym_fde fde;
+
+    if (!jsym_find_loaded_object(pc, &walk->pages, &object) ||
+        !find_native_fde(object.eh_frame_hdr, pc, &table, &fde))
+        return step_without_rules(walk);
+    /* Elsewhere, a signal frame's rules give only some of the registers. */
+    if (fde.cie.is_signal_frame && jsym_host_arch->elf_machine != EM_X86_64)
+        return step_without_rules(walk);
+    jsym_cfi_start(&walk->machine, jsym_host_arch, &table, &fde);
+    do {
+        if (!jsym_cfi_next_row(&walk->machine))
+            return JITSYM_ERROR_NO_UNWIND_RULES;
+    } while (walk->machine.end <= pc);
+    return follow_row(walk, &fde.cie);
+}

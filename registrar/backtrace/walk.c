@@ -1,0 +1,95 @@
+#include "registrar/backtrace/walk.h"
+
+#include "registrar/backtrace/native.h"
+#include "registrar/lookup/copies.h"
+
+static void begin_walk(struct jsym_walk *walk)
+{
+    memset(walk, 0, offsetof(struct jsym_walk, machine));
+    walk->is_interrupted = true;
+    jsym_trust_page(&walk->pages, (uintptr_t)__builtin_frame_address(0));
+}
+
+bool jsym_walk_from_context(struct jsym_walk *walk, const void *context)
+{
+    begin_walk(walk);
+    return jsym_read_context(&walk->frame, (uintptr_t)context, &walk->pages);
+}
+
+/* Stores the stack pointer, the link register and the callee-saved registers by their DWARF
+ * numbers, and gives an address at which they hold. musl has no getcontext. */
+#if defined(__x86_64__)
+#define STORE_REGISTERS                                                                    \
+    "movq %%rbx, 8*3(%1); movq %%rbp, 8*6(%1); movq %%rsp, 8*7(%1); movq %%r12, 8*12(%1);" \
+    "movq %%r13, 8*13(%1); movq %%r14, 8*14(%1); movq %%r15, 8*15(%1); 1: leaq 1b(%%rip), %0"
+#elif defined(__aarch64__)
+#define STORE_REGISTERS                                                             \
+    ".irp n, 19,20,21,22,23,24,25,26,27,28,29,30\n str x\\n, [%1, 8*\\n]\n .endr\n" \
+    "mov %0, sp\n str %0, [%1, 8*31]\n adr %0, ."
+#else
+#define STORE_REGISTERS \
+    ".irp n, 1,2,8,9,18,19,20,21,22,23,24,25,26,27\n sd x\\n, 8*\\n(%1)\n .endr\n auipc %0, 0"
+#endif
+
+__attribute__((noinline)) jitsym_status jsym_walk_from_caller(struct jsym_walk *walk)
+{
+    const void *pc;
+
+    begin_walk(walk);
+    __asm__ volatile(STORE_REGISTERS : "=&r"(pc) : "r"(walk->frame.registers) : "memory");
+    walk->frame.pc = pc;
+    return jsym_step_native(walk) || jsym_step_native(walk) ? JITSYM_ERROR_NO_UNWIND_RULES
+                                                            : JITSYM_OK;
+}
+
+static jitsym_status step_any_frame(struct jsym_walk *walk, jitsym_frame_kind *kind)
+{
+    struct jsym_frame_rules rules;
+    jitsym_status status = jsym_find_rules((uintptr_t)walk->frame.pc, &rules);
+
+    if (status && status != JITSYM_ERROR_NO_UNWIND_RULES) {
+        *kind = JITSYM_FRAME_NATIVE;
+        return jsym_step_native(walk);
+    }
+    *kind = JITSYM_FRAME_GENERATED;
+    walk->is_interrupted = false;
+    return status ? status : jsym_step_by(&rules, &walk->frame, &walk->pages);
+}
+
+jitsym_status jsym_walk_frames(struct jsym_walk *walk, jitsym_frame_visitor *visit, void *data)
+{
+    const uintptr_t *sp = &walk->frame.registers[jsym_host_arch->stack_pointer];
+    /* Brent's method finds a circle: each frame is compared with one at a power of two. */
+    const void *earlier_pc = NULL;
+    uintptr_t earlier_sp = 0;
+
+    if (!jsym_lookup_is_on())
+        return JITSYM_ERROR_LOOKUP_IS_OFF;
+    for (uint32_t depth = 0; depth < JITSYM_MAX_FRAMES; depth++) {
+        jitsym_stack_frame frame = {.pc = walk->frame.pc};
+
+        if (!(depth & (depth - 1))) {
+            earlier_pc = frame.pc;
+            earlier_sp = *sp;
+        }
+        jitsym_status status = step_any_frame(walk, &frame.kind);
+        if (visit(data, &frame) || status == JITSYM_ERROR_NO_CALLER)
+            return JITSYM_OK;
+        if (status)
+            return status;
+        if (walk->frame.pc == earlier_pc && *sp == earlier_sp)
+            return JITSYM_ERROR_BAD_FRAME;
+    }
+    return JITSYM_ERROR_TOO_MANY_FRAMES;
+}
+
+__attribute__((noinline)) jitsym_status jitsym_backtrace(const void *context,
+                                                         jitsym_frame_visitor *visit, void *data)
+{
+    struct jsym_walk walk;
+
+    if (!visit || (context && !jsym_walk_from_context(&walk, context)))
+        return JITSYM_ERROR_INVALID_ARGUMENT;
+    jitsym_status status = context ? JITSYM_OK : jsym_walk_from_caller(&walk);
+    return status ? status : jsym_walk_frames(&walk, visit, data);
+}
