@@ -63,11 +63,11 @@ function read_switches(path,    line, result, words, count, i) {
 }
 
 # The core includes an output's own header in any case.
-function condition_of(path,    start) {
+function condition_of(path,    start, longest) {
     for (start in conditions)
-        if (index(path, start) == 1 && path !~ /\/output\.h$/)
-            return conditions[start]
-    return ""
+        if (index(path, start) == 1 && length(start) > length(longest))
+            longest = start
+    return longest == "" || path ~ /\/output\.h$/ ? "" : conditions[longest]
 }
 
 # A header is printed only once, so it must stand outside the #if of a file that may be left out.

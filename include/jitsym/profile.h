@@ -1,13 +1,13 @@
-/* Call counts and time samples, which the gprof and pprof outputs turn into profiles. The rules at
- * the top of <jitsym.h> hold here too.
+/* Call counts and time samples, which the gprof, pprof and folded outputs turn into profiles. The
+ * rules at the top of <jitsym.h> hold here too.
  *
  *     jitsym_start_arcs(0);                               once
  *     jitsym_count_arc(return_address - 1, callee);       from each generated prologue
  *
- * Both are kept by address. While an output is on, it credits what has been counted to a function
- * before that moves or is freed, so a profile stays right when addresses are reused. Reset both if
- * you turn one on late, or again. A forked child starts from zero. Calls other than
- * jitsym_count_arc return JITSYM_ERROR_IN_CALLBACK from a callback.
+ * While an output is on, each count goes to the function that was there at the time, so a profile
+ * stays right when addresses are reused. Reset both if you turn one on late, or again. A forked
+ * child starts from zero. Calls other than jitsym_count_arc return JITSYM_ERROR_IN_CALLBACK from a
+ * callback.
  */
 #ifndef JITSYM_PROFILE_H
 #define JITSYM_PROFILE_H
@@ -57,10 +57,12 @@ JITSYM_API jitsym_status jitsym_reset_arcs(void);
 
 /* Sampling ------------------------------------------------------------------------------------- */
 
-#define JITSYM_MAX_SAMPLE_RATE 10000 /* JITSYM_ERROR_OUT_OF_RANGE */
+#define JITSYM_MAX_SAMPLE_RATE 10000   /* JITSYM_ERROR_OUT_OF_RANGE */
+#define JITSYM_MAX_SAMPLED_FRAMES 1024 /* a deeper stack loses its outer frames */
 
 /* Notes where the process is, `rate` times in each second of processor time, or 100 if that is 0.
- * If the sampler is running, this changes its rate. The gprof and pprof outputs start it too.
+ * If the sampler is running, this changes its rate. The gprof, pprof and folded outputs start it
+ * too. While one of the last two is on, a sample is the whole stack, as jitsym_backtrace finds it.
  *
  * It handles SIGPROF, with SA_RESTART and SA_ONSTACK. If that signal has a handler of yours, or
  * ITIMER_PROF is set, it touches nothing and returns JITSYM_ERROR_SIGPROF_IN_USE. Stop it before
@@ -75,7 +77,7 @@ JITSYM_API jitsym_status jitsym_reset_samples(void);
 
 /* Results -------------------------------------------------------------------------------------- */
 
-/* Has the gprof and pprof outputs, if they are on, write all that has been counted so far. They
+/* Has the gprof, pprof and folded outputs, if they are on, write all that has been counted. They
  * also do so at exit and when they are turned off, each time in place of their earlier files.
  * In a forked child, this also starts the files of the perf-map, jitdump and oprofile outputs. */
 JITSYM_API jitsym_status jitsym_write_profiles(void);
@@ -91,6 +93,10 @@ typedef struct jitsym_profile_totals {
     uint64_t calls_skipped;
     uint64_t nanoseconds_sampled;
     uint64_t nanoseconds_dropped; /* the table of samples holds 262144 different addresses */
+    /* Of the time sampled while pprof or folded was on: where the stack does not reach its root,
+     * and where there was no room for it. */
+    uint64_t nanoseconds_truncated;
+    uint64_t nanoseconds_without_stack;
 } jitsym_profile_totals;
 
 /* Fills in the structure. Fields that this release does not know become 0. */

@@ -36,6 +36,7 @@ static const struct {
     {"stats", JITSYM_WITH_STATS ? &jsym_stats_output : &left_out},
     {"unwind", JITSYM_WITH_UNWIND ? &jsym_unwind_output : &left_out},
     {"lldb", JITSYM_WITH_LLDB ? &jsym_lldb_output : &left_out},
+    {"folded", JITSYM_WITH_FOLDED ? &jsym_folded_output : &left_out},
 };
 
 enum {

@@ -158,8 +158,11 @@ static bool write_files(const struct jsym_profile *profile, const char *folder, 
 
 static jitsym_status open_gprof(jitsym_listener *listener)
 {
-    static struct jsym_recorder recorder = {
-        .reporter = &gprof_reporter, .prefix = "gmon-", .suffix = ".out", .write = write_files};
+    static struct jsym_recorder recorder = {.reporter = &gprof_reporter,
+                                            .prefix = "gmon-",
+                                            .suffix = ".out",
+                                            .write = write_files,
+                                            .parts = JSYM_ARCS_AND_ADDRESSES};
     return jsym_recorder_open(&recorder, listener);
 }
 

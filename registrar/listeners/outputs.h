@@ -9,6 +9,7 @@ extern const struct jsym_output jsym_jitdump_output;
 extern const struct jsym_output jsym_vtune_output;
 extern const struct jsym_output jsym_oprofile_output;
 extern const struct jsym_output jsym_pprof_output;
+extern const struct jsym_output jsym_folded_output;
 extern const struct jsym_output jsym_gprof_output;
 extern const struct jsym_output jsym_symbol_table_output;
 extern const struct jsym_output jsym_dump_output;

@@ -13,8 +13,11 @@ static void write_symbol_line(void *context, const jitsym_function *function);
 static bool write_pprof(const struct jsym_profile *profile, const char *folder, const char *id);
 
 static struct jsym_reporter pprof_reporter = {.word = "pprof"};
-static struct jsym_recorder recorder = {
-    .reporter = &pprof_reporter, .prefix = "pprof-", .suffix = ".pb", .write = write_pprof};
+static struct jsym_recorder recorder = {.reporter = &pprof_reporter,
+                                        .prefix = "pprof-",
+                                        .suffix = ".pb",
+                                        .write = write_pprof,
+                                        .parts = JSYM_ARCS_AND_STACKS};
 static struct jsym_log listing = {.reporter = &pprof_reporter,
                                   .prefix = "pprof-",
                                   .suffix = ".txt",

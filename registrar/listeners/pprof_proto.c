@@ -31,7 +31,7 @@ enum wire_type { VARINT = 0, LENGTH_PREFIXED = 2 };
 
 enum { LONGEST_FIELD = 1 + 10, MOST_FIELDS = 8 };
 
-/* Enough for any message here but the profile itself. */
+/* Enough for any message here that has no list. */
 struct message {
     uint8_t bytes[MOST_FIELDS * LONGEST_FIELD];
     size_t length;
@@ -59,6 +59,7 @@ struct writer {
     struct jsym_buffer *out;
     const struct jsym_profile *profile;
     uint64_t string_count;
+    struct jsym_buffer list; /* a message of any length, while it is made */
 };
 
 static void put_field(struct writer *writer, unsigned field, enum wire_type type, uint64_t value)
@@ -73,6 +74,21 @@ static void put_message(struct writer *writer, unsigned field, const struct mess
 {
     put_field(writer, field, LENGTH_PREFIXED, message->length);
     jsym_buffer_put(writer->out, message->bytes, message->length);
+}
+
+/* Moves the fields of `message` to the end of the writer's list. */
+static void extend_list(struct writer *writer, struct message *message)
+{
+    jsym_buffer_put(&writer->list, message->bytes, message->length);
+    message->length = 0;
+}
+
+static void put_list(struct writer *writer, unsigned field)
+{
+    put_field(writer, field, LENGTH_PREFIXED, writer->list.length);
+    jsym_buffer_put(writer->out, writer->list.bytes, writer->list.length);
+    writer->out->failed |= writer->list.failed;
+    writer->list.length = 0;
 }
 
 /* Returns the string's index. */
@@ -125,39 +141,65 @@ static void put_function(struct writer *writer, uint64_t id, const struct jsym_r
 }
 
 /* A pprof function has one file, so a place in another gets a function of its own. */
-static void put_location(struct writer *writer, uint32_t index)
+static uint64_t put_function_of(struct writer *writer, uint32_t index)
 {
     const struct jsym_place *place = jsym_profile_place(writer->profile, index);
     const struct jsym_routine *routine = jsym_profile_routine(writer->profile, place->routine);
-    uint64_t function_id = place->routine + UINT64_C(1);
-    struct message line = {0};
-    struct message location = {0};
+    uint64_t own_id = jsym_routine_count(writer->profile) + UINT64_C(1) + index;
 
-    if (place->file != routine->file) {
-        function_id = jsym_routine_count(writer->profile) + UINT64_C(1) + index;
-        put_function(writer, function_id, routine, place->file);
-    }
-    add_number(&line, LINE_FUNCTION, function_id);
-    add_number(&line, LINE_NUMBER, place->line);
-    add_number(&location, LOCATION_ID, index + UINT64_C(1));
+    if (place->file == routine->file)
+        return place->routine + UINT64_C(1);
+    put_function(writer, own_id, routine, place->file);
+    return own_id;
+}
+
+/* Its lines go from the innermost inlined call outwards. Returns the next location's place. */
+static uint32_t put_location(struct writer *writer, uint32_t first)
+{
+    struct message location = {0};
+    uint32_t end = first;
+
+    while (jsym_profile_place(writer->profile, end++)->calls_next)
+        continue;
+    add_number(&location, LOCATION_ID, first + UINT64_C(1));
     add_number(&location, LOCATION_MAPPING, THE_MAPPING);
-    add_number(&location, LOCATION_ADDRESS, place->address);
-    add_message(&location, LOCATION_LINE, &line);
-    put_message(writer, PROFILE_LOCATION, &location);
+    add_number(&location, LOCATION_ADDRESS, jsym_profile_place(writer->profile, first)->address);
+    for (uint32_t index = end; index-- > first;) {
+        struct message line = {0};
+        add_number(&line, LINE_FUNCTION, put_function_of(writer, index));
+        add_number(&line, LINE_NUMBER, jsym_profile_place(writer->profile, index)->line);
+        add_message(&location, LOCATION_LINE, &line);
+        extend_list(writer, &location);
+    }
+    put_list(writer, PROFILE_LOCATION);
+    return end;
 }
 
 /* An arc is a stack of two, innermost first. */
-static void put_sample(struct writer *writer, enum jsym_tally_kind kind,
-                       const struct jsym_tally *tally)
+static void put_arc_sample(struct writer *writer, const struct jsym_tally *arc)
 {
     struct message message = {0};
 
-    if (kind == JSYM_ARCS)
-        add_number(&message, SAMPLE_LOCATION, tally->places[1] + UINT64_C(1));
-    add_number(&message, SAMPLE_LOCATION, tally->places[0] + UINT64_C(1));
-    add_number(&message, SAMPLE_VALUE, kind == JSYM_ARCS ? tally->count : 0);
-    add_number(&message, SAMPLE_VALUE, kind == JSYM_SAMPLES ? tally->count : 0);
+    add_number(&message, SAMPLE_LOCATION, arc->places[1] + UINT64_C(1));
+    add_number(&message, SAMPLE_LOCATION, arc->places[0] + UINT64_C(1));
+    add_number(&message, SAMPLE_VALUE, arc->count);
+    add_number(&message, SAMPLE_VALUE, 0);
     put_message(writer, PROFILE_SAMPLE, &message);
+}
+
+static void put_stack_sample(struct writer *writer, uint32_t index)
+{
+    struct message message = {0};
+
+    add_number(&message, SAMPLE_VALUE, 0);
+    add_number(&message, SAMPLE_VALUE, jsym_profile_node(writer->profile, index)->nanoseconds);
+    for (uint32_t number = index + 1; number;) {
+        const struct jsym_stack_node *node = jsym_profile_node(writer->profile, number - 1);
+        add_number(&message, SAMPLE_LOCATION, node->place + UINT64_C(1));
+        extend_list(writer, &message);
+        number = node->caller;
+    }
+    put_list(writer, PROFILE_SAMPLE);
 }
 
 static void put_loss(struct writer *writer, uint64_t amount, const char *what)
@@ -171,7 +213,7 @@ static void put_loss(struct writer *writer, uint64_t amount, const char *what)
 
 void jsym_put_pprof_proto(struct jsym_buffer *out, const struct jsym_profile *profile)
 {
-    struct writer writer = {out, profile, 0};
+    struct writer writer = {.out = out, .profile = profile};
 
     put_string(&writer, "");
     put_value_type(&writer, PROFILE_SAMPLE_TYPE, "calls", "count");
@@ -187,9 +229,12 @@ void jsym_put_pprof_proto(struct jsym_buffer *out, const struct jsym_profile *pr
     for (uint32_t i = 0; i < jsym_routine_count(profile); i++)
         put_function(&writer, i + UINT64_C(1), jsym_profile_routine(profile, i),
                      jsym_profile_routine(profile, i)->file);
-    for (uint32_t i = 0; i < jsym_place_count(profile); i++)
-        put_location(&writer, i);
-    for (enum jsym_tally_kind kind = 0; kind < JSYM_TALLY_KINDS; kind++)
-        for (size_t i = 0; i < jsym_tally_count(profile, kind); i++)
-            put_sample(&writer, kind, jsym_profile_tally(profile, kind, i));
+    for (uint32_t i = 0; i < jsym_place_count(profile);)
+        i = put_location(&writer, i);
+    for (size_t i = 0; i < jsym_tally_count(profile, JSYM_ARCS); i++)
+        put_arc_sample(&writer, jsym_profile_tally(profile, JSYM_ARCS, i));
+    for (uint32_t i = 0; i < jsym_node_count(profile); i++)
+        if (jsym_profile_node(profile, i)->nanoseconds)
+            put_stack_sample(&writer, i);
+    jsym_buffer_free(&writer.list);
 }

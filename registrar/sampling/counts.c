@@ -125,6 +125,12 @@ static struct jsym_count *find_or_publish(struct jsym_bank *bank, uintptr_t from
     return NULL;
 }
 
+uint32_t jsym_bank_number(struct jsym_bank *bank, uintptr_t from, uintptr_t to)
+{
+    const struct jsym_count *entry = find_or_publish(bank, from, to);
+    return entry ? (uint32_t)(entry - bank->entries) + 1 : 0;
+}
+
 void jsym_counts_add_slowly(struct jsym_counts *counts, uintptr_t from, uintptr_t to,
                             uint64_t amount)
 {

@@ -4,7 +4,7 @@
  * filled in first and then published by one compare-and-swap in the index, so nobody ever waits.
  * There are two banks. A reset switches to the other, so it never clears memory that is in use.
  *
- * All calls but jsym_counts_add need the library's lock. */
+ * All calls but those under "Adding" need the library's lock. */
 #ifndef JSYM_COUNTS_H
 #define JSYM_COUNTS_H
 
@@ -66,6 +66,10 @@ static inline uint64_t jsym_count_of(const struct jsym_count *entry)
 }
 
 /* Adding --------------------------------------------------------------------------------------- */
+
+/* Finds or adds the pair, and counts nothing. Returns its place plus 1, or 0 if there is no room.
+ */
+uint32_t jsym_bank_number(struct jsym_bank *bank, uintptr_t from, uintptr_t to);
 
 void jsym_counts_add_slowly(struct jsym_counts *counts, uintptr_t from, uintptr_t to,
                             uint64_t amount);

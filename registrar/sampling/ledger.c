@@ -289,7 +289,7 @@ static void credit_account(struct jsym_ledger *ledger, enum jsym_tally_kind kind
 static void credit(struct jsym_ledger *ledger, struct ledger_range range,
                    struct departure departure)
 {
-    for (enum jsym_tally_kind kind = 0; kind < JSYM_TALLY_KINDS && !ledger->failed; kind++) {
+    for (enum jsym_tally_kind kind = 0; kind < ledger->kind_count && !ledger->failed; kind++) {
         catch_up(ledger, kind);
         if (!ledger->failed)
             credit_account(ledger, kind, range, departure);
@@ -314,7 +314,11 @@ static void credit_live_function(void *ledger, const jitsym_function *function)
 /* The functions that are in the way go when a moving one is at neither address, so do them now. */
 void jsym_ledger_reserve(struct jsym_ledger *ledger, const jitsym_function *function)
 {
-    if (!jsym_counts_length(&jsym_arcs) && !jsym_counts_length(&jsym_samples))
+    bool has_counts = false;
+
+    for (enum jsym_tally_kind kind = 0; kind < ledger->kind_count; kind++)
+        has_counts |= jsym_counts_length(table_of(kind)) != 0;
+    if (!has_counts)
         return;
     jitsym_for_each(jitsym_function_code(function), jitsym_function_size(function),
                     credit_live_function, ledger);

@@ -20,8 +20,9 @@ struct jsym_account {
     struct jsym_word_map count_by_places;
 };
 
-/* Starts out zeroed. */
+/* Starts out zeroed, but for `kind_count`. */
 struct jsym_ledger {
+    unsigned kind_count;         /* it keeps the kinds of tally below this one */
     struct jsym_profile profile; /* its tallies stay empty */
     struct jsym_account accounts[JSYM_TALLY_KINDS];
     struct jsym_word_map line_table_by_routine; /* of live functions; it owns them */

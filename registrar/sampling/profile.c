@@ -28,7 +28,8 @@ uint32_t jsym_profile_add_routine(struct jsym_profile *profile, const char *name
 bool jsym_profile_has_failed(const struct jsym_profile *profile)
 {
     return profile->strings.failed || profile->routines.failed || profile->places.failed ||
-           profile->tallies[JSYM_ARCS].failed || profile->tallies[JSYM_SAMPLES].failed;
+           profile->objects.failed || profile->nodes.failed || profile->tallies[JSYM_ARCS].failed ||
+           profile->tallies[JSYM_SAMPLES].failed;
 }
 
 void jsym_profile_free(struct jsym_profile *profile)
@@ -36,23 +37,29 @@ void jsym_profile_free(struct jsym_profile *profile)
     jsym_buffer_free(&profile->strings);
     jsym_buffer_free(&profile->routines);
     jsym_buffer_free(&profile->places);
+    jsym_buffer_free(&profile->objects);
+    jsym_buffer_free(&profile->nodes);
     for (unsigned kind = 0; kind < JSYM_TALLY_KINDS; kind++)
         jsym_buffer_free(&profile->tallies[kind]);
 }
 
 /* Native code ---------------------------------------------------------------------------------- */
 
-/* What an object does not export goes under the object's name, so that its calls still count. */
-static uint32_t add_native_routine(struct jsym_profile *profile, const Dl_info *info)
+uint32_t jsym_profile_add_object_routine(struct jsym_profile *profile, const char *path)
 {
-    const char *path = info->dli_fname ? info->dli_fname : "unknown";
     const char *slash = strrchr(path, '/');
     char name[NAME_MAX + sizeof "[]"];
 
-    if (info->dli_sname)
-        return jsym_profile_add_routine(profile, info->dli_sname);
     snprintf(name, sizeof name, "[%.*s]", NAME_MAX, slash ? slash + 1 : path);
     return jsym_profile_add_routine(profile, name);
+}
+
+/* What an object does not export goes under the object's name, so that its calls still count. */
+static uint32_t add_native_routine(struct jsym_profile *profile, const Dl_info *info)
+{
+    if (info->dli_sname)
+        return jsym_profile_add_routine(profile, info->dli_sname);
+    return jsym_profile_add_object_routine(profile, info->dli_fname ? info->dli_fname : "unknown");
 }
 
 static uint32_t find_native_routine(struct jsym_profile *profile,

@@ -4,10 +4,13 @@
 #include "registrar/core/peers.h"
 #include "registrar/core/tasks.h"
 #include "registrar/sampling/sampler.h"
+#include "registrar/sampling/stacks.h"
 #include "registrar/sampling/tables.h"
 #include "registrar/support/files.h"
 #include "registrar/support/memory.h"
+#include "registrar/support/switches.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -51,13 +54,29 @@ static void hold_sampler(const char *word)
     has_reported |= status != JITSYM_OK;
 }
 
+static bool takes_stacks(const struct jsym_recorder *recorder)
+{
+    return recorder->parts != JSYM_ARCS_AND_ADDRESSES;
+}
+
 jitsym_status jsym_recorder_open(struct jsym_recorder *recorder, jitsym_listener *listener)
 {
+    static const unsigned kind_counts[] = {[JSYM_ARCS_AND_ADDRESSES] = JSYM_SAMPLES + 1,
+                                           [JSYM_ARCS_AND_STACKS] = JSYM_ARCS + 1,
+                                           [JSYM_STACKS_ONLY] = 0};
     jitsym_status status = jsym_find_folder(recorder->reporter, &recorder->folder);
 
     if (status)
         return status;
+    if (JSYM_WITH_STACKS && takes_stacks(recorder))
+        status = jsym_stacks_hold();
+    if (status) {
+        jsym_free(recorder->folder);
+        recorder->folder = NULL;
+        return status;
+    }
     recorder->has_failed = false;
+    recorder->ledger.kind_count = kind_counts[recorder->parts];
     hold_sampler(recorder->reporter->word);
     listener->context = recorder;
     listener->reserve = jsym_recorder_reserve;
@@ -102,6 +121,8 @@ static bool run_profile_writer(struct jsym_task *task)
     struct jsym_recorder *recorder = writing->recorder;
     bool written = false;
 
+    if (JSYM_WITH_STACKS)
+        jsym_profile_name_stacks(&writing->profile);
     jsym_profile_name_native_code(&writing->profile);
     /* Threads write one at a time, and one that was overtaken leaves the later profile alone. */
     jsym_lock();
@@ -114,13 +135,22 @@ static bool run_profile_writer(struct jsym_task *task)
         written = write_under_own_id(writing);
     if (written && is_latest) {
         recorder->latest_written = writing->number;
-        jsym_calls_skipped = writing->profile.calls_skipped;
+        if (recorder->parts != JSYM_STACKS_ONLY)
+            jsym_calls_skipped = writing->profile.calls_skipped;
     }
     recorder->has_failed |= !written;
     jsym_unlock();
     jsym_profile_free(&writing->profile);
     jsym_free(writing);
     return written;
+}
+
+static void report_drops(struct jsym_recorder *recorder, uint64_t nanoseconds)
+{
+    if (nanoseconds && !recorder->has_reported_drops)
+        jsym_say(JITSYM_LOG_WARNING, "the %s output has had no room for %" PRIu64 " ms of samples",
+                 recorder->reporter->word, (nanoseconds + 999999) / 1000000);
+    recorder->has_reported_drops |= nanoseconds != 0;
 }
 
 bool jsym_recorder_save(void *context)
@@ -140,6 +170,9 @@ bool jsym_recorder_save(void *context)
     writing->recorder = recorder;
     writing->number = ++recorder->profiles_taken;
     writing->profile = jsym_ledger_profile(&recorder->ledger);
+    if (JSYM_WITH_STACKS && takes_stacks(recorder))
+        jsym_profile_add_stacks(&writing->profile);
+    report_drops(recorder, writing->profile.dropped[JSYM_SAMPLES]);
     memcpy(writing->folder, recorder->folder, folder_size);
     jsym_queue_task(&writing->task);
     return true;
@@ -150,6 +183,8 @@ void jsym_recorder_close(void *context)
     struct jsym_recorder *recorder = context;
 
     jsym_sampler_release();
+    if (JSYM_WITH_STACKS && takes_stacks(recorder))
+        jsym_stacks_release();
     jsym_ledger_free(&recorder->ledger);
     jsym_free(recorder->folder);
     recorder->folder = NULL;

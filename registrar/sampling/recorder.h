@@ -8,16 +8,19 @@
 
 #include <sys/types.h>
 
+enum jsym_profile_parts { JSYM_ARCS_AND_ADDRESSES, JSYM_ARCS_AND_STACKS, JSYM_STACKS_ONLY };
+
 struct jsym_recorder {
-    /* The output sets these four. `write` reports its own failure. One of its files has `id`
+    /* The output sets these five. `write` reports its own failure. One of its files has `id`
      * between `prefix` and `suffix` for a name. */
     struct jsym_reporter *reporter;
     const char *prefix;
     const char *suffix;
     bool (*write)(const struct jsym_profile *profile, const char *folder, const char *id);
+    enum jsym_profile_parts parts;
 
     char *folder; /* NULL: off */
-    bool has_failed;
+    bool has_failed, has_reported_drops;
     uint64_t profiles_taken, latest_written; /* profiles are numbered from 1 */
     struct jsym_ledger ledger;
     pid_t id_owner; /* the process that chose `id` */

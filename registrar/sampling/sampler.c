@@ -6,7 +6,9 @@
 #include "format/arch.h"
 #include "registrar/core/lock.h"
 #include "registrar/sampling/profile.h"
+#include "registrar/sampling/stacks.h"
 #include "registrar/sampling/tables.h"
+#include "registrar/support/switches.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -91,7 +93,10 @@ static void take_sample(int signal_number, siginfo_t *info, void *context)
     if (!from_posix_timer && info->si_code != SI_KERNEL)
         return;
     memcpy(&pc, (const char *)context + jsym_host_arch->signal_context_pc, sizeof pc);
-    jsym_counts_add(&jsym_samples, pc, 0, periods * (JSYM_NANOSECONDS / latest_rate));
+    uint64_t nanoseconds = periods * (JSYM_NANOSECONDS / latest_rate);
+    jsym_counts_add(&jsym_samples, pc, 0, nanoseconds);
+    if (JSYM_WITH_STACKS)
+        jsym_record_stack(context, nanoseconds);
 }
 
 static bool handler_is_ours(void)
@@ -134,6 +139,7 @@ static jitsym_status run_at(unsigned rate)
         if ((!jsym_samples.bank && !jsym_counts_start(&jsym_samples, SAMPLE_CAPACITY)) ||
             (use_posix_timer && !create_posix_timer()))
             return JITSYM_ERROR_NO_MEMORY;
+        sigfillset(&action.sa_mask); /* another handler might jump out of ours */
         sigaction(SIGPROF, &action, NULL);
         running_timer = use_posix_timer ? POSIX_TIMER : INTERVAL_TIMER;
     }

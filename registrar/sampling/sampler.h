@@ -1,4 +1,4 @@
-/* The SIGPROF sampler, which adds to jsym_samples. Needs the library's lock. */
+/* The SIGPROF sampler, which adds to jsym_samples and jsym_stacks. Needs the library's lock. */
 #ifndef JSYM_SAMPLER_H
 #define JSYM_SAMPLER_H
 

@@ -3,11 +3,15 @@
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
 #include "registrar/sampling/sampler.h"
+#include "registrar/sampling/stacks.h"
+#include "registrar/support/switches.h"
 
 #include <pthread.h>
 
 struct jsym_counts jsym_arcs;
 struct jsym_counts jsym_samples;
+struct jsym_counts jsym_stacks;
+_Atomic uint64_t jsym_nanoseconds_truncated;
 _Atomic uint64_t jsym_calls_skipped;
 
 void jsym_reset_arcs(void)
@@ -19,6 +23,8 @@ void jsym_reset_arcs(void)
 void jsym_reset_samples(void)
 {
     jsym_counts_reset(&jsym_samples);
+    jsym_counts_reset(&jsym_stacks);
+    jsym_nanoseconds_truncated = 0;
 }
 
 static void restart_in_child(void)
@@ -27,6 +33,8 @@ static void restart_in_child(void)
         jsym_reset_arcs();
     if (jsym_samples.bank)
         jsym_reset_samples();
+    if (JSYM_WITH_STACKS)
+        jsym_stacks_after_fork();
     jsym_sampler_after_fork();
 }
 
@@ -41,6 +49,7 @@ __attribute__((destructor(101))) static void free_tables_when_unloaded(void)
         return;
     jsym_counts_stop(&jsym_arcs, !JSYM_IS_ONLY_THREAD);
     jsym_counts_stop(&jsym_samples, !JSYM_IS_ONLY_THREAD);
+    jsym_counts_stop(&jsym_stacks, !JSYM_IS_ONLY_THREAD);
     jsym_unlock();
 }
 
@@ -60,5 +69,7 @@ jitsym_profile_totals jsym_profile_totals(void)
                                    .calls_dropped = jsym_arcs.dropped,
                                    .calls_skipped = jsym_calls_skipped,
                                    .nanoseconds_sampled = sum_of(&jsym_samples),
-                                   .nanoseconds_dropped = jsym_samples.dropped};
+                                   .nanoseconds_dropped = jsym_samples.dropped,
+                                   .nanoseconds_truncated = jsym_nanoseconds_truncated,
+                                   .nanoseconds_without_stack = jsym_stacks.dropped};
 }

@@ -1,4 +1,4 @@
-/* The process's two tables. A forked child finds both reset. */
+/* The process's tables. A forked child finds them reset. */
 #ifndef JSYM_TABLES_H
 #define JSYM_TABLES_H
 
@@ -11,6 +11,10 @@ extern struct jsym_counts jsym_arcs;
 
 /* Nanoseconds, by address; the second end is 0. */
 extern struct jsym_counts jsym_samples;
+
+/* Nanoseconds, by stack: see stacks.h. */
+extern struct jsym_counts jsym_stacks;
+extern _Atomic uint64_t jsym_nanoseconds_truncated;
 
 /* Set by whoever writes a profile. */
 extern _Atomic uint64_t jsym_calls_skipped;

@@ -9,6 +9,7 @@
 #include "testsuite/unit/support/random.h"
 #include "testsuite/unit/support/scratch_folder.h"
 
+#include <jitsym/backtrace.h>
 #include <jitsym/group.h>
 #include <jitsym/lookup.h>
 #include <jitsym/pieces.h>
@@ -199,6 +200,20 @@ static void look_up(void)
         require(location.line == strtoul(strrchr(location.name, '_') + 1, NULL, 10), "a lookup");
 }
 
+static int count_generated(void *count, const jitsym_stack_frame *frame)
+{
+    *(unsigned *)count += frame->kind == JITSYM_FRAME_GENERATED;
+    return 0;
+}
+
+static void walk_the_stack(void)
+{
+    unsigned count = 0;
+
+    require_ok(jitsym_backtrace(NULL, count_generated, &count));
+    require(count == DEPTH, "a backtrace has every generated frame");
+}
+
 static void change_something(void)
 {
     unsigned slot = pick_idle_slot();
@@ -217,6 +232,7 @@ static void change_something(void)
     else
         commit_function(slot, NULL);
     look_up();
+    walk_the_stack();
     jitsym_count_arc(address_of(self->calls[0]), address_of(self->calls[1]));
     atomic_fetch_add_explicit(&changes, 1, memory_order_relaxed); /* hides no race */
 }
@@ -314,7 +330,7 @@ static void switch_outputs(uint64_t *random)
 {
     static const char *const words[] = {"unwind", "symbol-table", "gdb",     "gdb-reader",
                                         "lldb",   "perf-map",     "jitdump", "pprof",
-                                        "gprof",  "oprofile"};
+                                        "gprof",  "oprofile",     "folded"};
     size_t choices = debugger_output ? 2 : sizeof words / sizeof *words;
     char list[256];
     char *end = stpcpy(list, debugger_output ? debugger_output : "vtune");

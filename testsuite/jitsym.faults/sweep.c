@@ -238,7 +238,8 @@ int main(int argc, char **argv)
         SWEEP(events, "symbol-table,oprofile", .has_libopagent = true, .blocks = 1), /* its calls */
         SWEEP(events, "vtune"),
         SWEEP(events, "dump"),
-        SWEEP(profiles, "pprof", .mappings = 2), /* the tables of arcs and samples */
+        SWEEP(profiles, "pprof", .mappings = 3), /* the tables of arcs, samples and stacks */
+        SWEEP(profiles, "folded", .mappings = 3),
         SWEEP(profiles, "gprof", .mappings = 2),
         SWEEP(events, "gdb,gprof,pprof", .exits_abruptly = true),
         SWEEP(sources, "gdb", .descriptors = 1), /* their folder's */

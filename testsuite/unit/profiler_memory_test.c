@@ -5,8 +5,10 @@
 #include "testsuite/unit/support/scratch_folder.h"
 
 #include <jitsym/profile.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +18,16 @@ static void assert_ok_or_short(jitsym_status status)
 {
     if (status)
         assert_true(allocator.failures > 0);
+}
+
+/* The signal that ITIMER_PROF would send. */
+static void take_a_sample(void)
+{
+    siginfo_t info = {.si_signo = SIGPROF, .si_code = SI_KERNEL};
+    struct sigaction action;
+
+    if (sigaction(SIGPROF, NULL, &action) == 0 && action.sa_handler != SIG_DFL)
+        assert_int_equal(syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGPROF, &info), 0);
 }
 
 static void use_output(const char *word)
@@ -30,6 +42,7 @@ static void use_output(const char *word)
         jitsym_count_arc(at(9), at(i * SIZE));
         jitsym_count_arc((const void *)use_output, at(i * SIZE));
     }
+    take_a_sample();
     assert_ok_or_short(jitsym_move(at(0), at(SIZE)));
     assert_ok_or_short(jitsym_write_profiles());
     assert_ok(jitsym_remove_range(NULL, SIZE_MAX));
@@ -103,6 +116,7 @@ int main(void)
         ISOLATED_WITH(no_failure_crashes_leaks_or_nags, "oprofile"),
         ISOLATED_WITH(no_failure_crashes_leaks_or_nags, "pprof"),
         ISOLATED_WITH(no_failure_crashes_leaks_or_nags, "gprof"),
+        ISOLATED_WITH(no_failure_crashes_leaks_or_nags, "folded"),
         ISOLATED_WITH(no_failure_crashes_leaks_or_nags, "symbol-table"),
         ISOLATED_WITH(no_failure_crashes_leaks_or_nags, "dump"),
         ISOLATED(counting_allocates_nothing),

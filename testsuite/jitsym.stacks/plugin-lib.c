@@ -1,0 +1,12 @@
+/* A library that comes and goes. */
+void call_from_plugin(void (*callee)(void));
+
+static void plugin_helper(void (*callee)(void))
+{
+    callee();
+}
+
+void call_from_plugin(void (*callee)(void))
+{
+    plugin_helper(callee);
+}
