@@ -41,6 +41,9 @@ class Report:
         verdict = "met" if ratio <= goal else "**missed**"
         self._add(what, measured, times(ratio), f"at most {times(goal)}: {verdict}")
 
+    def target(self, what: str, measured: str, goal: str, is_met: bool) -> None:
+        self._add(what, measured, "", f"{goal}: {'met' if is_met else '**missed**'}")
+
     def point(self, curve: str, count: int, seconds: float) -> None:
         self.curves.setdefault(curve, {})[count] = seconds
 

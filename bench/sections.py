@@ -12,6 +12,7 @@ from typing import Callable
 
 from harness import Harness, Run, last_function, run, value_in
 from report import Report, duration, times
+from stacks import measure_stacks
 
 OUTPUTS = ("gdb", "gdb-reader")
 MILLION = 1_000_000
@@ -269,6 +270,9 @@ class Sections:
                 what = f"{how}, `{output}`, 100,000 and 1,000,000: the latter against 10,000"
                 measured = f"{duration(middle)}; {duration(large)}"
                 self.report.at_most(what, measured, large / small, 100)
+
+    def stacks(self) -> None:
+        measure_stacks(self.report, self.harness.build)
 
     def _first_backtraces(self, engine: str, count: int) -> dict[str, float]:
         core = self.harness.scratch / "workload.core"
