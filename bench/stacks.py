@@ -62,7 +62,7 @@ def report_roots(report: Report, what: str, stacks: Stacks) -> None:
 
 def measure_shares(report: Report, client: Path, folder: Path) -> None:
     record = "perf record -q -e cpu-clock:u -F 997 -k 1 --call-graph dwarf,4096 --user-callchains"
-    run(folder, "folded,jitdump", *record.split(), client, "work", str(SECONDS))
+    run(folder, "folded,jitdump", *record.split(), "-operf.data", client, "work", str(SECONDS))
     ours, perfs = take_folded(folder), read_perf(folder)
     report_roots(report, "`-O2 -fomit-frame-pointer`", ours)
     worst = max(abs(percent_with(ours, name) - percent_with(perfs, name)) for name in FUNCTIONS)

@@ -105,6 +105,11 @@ static inline uint64_t jsym_get_fixed(struct jsym_cursor *cursor, size_t size)
 {
     uint64_t value = 0;
 
+    if (size == sizeof(uint32_t) && jsym_left(cursor) >= size) { /* the usual size, in one load */
+        memcpy(&value, cursor->at, sizeof(uint32_t));
+        cursor->at += size;
+        return value;
+    }
     for (size_t i = 0; i < size; i++)
         value |= (uint64_t)jsym_get_u8(cursor) << 8 * i;
     return value;

@@ -67,6 +67,7 @@ static void set_column(struct jsym_cfi_machine *m, uint32_t reg, unsigned kind, 
     } else if (reg < JSYM_CFI_REGISTERS) {
         m->row.kinds[reg] = (uint8_t)kind;
         m->row.values[reg] = value;
+        m->row.columns_set |= (uint64_t)(reg < 64) << reg % 64;
     } else if (kind != JSYM_CFI_SAME_VALUE) {
         m->row.omits_registers = true;
     }
@@ -218,12 +219,13 @@ static void run_cfi_instruction(struct jsym_cfi_machine *m)
     }
 }
 
-static void run_until_advance(struct jsym_cfi_machine *m)
+bool jsym_cfi_run_to(struct jsym_cfi_machine *m, uint64_t address)
 {
-    while (jsym_left(&m->code) && !m->status && m->end == m->start)
+    while (jsym_left(&m->code) && !m->status && m->end <= address)
         run_cfi_instruction(m);
     if (m->code.failed)
         stop_machine(m, JSYM_CFI_DAMAGED);
+    return !m->status;
 }
 
 void jsym_cfi_start(struct jsym_cfi_machine *m, const struct jsym_arch *arch,
@@ -236,11 +238,25 @@ void jsym_cfi_start(struct jsym_cfi_machine *m, const struct jsym_arch *arch,
     m->start = m->end = fde->start;
     m->row.cfa_kind = JSYM_CFI_UNDEFINED;
     m->code = fde->cie.instructions;
-    run_until_advance(m);
+    jsym_cfi_run_to(m, m->start);
     if (m->end != m->start) /* a CIE has no addresses */
         stop_machine(m, JSYM_CFI_DAMAGED);
     m->initial = m->row;
     m->code = fde->instructions;
+}
+
+void jsym_cfi_restart(struct jsym_cfi_machine *m)
+{
+    const struct jsym_cfi_row *initial = &m->initial;
+
+    m->status = JSYM_CFI_OK;
+    m->start = m->end = m->fde->start;
+    m->args_size = m->depth = 0;
+    m->code = m->fde->instructions;
+    memcpy(&m->row, initial, offsetof(struct jsym_cfi_row, values));
+    for (unsigned first = 0; first < JSYM_CFI_REGISTERS;
+         first += 32) /* too short for a slow rep movs */
+        memcpy(m->row.values + first, initial->values + first, 32 * sizeof *initial->values);
 }
 
 bool jsym_cfi_next_row(struct jsym_cfi_machine *m)
@@ -250,7 +266,7 @@ bool jsym_cfi_next_row(struct jsym_cfi_machine *m)
     if (m->end == limit)
         return false;
     m->start = m->end;
-    run_until_advance(m);
+    jsym_cfi_run_to(m, m->start);
     if (m->end == m->start || m->end > limit)
         m->end = limit;
     return !m->status;

@@ -26,6 +26,7 @@ struct jsym_cfi_row {
     uint32_t cfa_reg;
     int32_t cfa_distance;
     int32_t cfa_expression;
+    uint64_t columns_set; /* of those below 64, one bit for each that has had a rule */
     uint8_t kinds[JSYM_CFI_REGISTERS];
     int32_t values[JSYM_CFI_REGISTERS];
 };
@@ -48,6 +49,13 @@ struct jsym_cfi_machine {
 /* Runs the CIE's instructions. The machine keeps the pointers. */
 void jsym_cfi_start(struct jsym_cfi_machine *m, const struct jsym_arch *arch,
                     const struct jsym_eh_frame *table, const struct jsym_fde *fde);
+
+/* The same, but quicker, after its FDE has been overwritten with another of the same CIE. The first
+ * start must have succeeded. */
+void jsym_cfi_restart(struct jsym_cfi_machine *m);
+
+/* In place of jsym_cfi_next_row: moves `row` to an address of the FDE. False on an error. */
+bool jsym_cfi_run_to(struct jsym_cfi_machine *m, uint64_t address);
 
 /* Moves to the next row, which is never empty. Returns false at the FDE's end, and on an error,
  * which sets `status`. */

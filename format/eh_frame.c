@@ -232,5 +232,19 @@ enum jsym_cfi_status jsym_find_fde(const struct jsym_eh_frame *table, size_t pos
 enum jsym_cfi_status jsym_read_fde(const struct jsym_eh_frame *table, size_t position,
                                    uint64_t address, struct jsym_fde *fde)
 {
-    return search_fdes(table, position, position + 1, address, 1, fde);
+    struct jsym_cursor rest = table_from(table, position);
+    struct jsym_cursor entry;
+    enum jsym_cfi_status status = get_cfi_entry(&rest, &entry);
+
+    if (status)
+        return status;
+    size_t field = position + 4;
+    size_t distance = jsym_get_fixed(&entry, 4);
+    if (!distance || distance > field)
+        return JSYM_CFI_DAMAGED;
+    if (fde->cie.entry != table->bytes + field - distance)
+        status = read_cie(table, field - distance, &fde->cie);
+    fde->cie.entry = status ? NULL : table->bytes + field - distance;
+    fde->position = position;
+    return status ? status : read_fde_if_covering(table, entry, address, 1, fde);
 }

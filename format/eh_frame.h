@@ -15,6 +15,7 @@ struct jsym_eh_frame {
 };
 
 struct jsym_cie {
+    const uint8_t *entry; /* for jsym_read_fde */
     uint32_t code_factor;
     int64_t data_factor;
     uint32_t return_column;
@@ -38,7 +39,8 @@ struct jsym_fde {
 enum jsym_cfi_status jsym_find_fde(const struct jsym_eh_frame *table, size_t position,
                                    uint64_t start, uint64_t size, struct jsym_fde *fde);
 
-/* Reads the FDE at `position`, if it covers `address`. */
+/* Reads the FDE at `position`, if it covers `address`. `fde` is zeroed, or is left from an earlier
+ * call, whose CIE then serves again. */
 enum jsym_cfi_status jsym_read_fde(const struct jsym_eh_frame *table, size_t position,
                                    uint64_t address, struct jsym_fde *fde);
 

@@ -25,8 +25,15 @@ static bool find_native_fde(const uint8_t *eh_frame_hdr, uintptr_t pc, struct js
         index->count_encoding != DW_EH_PE_udata4 ||
         index->row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) || !index->count)
         return false;
-    for (uint32_t left = index->count; left > 1; left -= left / 2)
-        low += index->rows[low + left / 2].start <= wanted ? left / 2 : 0;
+    for (uint32_t last = index->count - 1; low < last;) {
+        uint32_t middle = low + (last - low) / 2;
+        if (index->rows[middle + 1].start <= wanted)
+            low = middle + 1;
+        else if (index->rows[middle].start > wanted)
+            last = middle;
+        else
+            low = last = middle;
+    }
 
     /* Nothing says where the table ends, but a CIE comes before its FDEs. */
     uintptr_t start = (uintptr_t)&index->eh_frame + (uintptr_t)index->eh_frame;
@@ -67,6 +74,8 @@ static jitsym_status recover_register(struct jsym_walk *walk, unsigned reg, uint
         *value += (uintptr_t)operand;
     else if (kind == JSYM_CFI_EXPRESSION || kind == JSYM_CFI_VAL_EXPRESSION)
         status = evaluate_at(walk, operand, value);
+    else if (kind == JSYM_CFI_SAME_VALUE)
+        *value = walk->frame.registers[reg];
     else if (kind == JSYM_CFI_REGISTER && (uint32_t)operand < JSYM_FRAME_REGISTERS)
         *value = walk->frame.registers[operand];
     else
@@ -93,21 +102,21 @@ static jitsym_status follow_row(struct jsym_walk *walk, const struct jsym_cie *c
         frame->registers[arch->program_counter % JSYM_FRAME_REGISTERS] =
             (uintptr_t)frame->pc + !walk->is_interrupted;
     jitsym_status status = compute_cfa(walk, &cfa);
-    memcpy(caller, frame->registers, sizeof caller);
-    caller[arch->stack_pointer] = cfa;
-    for (unsigned reg = 0; reg < JSYM_FRAME_REGISTERS && !status; reg++)
-        if (row->kinds[reg] != JSYM_CFI_SAME_VALUE)
-            status = recover_register(walk, reg, cfa, &caller[reg]);
+    for (uint32_t left = (uint32_t)row->columns_set; left && !status; left &= left - 1) {
+        unsigned reg = (unsigned)__builtin_ctz(left);
+        status = recover_register(walk, reg, cfa, &caller[reg]);
+    }
     if (status)
         return status;
+    for (uint32_t left = (uint32_t)row->columns_set; left; left &= left - 1)
+        frame->registers[__builtin_ctz(left)] = caller[__builtin_ctz(left)];
+    if (row->kinds[arch->stack_pointer] == JSYM_CFI_SAME_VALUE)
+        frame->registers[arch->stack_pointer] = cfa;
 
-    uintptr_t return_address = jsym_without_signature(caller[cie->return_column]);
-    if (!return_address && !cie->is_signal_frame)
-        return JITSYM_ERROR_NO_CALLER;
+    uintptr_t return_address = jsym_without_signature(frame->registers[cie->return_column]);
     walk->is_interrupted = cie->is_signal_frame;
     frame->pc = (const void *)(return_address - !cie->is_signal_frame);
-    memcpy(frame->registers, caller, sizeof caller);
-    return JITSYM_OK;
+    return return_address || cie->is_signal_frame ? JITSYM_OK : JITSYM_ERROR_NO_CALLER;
 }
 
 /* The first instructions of the code that a signal handler returns to, which has no usable rules in
@@ -153,19 +162,20 @@ jitsym_status jsym_step_native(struct jsym_walk *walk)
 {
     uintptr_t pc = (uintptr_t)walk->frame.pc;
     struct jsym_loaded_object object;
-    struct jsym_eh_frame table;
-    struct jsym_fde fde;
+    const struct jsym_cie *cie = &walk->fde.cie;
 
     if (!jsym_find_loaded_object(pc, &walk->pages, &object) ||
-        !find_native_fde(object.eh_frame_hdr, pc, &table, &fde))
+        !find_native_fde(object.eh_frame_hdr, pc, &walk->table, &walk->fde))
         return step_without_rules(walk);
     /* Elsewhere, a signal frame's rules give only some of the registers. */
-    if (fde.cie.is_signal_frame && jsym_host_arch->elf_machine != EM_X86_64)
+    if (cie->is_signal_frame && jsym_host_arch->elf_machine != EM_X86_64)
         return step_without_rules(walk);
-    jsym_cfi_start(&walk->machine, jsym_host_arch, &table, &fde);
-    do {
-        if (!jsym_cfi_next_row(&walk->machine))
-            return JITSYM_ERROR_NO_UNWIND_RULES;
-    } while (walk->machine.end <= pc);
-    return follow_row(walk, &fde.cie);
+    if (cie->entry == walk->started_cie) {
+        jsym_cfi_restart(&walk->machine);
+    } else {
+        jsym_cfi_start(&walk->machine, jsym_host_arch, &walk->table, &walk->fde);
+        walk->started_cie = walk->machine.status ? NULL : cie->entry;
+    }
+    return jsym_cfi_run_to(&walk->machine, pc) ? follow_row(walk, cie)
+                                               : JITSYM_ERROR_NO_UNWIND_RULES;
 }

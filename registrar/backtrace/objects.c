@@ -9,8 +9,14 @@
 /* The loader has no name for the program, and knows only its segments. */
 static void describe_program(struct jsym_loaded_object *object)
 {
-    object->path = (const char *)getauxval(AT_EXECFN);
-    object->header = getauxval(AT_PHDR) & -(uintptr_t)JSYM_PAGE_SIZE;
+    static _Atomic uintptr_t path, segments; /* getauxval searches a list */
+
+    if (!segments) {
+        path = getauxval(AT_EXECFN);
+        segments = getauxval(AT_PHDR);
+    }
+    object->path = path ? (const char *)path : "";
+    object->header = segments & -(uintptr_t)JSYM_PAGE_SIZE;
 }
 
 #ifdef DLFO_EH_SEGMENT_TYPE

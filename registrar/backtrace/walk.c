@@ -8,6 +8,7 @@ static void begin_walk(struct jsym_walk *walk)
     memset(walk, 0, offsetof(struct jsym_walk, machine));
     walk->is_interrupted = true;
     jsym_trust_page(&walk->pages, (uintptr_t)__builtin_frame_address(0));
+    jsym_trust_page(&walk->pages, (uintptr_t)(walk + 1) - 1); /* next to the caller's frame */
 }
 
 bool jsym_walk_from_context(struct jsym_walk *walk, const void *context)

@@ -12,6 +12,9 @@ struct jsym_walk {
     jitsym_frame frame;
     bool is_interrupted; /* the frame was stopped by a signal, and is not in a call */
     struct jsym_pages pages;
+    struct jsym_eh_frame table;
+    struct jsym_fde fde;
+    const uint8_t *started_cie; /* the one that the machine has run */
     struct jsym_cfi_machine machine;
 };
 

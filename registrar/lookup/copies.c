@@ -12,6 +12,7 @@
 #include <pthread.h>
 
 static atomic_bool enabled;
+static _Atomic uintptr_t lowest_start = UINTPTR_MAX, highest_end;
 static unsigned lookup_holds;
 static jitsym_listener_id lookup_listener;
 static struct jsym_copy *reserved;
@@ -19,6 +20,11 @@ static struct jsym_copy *reserved;
 bool jsym_lookup_is_on(void)
 {
     return enabled;
+}
+
+bool jsym_is_outside_all_copies(uintptr_t pc)
+{
+    return enabled && (pc < lowest_start || pc >= highest_end);
 }
 
 jitsym_status jsym_find_copy(uintptr_t pc, const struct jsym_copy **copy)
@@ -70,6 +76,10 @@ static jitsym_status lookup_reserve(void *context, const jitsym_function *functi
 static void lookup_emitted(void *context, const jitsym_function *function)
 {
     (void)context;
+    if (function->start < lowest_start)
+        atomic_store_explicit(&lowest_start, function->start, memory_order_release);
+    if (jsym_function_end(function) > highest_end)
+        atomic_store_explicit(&highest_end, jsym_function_end(function), memory_order_release);
     jsym_index_insert(function->start, &reserved->garbage);
     reserved = NULL;
     jsym_collect(); /* a replay settles only once */

@@ -19,8 +19,9 @@ struct jsym_copy {
 jitsym_status jsym_lookup_hold(void);
 void jsym_lookup_release(void);
 
-/* Async-signal-safe. */
+/* These two are async-signal-safe. The second spares most native code the cost of a reading. */
 bool jsym_lookup_is_on(void);
+bool jsym_is_outside_all_copies(uintptr_t pc);
 
 /* Async-signal-safe. Call it within a reading. */
 jitsym_status jsym_find_copy(uintptr_t pc, const struct jsym_copy **copy);

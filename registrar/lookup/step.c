@@ -67,9 +67,11 @@ jitsym_status jitsym_frame_from_context(jitsym_frame *frame, const void *context
 jitsym_status jsym_find_rules(uintptr_t pc, struct jsym_frame_rules *rules)
 {
     const struct jsym_copy *copy;
+
+    if (jsym_is_outside_all_copies(pc))
+        return JITSYM_ERROR_NOT_GENERATED_CODE;
     struct jsym_reading reading = jsym_begin_reading();
     jitsym_status status = jsym_find_copy(pc, &copy);
-
     if (!status &&
         !(copy->shape && jsym_copy_rules_at(copy, (uint32_t)(pc - copy->function.start), rules)))
         status = JITSYM_ERROR_NO_UNWIND_RULES;
