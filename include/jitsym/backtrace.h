@@ -4,7 +4,7 @@
  *     jitsym_print_backtrace(context, STDERR_FILENO);      in a crash handler
  *
  * Both calls are async-signal-safe. They take no lock, allocate nothing and keep errno, and other
- * threads may meanwhile change functions, or load and unload libraries. They need up to 12 KiB of
+ * threads may meanwhile change functions, or load and unload libraries. They need up to 16 KiB of
  * stack, which is more than SIGSTKSZ. Before they read a page of stack they ask the kernel, through
  * rt_sigprocmask, whether that would fault. As <jitsym/lookup.h> says, let them return.
  *

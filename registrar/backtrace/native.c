@@ -114,6 +114,9 @@ static jitsym_status follow_row(struct jsym_walk *walk, const struct jsym_cie *c
         frame->registers[arch->stack_pointer] = cfa;
 
     uintptr_t return_address = jsym_without_signature(frame->registers[cie->return_column]);
+    if (return_address - 1 == (uintptr_t)frame->pc &&
+        row->kinds[cie->return_column] != JSYM_CFI_OFFSET && !cie->is_signal_frame)
+        return JITSYM_ERROR_BAD_FRAME; /* it would be its own caller for ever */
     walk->is_interrupted = cie->is_signal_frame;
     frame->pc = (const void *)(return_address - !cie->is_signal_frame);
     return return_address || cie->is_signal_frame ? JITSYM_OK : JITSYM_ERROR_NO_CALLER;

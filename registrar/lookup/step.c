@@ -111,7 +111,9 @@ jitsym_status jsym_step_by(const struct jsym_frame_rules *rules, jitsym_frame *f
     uintptr_t return_address = jsym_without_signature(caller[arch->return_column]);
     if (!return_address)
         return JITSYM_ERROR_NO_CALLER;
-    if (return_address - 1 == (uintptr_t)frame->pc && cfa == frame->registers[arch->stack_pointer])
+    if (return_address - 1 == (uintptr_t)frame->pc &&
+        (cfa == frame->registers[arch->stack_pointer] ||
+         !jsym_register_in(rules->saved, arch->return_column)))
         return JITSYM_ERROR_BAD_FRAME;
     frame->pc = (const void *)(return_address - 1);
     memcpy(frame->registers, caller, sizeof caller);

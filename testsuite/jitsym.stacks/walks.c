@@ -317,7 +317,7 @@ static void test_circle(void)
 
 static void print_and_exit(int number, siginfo_t *info, void *context)
 {
-    enum { PROMISED_STACK = 12 * 1024 };
+    enum { PROMISED_STACK = 16 * 1024 };
     char *top = __builtin_frame_address(0);
     char *untouched = alternate_stack;
 
