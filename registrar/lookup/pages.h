@@ -34,8 +34,8 @@ static inline bool jsym_is_readable(struct jsym_pages *pages, uintptr_t address)
 }
 
 /* A slot may lie in what a sanitizer takes for another frame's padding. */
-__attribute__((no_sanitize("address", "thread", "undefined"))) static inline uintptr_t
-jsym_word_at(uintptr_t address)
+#define JSYM_UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
+static inline JSYM_UNSANITIZED uintptr_t jsym_word_at(uintptr_t address)
 {
     typedef uintptr_t unaligned_word __attribute__((aligned(1), may_alias));
     return *(const unaligned_word *)address;

@@ -168,7 +168,7 @@ static void put_location_expression(struct jsym_sink *sink, const struct job *jo
 }
 
 /* Writes a range list or a location list, and the reference to it. */
-static void put_list(struct job *job, struct jsym_sink *list, struct jsym_cursor spans)
+static void put_span_list(struct job *job, struct jsym_sink *list, struct jsym_cursor spans)
 {
     jsym_sink_fixed(&job->writer->info, list->at, 4);
     for (struct jsym_span span; jsym_next_span(&spans, &span);) {
@@ -198,7 +198,7 @@ static void put_variable(struct job *job, const struct jsym_item *item)
     jsym_put_type_reference(job->writer->types, info,
                             jsym_type_by_number(job->scopes.types, item->type));
     if (location_kind == IN_A_LIST) {
-        put_list(job, &job->writer->locations, item->spans);
+        put_span_list(job, &job->writer->locations, item->spans);
     } else if (location_kind == IN_ONE_PLACE) {
         jsym_sink_uleb(info, location_length(job, first.expression));
         put_location_expression(info, job, first.expression);
@@ -219,7 +219,7 @@ static void put_scope(struct job *job, const struct jsym_item *item)
     } else {
         jsym_sink_byte(info, ABBREV_BLOCK);
     }
-    put_list(job, &job->writer->ranges, item->spans);
+    put_span_list(job, &job->writer->ranges, item->spans);
 }
 
 static void put_code(struct job *job, unsigned abbreviation, uint32_t name)
