@@ -163,7 +163,9 @@ typedef enum jitsym_operation_kind {
     JITSYM_OP_XOR = 10,
     JITSYM_OP_SHIFT_LEFT = 11,
     JITSYM_OP_SHIFT_RIGHT = 12,
-    JITSYM_OP_SHIFT_RIGHT_SIGNED = 13
+    JITSYM_OP_SHIFT_RIGHT_SIGNED = 13,
+    /* Only for <jitsym/interpreter.h>: push the guest frame's address plus the operand. */
+    JITSYM_OP_GUEST_FRAME = 14
 } jitsym_operation_kind;
 
 /* This will never grow. */

@@ -1,5 +1,6 @@
 #include "registrar/backtrace/walk.h"
 
+#include "registrar/backtrace/interpreter.h"
 #include "registrar/backtrace/native.h"
 #include "registrar/lookup/copies.h"
 
@@ -39,8 +40,10 @@ __attribute__((noinline)) jitsym_status jsym_walk_from_caller(struct jsym_walk *
     begin_walk(walk);
     __asm__ volatile(STORE_REGISTERS : "=&r"(pc) : "r"(walk->frame.registers) : "memory");
     walk->frame.pc = pc;
-    return jsym_step_native(walk) || jsym_step_native(walk) ? JITSYM_ERROR_NO_UNWIND_RULES
-                                                            : JITSYM_OK;
+    for (int own_frames = 2; own_frames; own_frames--)
+        if (jsym_step_native(walk))
+            return JITSYM_ERROR_NO_UNWIND_RULES;
+    return JITSYM_OK;
 }
 
 static jitsym_status step_any_frame(struct jsym_walk *walk, jitsym_frame_kind *kind)
@@ -57,23 +60,50 @@ static jitsym_status step_any_frame(struct jsym_walk *walk, jitsym_frame_kind *k
     return status ? status : jsym_step_by(&rules, &walk->frame, &walk->pages);
 }
 
+/* For the frame that the walk has just left. Each guest uses up one of `frames_left`. Returns
+ * whether the visitor has stopped the walk. */
+static bool visit_guests(struct jsym_walk *walk, struct jsym_host_frame *host,
+                         uint32_t *frames_left, jitsym_frame_visitor *visit, void *data)
+{
+    jitsym_stack_frame frame;
+
+    host->cfa = walk->frame.registers[jsym_host_arch->stack_pointer];
+    host->return_address = (uintptr_t)walk->frame.pc + 1;
+    if (!jsym_find_guests(&walk->guests, host, &walk->pages))
+        return false;
+    walk->started_cie = NULL; /* the guests have taken the machine's place */
+    for (; *frames_left && jsym_next_guest(&walk->guests, &walk->pages, &frame); --*frames_left)
+        if (frame.name && visit(data, &frame))
+            return true;
+    return false;
+}
+
 jitsym_status jsym_walk_frames(struct jsym_walk *walk, jitsym_frame_visitor *visit, void *data)
 {
     const uintptr_t *sp = &walk->frame.registers[jsym_host_arch->stack_pointer];
+    const uintptr_t *fp = &walk->frame.registers[jsym_host_arch->frame_pointer];
+    bool has_interpreters = jsym_has_interpreters();
+    uint32_t frames_left = JITSYM_MAX_FRAMES;
     /* Brent's method finds a circle: each frame is compared with one at a power of two. */
     const void *earlier_pc = NULL;
     uintptr_t earlier_sp = 0;
 
     if (!jsym_lookup_is_on())
         return JITSYM_ERROR_LOOKUP_IS_OFF;
-    for (uint32_t depth = 0; depth < JITSYM_MAX_FRAMES; depth++) {
+    for (uint32_t depth = 0; frames_left; depth++, frames_left--) {
         jitsym_stack_frame frame = {.pc = walk->frame.pc};
+        struct jsym_host_frame host = {.stack_pointer = *sp, .frame_pointer = *fp};
 
         if (!(depth & (depth - 1))) {
             earlier_pc = frame.pc;
             earlier_sp = *sp;
         }
         jitsym_status status = step_any_frame(walk, &frame.kind);
+        if (has_interpreters && !status && !walk->is_interrupted &&
+            visit_guests(walk, &host, &frames_left, visit, data))
+            return JITSYM_OK;
+        if (!frames_left)
+            break;
         if (visit(data, &frame) || status == JITSYM_ERROR_NO_CALLER)
             return JITSYM_OK;
         if (status)

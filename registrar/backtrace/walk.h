@@ -3,6 +3,7 @@
 #define JSYM_WALK_H
 
 #include "format/cfi.h"
+#include "registrar/backtrace/guests.h"
 #include "registrar/lookup/step.h"
 
 #include <jitsym/backtrace.h>
@@ -15,7 +16,10 @@ struct jsym_walk {
     struct jsym_eh_frame table;
     struct jsym_fde fde;
     const uint8_t *started_cie; /* the one that the machine has run */
-    struct jsym_cfi_machine machine;
+    union {                     /* to save stack */
+        struct jsym_cfi_machine machine;
+        struct jsym_guests guests;
+    };
 };
 
 /* Begins at a ucontext_t. Returns false if that cannot be read. */

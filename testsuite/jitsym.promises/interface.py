@@ -28,6 +28,8 @@ IN_PROCESS = {
     "format/inlines.h": r"jsym_inline_row|jsym_inlined_call",
     "format/jit_entry.h": r"jsym_entry",
     "format/rules.h": r"JSYM_RULE_DATA_ALIGNMENT",
+    "registrar/backtrace/interpreter.h": r"jitsym_interpreter|jsym_guest_(operation|program)"
+    r"|JSYM_(INTERPRETER_(MAGIC|VERSION)|ACTIVATION_MAGIC|GUEST_.*)",
     "registrar/debugger/script.c": r"control.*|CONTROL_(PROTOCOL|EXTENSION)|JSYM_POLICY_.*",
     "registrar/listeners/symbol_table.c": r"entry|symbol_table",
     "registrar/object/stackmap_list.c": r"jsym_listed_map|jsym_record_key|PROTOCOL",
@@ -72,6 +74,8 @@ def enumerators(enum: Node) -> Iterator[tuple[str, int]]:
 def declarations(files: list[str], wanted: re.Pattern[str]) -> Iterator[str]:
     for node in json.loads(clang(files, "-fsyntax-only", "-Xclang", "-ast-dump=json"))["inner"]:
         kind = {"FunctionDecl": "function", "TypedefDecl": "typedef"}.get(node["kind"])
+        if node.get("inline"):  # no library exports it
+            kind = "inline function"
         if kind and node["name"].startswith("jitsym_") and wanted.fullmatch(node["name"]):
             yield f"{kind} {node['name']}: {spelling(node['type']['qualType'])}"
         if node["kind"] == "EnumDecl":
