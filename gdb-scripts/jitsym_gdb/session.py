@@ -7,8 +7,8 @@ from typing import Any, Callable
 
 import gdb
 
-from . import commands, holds, interrupts, locations, policy, reader, running, shared_code
-from . import stackmaps, symfile, targets, text, watches
+from . import commands, frame_filter, holds, interrupts, locations, policy, reader, running
+from . import shared_code, stackmaps, symfile, targets, text, watches
 from .registrar import Registrar
 
 
@@ -297,6 +297,7 @@ def start() -> None:
     _session = session = _Session()
     commands.define()
     stackmaps.define()
+    frame_filter.install()
     policy.define_hooks()
 
     interrupts.install()
