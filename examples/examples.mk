@@ -8,7 +8,8 @@ on_x86_64 = $(if $(filter x86_64,$(MACHINE)),$(1))
 EXAMPLES := $(call on_x86_64,$(BUILD)/examples/hello $(BUILD)/examples/tracer/tracer) \
     $(if $(wildcard examples/tinyjit/$(MACHINE).c),$(BUILD)/examples/tiny)
 
-TINY_MODULES := builtins code_arena compiler lexer main parser pool program runtime source $(MACHINE)
+TINY_MODULES := builtins bytecode code_arena compiler interpreter lexer main parser pool program \
+    runtime source $(MACHINE)
 TINY_OBJECTS := $(TINY_MODULES:%=$(BUILD)/examples/tinyjit/%.o)
 
 $(TINY_OBJECTS): $(wildcard examples/tinyjit/*.h) include/jitsym.h

@@ -1,5 +1,6 @@
 #include "builtins.h"
 
+#include "interpreter.h"
 #include "runtime.h"
 
 #include <inttypes.h>
@@ -16,10 +17,12 @@ int64_t builtin_print(int64_t value)
 /* Calls back into the script, which puts a C frame between two generated ones. */
 int64_t builtin_sum(struct function *term, int64_t first, int64_t last)
 {
-    int64_t (*code)(int64_t) = (int64_t(*)(int64_t))runtime_entry(term);
+    int64_t (*code)(int64_t) = NULL;
     uint64_t total = 0; /* unsigned, so that it wraps */
     for (int64_t i = first; i <= last; i++) {
-        total += (uint64_t)code(i);
+        if (!code)
+            code = (int64_t(*)(int64_t))runtime_entry_if_hot(term);
+        total += (uint64_t)(code ? code(i) : interpret(term, &(int64_t){i}));
         if (i == INT64_MAX)
             break;
     }

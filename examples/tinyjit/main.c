@@ -12,9 +12,26 @@
 enum { EXIT_USAGE = 2 };
 
 static const char USAGE[] =
-    "usage: tiny [--count-calls] FILE.tiny\n"
+    "usage: tiny [--count-calls] [--interpret=N] FILE.tiny\n"
     "Runs the file's main(), and compiles each function on its first call.\n"
-    "  --count-calls  count every call, for JITSYM=gprof or JITSYM=pprof\n";
+    "  --count-calls  count every call, for JITSYM=gprof or JITSYM=pprof\n"
+    "  --interpret=N  interpret a function N times before it is compiled\n";
+
+static bool take_option(struct program *program, const char *option)
+{
+    static const char INTERPRET[] = "--interpret=";
+    char *end;
+
+    if (strcmp(option, "--count-calls") == 0) {
+        program->counts_calls = true;
+        return true;
+    }
+    if (strncmp(option, INTERPRET, strlen(INTERPRET)) != 0)
+        return false;
+    const char *number = option + strlen(INTERPRET);
+    program->hot_after = strtoul(number, &end, 10);
+    return *number >= '0' && *number <= '9' && *end == '\0';
+}
 
 int main(int argc, char **argv)
 {
@@ -22,8 +39,11 @@ int main(int argc, char **argv)
         fputs(USAGE, stdout);
         return EXIT_SUCCESS;
     }
-    struct program program = {.counts_calls = argc > 1 && strcmp(argv[1], "--count-calls") == 0};
-    if (argc != 2 + program.counts_calls || argv[argc - 1][0] == '-') {
+    struct program program = {0};
+    int taken = 1;
+    while (taken < argc && take_option(&program, argv[taken]))
+        taken++;
+    if (taken != argc - 1 || argv[argc - 1][0] == '-') {
         fputs(USAGE, stderr);
         return EXIT_USAGE;
     }

@@ -77,6 +77,9 @@ struct function {
     struct position start;
     struct position closing_brace;
     struct statement *body;
+    const struct instruction *bytecode; /* NULL until it is interpreted */
+    size_t bytecode_length;
+    unsigned long interpreted_calls;
     struct function *next_in_bucket;
 };
 
@@ -87,7 +90,8 @@ struct program {
     size_t function_count;
     size_t token_count;
     struct function *main;
-    bool counts_calls; /* for the gprof and pprof outputs */
+    bool counts_calls;       /* for the gprof and pprof outputs */
+    unsigned long hot_after; /* so many calls of each function are interpreted */
 };
 
 /* Finds the function of this name, or adds an undefined one. */
