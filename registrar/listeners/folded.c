@@ -134,7 +134,7 @@ static jitsym_status open_folded(jitsym_listener *listener)
                                             .prefix = "stacks-",
                                             .suffix = ".folded",
                                             .write = write_folded,
-                                            .parts = JSYM_STACKS_ONLY};
+                                            .stacks = &jsym_stack_calls};
     return jsym_recorder_open(&recorder, listener);
 }
 

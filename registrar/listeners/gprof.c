@@ -162,7 +162,7 @@ static jitsym_status open_gprof(jitsym_listener *listener)
                                             .prefix = "gmon-",
                                             .suffix = ".out",
                                             .write = write_files,
-                                            .parts = JSYM_ARCS_AND_ADDRESSES};
+                                            .takes_arcs = true};
     return jsym_recorder_open(&recorder, listener);
 }
 

@@ -17,7 +17,8 @@ static struct jsym_recorder recorder = {.reporter = &pprof_reporter,
                                         .prefix = "pprof-",
                                         .suffix = ".pb",
                                         .write = write_pprof,
-                                        .parts = JSYM_ARCS_AND_STACKS};
+                                        .takes_arcs = true,
+                                        .stacks = &jsym_stack_calls};
 static struct jsym_log listing = {.reporter = &pprof_reporter,
                                   .prefix = "pprof-",
                                   .suffix = ".txt",

@@ -4,11 +4,9 @@
 #include "registrar/core/peers.h"
 #include "registrar/core/tasks.h"
 #include "registrar/sampling/sampler.h"
-#include "registrar/sampling/stacks.h"
 #include "registrar/sampling/tables.h"
 #include "registrar/support/files.h"
 #include "registrar/support/memory.h"
-#include "registrar/support/switches.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -54,29 +52,23 @@ static void hold_sampler(const char *word)
     has_reported |= status != JITSYM_OK;
 }
 
-static bool takes_stacks(const struct jsym_recorder *recorder)
-{
-    return recorder->parts != JSYM_ARCS_AND_ADDRESSES;
-}
-
 jitsym_status jsym_recorder_open(struct jsym_recorder *recorder, jitsym_listener *listener)
 {
-    static const unsigned kind_counts[] = {[JSYM_ARCS_AND_ADDRESSES] = JSYM_SAMPLES + 1,
-                                           [JSYM_ARCS_AND_STACKS] = JSYM_ARCS + 1,
-                                           [JSYM_STACKS_ONLY] = 0};
     jitsym_status status = jsym_find_folder(recorder->reporter, &recorder->folder);
 
     if (status)
         return status;
-    if (JSYM_WITH_STACKS && takes_stacks(recorder))
-        status = jsym_stacks_hold();
+    if (recorder->stacks)
+        status = recorder->stacks->hold();
     if (status) {
         jsym_free(recorder->folder);
         recorder->folder = NULL;
         return status;
     }
     recorder->has_failed = false;
-    recorder->ledger.kind_count = kind_counts[recorder->parts];
+    recorder->ledger.kind_count = !recorder->stacks      ? JSYM_TALLY_KINDS
+                                  : recorder->takes_arcs ? JSYM_ARCS + 1
+                                                         : 0;
     hold_sampler(recorder->reporter->word);
     listener->context = recorder;
     listener->reserve = jsym_recorder_reserve;
@@ -121,8 +113,8 @@ static bool run_profile_writer(struct jsym_task *task)
     struct jsym_recorder *recorder = writing->recorder;
     bool written = false;
 
-    if (JSYM_WITH_STACKS)
-        jsym_profile_name_stacks(&writing->profile);
+    if (recorder->stacks)
+        recorder->stacks->name_places(&writing->profile);
     jsym_profile_name_native_code(&writing->profile);
     /* Threads write one at a time, and one that was overtaken leaves the later profile alone. */
     jsym_lock();
@@ -135,7 +127,7 @@ static bool run_profile_writer(struct jsym_task *task)
         written = write_under_own_id(writing);
     if (written && is_latest) {
         recorder->latest_written = writing->number;
-        if (recorder->parts != JSYM_STACKS_ONLY)
+        if (recorder->takes_arcs)
             jsym_calls_skipped = writing->profile.calls_skipped;
     }
     recorder->has_failed |= !written;
@@ -170,8 +162,8 @@ bool jsym_recorder_save(void *context)
     writing->recorder = recorder;
     writing->number = ++recorder->profiles_taken;
     writing->profile = jsym_ledger_profile(&recorder->ledger);
-    if (JSYM_WITH_STACKS && takes_stacks(recorder))
-        jsym_profile_add_stacks(&writing->profile);
+    if (recorder->stacks)
+        recorder->stacks->add_to_profile(&writing->profile);
     report_drops(recorder, writing->profile.dropped[JSYM_SAMPLES]);
     memcpy(writing->folder, recorder->folder, folder_size);
     jsym_queue_task(&writing->task);
@@ -183,8 +175,8 @@ void jsym_recorder_close(void *context)
     struct jsym_recorder *recorder = context;
 
     jsym_sampler_release();
-    if (JSYM_WITH_STACKS && takes_stacks(recorder))
-        jsym_stacks_release();
+    if (recorder->stacks)
+        recorder->stacks->release();
     jsym_ledger_free(&recorder->ledger);
     jsym_free(recorder->folder);
     recorder->folder = NULL;

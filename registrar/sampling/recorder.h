@@ -4,20 +4,20 @@
 #define JSYM_RECORDER_H
 
 #include "registrar/sampling/ledger.h"
+#include "registrar/sampling/stacks.h"
 #include "registrar/support/report.h"
 
 #include <sys/types.h>
 
-enum jsym_profile_parts { JSYM_ARCS_AND_ADDRESSES, JSYM_ARCS_AND_STACKS, JSYM_STACKS_ONLY };
-
 struct jsym_recorder {
-    /* The output sets these five. `write` reports its own failure. One of its files has `id`
+    /* The output sets these six. `write` reports its own failure. One of its files has `id`
      * between `prefix` and `suffix` for a name. */
     struct jsym_reporter *reporter;
     const char *prefix;
     const char *suffix;
     bool (*write)(const struct jsym_profile *profile, const char *folder, const char *id);
-    enum jsym_profile_parts parts;
+    bool takes_arcs;
+    const struct jsym_stack_calls *stacks; /* NULL: it takes samples by address, and arcs */
 
     char *folder; /* NULL: off */
     bool has_failed, has_reported_drops;

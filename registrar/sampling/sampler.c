@@ -6,9 +6,7 @@
 #include "format/arch.h"
 #include "registrar/core/lock.h"
 #include "registrar/sampling/profile.h"
-#include "registrar/sampling/stacks.h"
 #include "registrar/sampling/tables.h"
-#include "registrar/support/switches.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -25,6 +23,7 @@ enum timer_kind { NO_TIMER, POSIX_TIMER, INTERVAL_TIMER };
 static _Atomic enum timer_kind running_timer;
 static timer_t posix_timer;
 static _Atomic unsigned latest_rate = DEFAULT_RATE;
+static jsym_sample_observer *_Atomic sample_observer;
 static struct sigaction host_action;
 static unsigned hold_count;
 static bool started_by_jit;
@@ -95,8 +94,9 @@ static void take_sample(int signal_number, siginfo_t *info, void *context)
     memcpy(&pc, (const char *)context + jsym_host_arch->signal_context_pc, sizeof pc);
     uint64_t nanoseconds = periods * (JSYM_NANOSECONDS / latest_rate);
     jsym_counts_add(&jsym_samples, pc, 0, nanoseconds);
-    if (JSYM_WITH_STACKS)
-        jsym_record_stack(context, nanoseconds);
+    jsym_sample_observer *observe = sample_observer;
+    if (observe)
+        observe(context, nanoseconds);
 }
 
 static bool handler_is_ours(void)
@@ -178,6 +178,11 @@ void jsym_sampler_release(void)
 {
     if (!--hold_count && !started_by_jit)
         jsym_sampler_stop();
+}
+
+void jsym_sampler_observe(jsym_sample_observer *observer)
+{
+    sample_observer = observer;
 }
 
 unsigned jsym_sampler_rate(void)

@@ -1,4 +1,4 @@
-/* The SIGPROF sampler, which adds to jsym_samples and jsym_stacks. Needs the library's lock. */
+/* The SIGPROF sampler, which adds to jsym_samples. Needs the library's lock. */
 #ifndef JSYM_SAMPLER_H
 #define JSYM_SAMPLER_H
 
@@ -12,6 +12,10 @@ void jsym_sampler_stop(void);
  * A hold counts, and needs its release, even if it fails. */
 jitsym_status jsym_sampler_hold(void);
 void jsym_sampler_release(void);
+
+/* The signal handler calls the observer, if it is not NULL, with each sample's ucontext_t. */
+typedef void jsym_sample_observer(const void *context, uint64_t nanoseconds);
+void jsym_sampler_observe(jsym_sample_observer *observer);
 
 /* The latest rate, or the default. */
 unsigned jsym_sampler_rate(void);

@@ -3,8 +3,11 @@
 #include "registrar/backtrace/objects.h"
 #include "registrar/backtrace/walk.h"
 #include "registrar/lookup/copies.h"
+#include "registrar/sampling/sampler.h"
 #include "registrar/sampling/tables.h"
 #include "registrar/support/hash.h"
+
+#include <pthread.h>
 
 enum { STACK_TABLE_CAPACITY = 500000, WORKSPACES = 8, RECENT_FRAMES = 16, NAME_STORAGE = 16384 };
 
@@ -29,29 +32,7 @@ struct workspace {
 
 static struct workspace workspaces[WORKSPACES];
 static atomic_bool workspace_is_taken[WORKSPACES];
-static atomic_uint stack_holds;
-
-jitsym_status jsym_stacks_hold(void)
-{
-    if (!jsym_stacks.bank && !jsym_counts_start(&jsym_stacks, STACK_TABLE_CAPACITY))
-        return JITSYM_ERROR_NO_MEMORY;
-    jitsym_status status = jsym_lookup_hold();
-    stack_holds += !status;
-    return status;
-}
-
-void jsym_stacks_release(void)
-{
-    stack_holds--;
-    jsym_lookup_release();
-}
-
-void jsym_stacks_after_fork(void)
-{
-    for (unsigned i = 0; i < WORKSPACES; i++)
-        if (workspace_is_taken[i])
-            workspace_is_taken[i] = false;
-}
+static unsigned stack_holds;
 
 static uint64_t halves(uint32_t high, uint32_t low)
 {
@@ -172,16 +153,46 @@ static bool store_stack(struct workspace *w, const void *context, uint64_t nanos
     return true;
 }
 
-void jsym_record_stack(const void *context, uint64_t nanoseconds)
+static void record_stack(const void *context, uint64_t nanoseconds)
 {
     unsigned i = 0;
 
-    if (!stack_holds)
-        return;
     while (i < WORKSPACES && atomic_exchange(&workspace_is_taken[i], true))
         i++;
     if (i == WORKSPACES || !store_stack(&workspaces[i], context, nanoseconds))
         jsym_stacks.dropped += nanoseconds;
     if (i < WORKSPACES)
         workspace_is_taken[i] = false;
+}
+
+static jitsym_status hold_stacks(void)
+{
+    if (!jsym_stacks.bank && !jsym_counts_start(&jsym_stacks, STACK_TABLE_CAPACITY))
+        return JITSYM_ERROR_NO_MEMORY;
+    jitsym_status status = jsym_lookup_hold();
+    if (!status && !stack_holds++)
+        jsym_sampler_observe(record_stack);
+    return status;
+}
+
+static void release_stacks(void)
+{
+    if (!--stack_holds)
+        jsym_sampler_observe(NULL);
+    jsym_lookup_release();
+}
+
+const struct jsym_stack_calls jsym_stack_calls = {
+    hold_stacks, release_stacks, jsym_profile_add_stacks, jsym_profile_name_stacks};
+
+static void free_workspaces(void)
+{
+    for (unsigned i = 0; i < WORKSPACES; i++)
+        if (workspace_is_taken[i])
+            workspace_is_taken[i] = false;
+}
+
+__attribute__((constructor(101))) static void free_workspaces_at_fork(void)
+{
+    pthread_atfork(NULL, NULL, free_workspaces);
 }

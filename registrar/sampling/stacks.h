@@ -21,17 +21,20 @@
 
 #define JSYM_NATIVE_FRAME UINT32_MAX
 
-/* Stacks are recorded until the last holder lets go. A hold that fails needs no release. These
- * three need the library's lock. */
-jitsym_status jsym_stacks_hold(void);
-void jsym_stacks_release(void);
+/* Through these, only the outputs that want stacks have them linked in. */
+struct jsym_stack_calls {
+    /* Stacks are recorded until the last holder lets go. A hold that fails needs no release. These
+     * three need the library's lock. */
+    jitsym_status (*hold)(void);
+    void (*release)(void);
+    void (*add_to_profile)(struct jsym_profile *profile);
+    /* Names their native places. Call it without the lock. */
+    void (*name_places)(struct jsym_profile *profile);
+};
+
+extern const struct jsym_stack_calls jsym_stack_calls;
+
 void jsym_profile_add_stacks(struct jsym_profile *profile);
-
-/* These two are async-signal-safe. */
-void jsym_record_stack(const void *context, uint64_t nanoseconds);
-void jsym_stacks_after_fork(void);
-
-/* Names the native places of the stacks. Call it without the library's lock. */
 void jsym_profile_name_stacks(struct jsym_profile *profile);
 
 #endif

@@ -3,8 +3,6 @@
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
 #include "registrar/sampling/sampler.h"
-#include "registrar/sampling/stacks.h"
-#include "registrar/support/switches.h"
 
 #include <pthread.h>
 
@@ -33,8 +31,6 @@ static void restart_in_child(void)
         jsym_reset_arcs();
     if (jsym_samples.bank)
         jsym_reset_samples();
-    if (JSYM_WITH_STACKS)
-        jsym_stacks_after_fork();
     jsym_sampler_after_fork();
 }
 
