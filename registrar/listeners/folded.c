@@ -1,7 +1,7 @@
 /* folded: stacks-PID.folded, the input of flame graph tools. Each line is a stack from its root,
  * with ";" between the frames, then a space and the number of samples. */
 #include "registrar/listeners/outputs.h"
-#include "registrar/sampling/recorder.h"
+#include "registrar/sampling/stacks.h"
 #include "registrar/support/files.h"
 #include "registrar/support/hash.h"
 #include "registrar/support/memory.h"

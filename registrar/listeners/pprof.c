@@ -4,7 +4,7 @@
 #include "registrar/listeners/log.h"
 #include "registrar/listeners/outputs.h"
 #include "registrar/listeners/pprof_proto.h"
-#include "registrar/sampling/recorder.h"
+#include "registrar/sampling/stacks.h"
 #include "registrar/support/text.h"
 
 #include <stdio.h>

@@ -4,10 +4,20 @@
 #define JSYM_RECORDER_H
 
 #include "registrar/sampling/ledger.h"
-#include "registrar/sampling/stacks.h"
 #include "registrar/support/report.h"
 
 #include <sys/types.h>
+
+/* Through these, only the outputs that want stacks have them linked in. */
+struct jsym_stack_calls {
+    /* Stacks are recorded until the last holder lets go. A hold that fails needs no release. These
+     * three need the library's lock. */
+    jitsym_status (*hold)(void);
+    void (*release)(void);
+    void (*add_to_profile)(struct jsym_profile *profile);
+    /* Names their native places. Call it without the lock. */
+    void (*name_places)(struct jsym_profile *profile);
+};
 
 struct jsym_recorder {
     /* The output sets these six. `write` reports its own failure. One of its files has `id`

@@ -15,25 +15,13 @@
 #ifndef JSYM_STACKS_H
 #define JSYM_STACKS_H
 
-#include "registrar/sampling/profile.h"
-
-#include <jitsym.h>
+#include "registrar/sampling/recorder.h"
 
 #define JSYM_NATIVE_FRAME UINT32_MAX
 
-/* Through these, only the outputs that want stacks have them linked in. */
-struct jsym_stack_calls {
-    /* Stacks are recorded until the last holder lets go. A hold that fails needs no release. These
-     * three need the library's lock. */
-    jitsym_status (*hold)(void);
-    void (*release)(void);
-    void (*add_to_profile)(struct jsym_profile *profile);
-    /* Names their native places. Call it without the lock. */
-    void (*name_places)(struct jsym_profile *profile);
-};
-
 extern const struct jsym_stack_calls jsym_stack_calls;
 
+/* Two of those calls. */
 void jsym_profile_add_stacks(struct jsym_profile *profile);
 void jsym_profile_name_stacks(struct jsym_profile *profile);
 

@@ -96,14 +96,30 @@ static void count_then_turn_off(void)
 static void count_a_long_run(void)
 {
     const uint64_t second = 1000000000;
+
+    add("root", 0);
+    jsym_counts_add(&jsym_arcs, (uintptr_t)arena, (uintptr_t)add("leaf", 1), 5000000000);
+    jsym_counts_add(&jsym_samples, (uintptr_t)arena, 0, 2000 * second);
+}
+
+/* It calls the sampler's handler as ITIMER_PROF would, on both sides of a change of file. */
+static void sample_in_two_files(void)
+{
     jitsym_builder *b = jitsym_begin("root");
+    uint8_t *leaf = add("leaf", 1);
+    struct sigaction action;
+    ucontext_t context = {0};
 
     jitsym_line(b, 0, "/a.js", 1, 0);
     jitsym_line(b, 8, "/b.js", 2, 0);
     require_ok(jitsym_commit(b, arena, SIZE));
-    jsym_counts_add(&jsym_arcs, (uintptr_t)arena, (uintptr_t)add("leaf", 1), 5000000000);
-    jsym_counts_add(&jsym_samples, (uintptr_t)arena + 7, 0, 1500 * second);
-    jsym_counts_add(&jsym_samples, (uintptr_t)arena + 8, 0, 500 * second);
+    sigaction(SIGPROF, NULL, &action);
+    for (int i = 0; i < 400; i++) {
+        uint8_t *pc = arena + (i % 4 ? 7 : 8);
+        context.uc_mcontext.gregs[REG_RIP] = (greg_t)pc;
+        action.sa_sigaction(SIGPROF, &(siginfo_t){.si_code = SI_KERNEL}, &context);
+        jitsym_count_arc(leaf, pc);
+    }
 }
 
 static void count_with_long_names(void)
@@ -139,6 +155,8 @@ int main(int argc, char **argv)
         write_and_die();
     else if (strcmp(argv[1], "long") == 0)
         count_a_long_run();
+    else if (strcmp(argv[1], "files") == 0)
+        sample_in_two_files();
     else if (strcmp(argv[1], "names") == 0)
         count_with_long_names();
     else if (strcmp(argv[1], "off") == 0)
