@@ -54,7 +54,9 @@ static struct jsym_symfile *find_or_grow_host(struct jsym_partition *partition,
         if (jsym_image_covers(&symfile->image, function))
             return symfile;
     }
-    return jsym_has_many_arenas(partition) && !jsym_debugger()
+    /* A symfile that grew into a range being moved would be rewritten with functions that are in
+     * the registry, but have yet to be placed. */
+    return jsym_has_many_arenas(partition) && !jsym_debugger() && !partition->overwritten.end
                ? extend_symfile(partition, overlaps, jsym_function_range(function))
                : NULL;
 }

@@ -6,6 +6,7 @@
 #include "testsuite/unit/support/plain_functions.h"
 
 #include <jitsym/group.h>
+#include <jitsym/patch.h>
 #include <jitsym/variables.h>
 
 enum { SLOT = 64, LARGE = 4096 /* more functions than any but the largest tier has */ };
@@ -230,6 +231,31 @@ static void arenas_far_apart(const void *outputs)
     fill_arenas_in_turn(outputs, 1 << 20);
 }
 
+/* A symfile must not grow into a range whose functions are in the registry, but have yet to be
+ * placed: rewriting it would take them for those of its neighbours. */
+static void ranges_move_to_the_ends_of_arenas(const void *outputs)
+{
+    enum { ARENAS = 100, ARENA_SLOTS = 1000, FILLED = 20, MOVED = 60 };
+
+    assert_ok(jitsym_configure(outputs));
+    for (uintptr_t i = 0; i < ARENAS * FILLED; i++)
+        apply((struct change){.function = function_in(i % ARENAS * ARENA_SLOTS + i / ARENAS)});
+    for (uintptr_t arena = 0; arena < ARENAS; arena += 7) {
+        uintptr_t from = ARENAS * ARENA_SLOTS;
+        uintptr_t to = arena * ARENA_SLOTS + FILLED;
+        apply((struct change){.function = function_in(to + ARENA_SLOTS / 2)});
+        for (uintptr_t i = 0; i < MOVED; i++) {
+            struct change change = {.function = function_in(from + i)};
+            assert_ok(perform_change(&change));
+            change.function.start -= SLOT * (from - to);
+            model_apply(&model, &change);
+        }
+        assert_ok(jitsym_move_range(at(SLOT * from), SLOT * MOVED, at(SLOT * to)));
+        audit_symfiles(&model, outputs);
+    }
+    check_that_nothing_leaks();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +270,7 @@ int main(void)
         ISOLATED(large_merges_wait_for_each_other),
         FOR_BOTH_FORMATS(arenas_that_fill_up),
         FOR_BOTH_FORMATS(arenas_far_apart),
+        FOR_BOTH_FORMATS(ranges_move_to_the_ends_of_arenas),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
