@@ -5,21 +5,42 @@
 
 #include <jitsym/trace.h>
 
-static jitsym_status find_rules_at(uintptr_t address, struct jsym_frame_rules *rules)
+/* Unlike jsym_frame_rules, this has AArch64's vector registers. */
+struct latest_rules {
+    struct jsym_rule cfa;
+    struct jsym_rule registers[JSYM_MAX_REGISTERS + 32]; /* JSYM_RULE_CFA: none */
+};
+
+static void forget_rules(struct latest_rules *rules)
+{
+    *rules = (struct latest_rules){.cfa = {.reg = jsym_host_arch->stack_pointer,
+                                           .value = (int32_t)jsym_host_arch->entry_cfa_distance}};
+}
+
+static jitsym_status find_rules_at(uintptr_t address, struct latest_rules *rules)
 {
     jitsym_function function;
 
+    forget_rules(rules);
     if (address == UINTPTR_MAX || !jsym_store_first(address, address + 1, &function))
         return JITSYM_ERROR_NOT_GENERATED_CODE;
-    return function.shape_id && jsym_rules_at(jsym_host_arch, jsym_function_read_rules(&function),
-                                              (uint32_t)(address - function.start), rules)
-               ? JITSYM_OK
-               : JITSYM_ERROR_NO_CALLER;
+    if (!function.shape_id)
+        return JITSYM_ERROR_NO_CALLER;
+    struct jsym_rule_reader reader = jsym_function_read_rules(&function);
+    while (jsym_next_rule(&reader) && reader.rule.offset <= address - function.start) {
+        if (reader.rule.kind == JSYM_RULE_AS_AT_ENTRY)
+            forget_rules(rules);
+        else if (reader.rule.kind == JSYM_RULE_CFA || reader.rule.kind == JSYM_RULE_CFA_LOADED)
+            rules->cfa = reader.rule;
+        else
+            rules->registers[reader.rule.reg] = reader.rule;
+    }
+    return JITSYM_OK;
 }
 
 void jitsym_as_at(jitsym_builder *b, uint32_t offset, const void *address)
 {
-    struct jsym_frame_rules rules;
+    struct latest_rules rules;
 
     if (!b || b->closed)
         return;
@@ -32,17 +53,14 @@ void jitsym_as_at(jitsym_builder *b, uint32_t offset, const void *address)
         return;
     }
     jitsym_as_at_entry(b, offset);
-    if (rules.cfa_is_loaded)
-        jitsym_cfa_loaded(b, offset, rules.cfa_reg, rules.cfa_distance, rules.cfa_addend);
+    if (rules.cfa.kind == JSYM_RULE_CFA_LOADED)
+        jitsym_cfa_loaded(b, offset, rules.cfa.reg, rules.cfa.value, rules.cfa.addend);
     else
-        jitsym_cfa(b, offset, rules.cfa_reg, rules.cfa_distance);
-    for (unsigned reg = 0; reg < JSYM_MAX_REGISTERS; reg++) {
-        if (jsym_register_in(rules.saved, reg))
-            jitsym_saved(b, offset, reg, rules.from_cfa[reg]);
-        else if (jsym_register_in(rules.held, reg))
-            jitsym_held_in(b, offset, reg, rules.holder[reg]);
-        else if (jsym_register_in(rules.undefined, reg))
-            jitsym_undefined(b, offset, reg);
+        jitsym_cfa(b, offset, rules.cfa.reg, rules.cfa.value);
+    for (unsigned reg = 0; reg < sizeof rules.registers / sizeof *rules.registers; reg++) {
+        struct jsym_rule rule = rules.registers[reg];
+        if (rule.kind != JSYM_RULE_CFA && rule.kind != JSYM_RULE_RESTORED)
+            jsym_builder_add_step(b, offset, jsym_step(rule.kind, reg, rule.value), JITSYM_OK);
     }
 }
 
