@@ -24,6 +24,7 @@ _wanted: set[int] = set()  # the breakpoints that the user has left enabled
 _waiting: set[int] = set()
 _slid: set[int] = set()
 _may_be_invalid: set[int] = set()  # the condition, in a place that is going
+_suspended: set[tuple[int, int]] = set()  # by breakpoint and address
 _retained: list[list[gdb.BreakpointLocation]] = []
 _is_changing = False
 
@@ -176,6 +177,23 @@ def validate_conditions() -> None:
     _may_be_invalid.clear()
 
 
+def suspend(start: int, end: int) -> None:
+    """Disables the locations in code that is being patched, until the next call. At a stop, GDB
+    would write the bytes that it has saved over the patch."""
+    earlier = _suspended.copy()
+    _suspended.clear()
+    for point in gdb.breakpoints():
+        for place in point.locations if point.type in targets.CODE_TYPES else []:
+            with changing(), contextlib.suppress(gdb.error, UnicodeError):
+                if (point.number, place.address) in earlier:
+                    place.enabled = True
+                elif place.enabled and start <= place.address < end:
+                    _suspended.add((point.number, place.address))
+                    place.enabled = False
+
+
 def forget() -> None:
+    if _suspended:
+        suspend(0, 0)
     _has_slid.clear()
     _retained.clear()

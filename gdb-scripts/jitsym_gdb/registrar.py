@@ -9,7 +9,7 @@ from typing import Callable
 
 import gdb
 
-from . import interrupts, policy, text
+from . import interrupts, locations, policy, text
 from .symfile import Header, header_at, read
 
 _PROTOCOL = 1
@@ -124,10 +124,14 @@ class Registrar:
         pins = struct.unpack(f"<{_MAX_PINS}Q", read(self.control + _OFFSETS["pins"], 8 * _MAX_PINS))
         return set(pins[self.own_pins:self["pin_count"]])
 
-    def copy(self) -> None:
-        """For a patch of live code, since only GDB can update the bytes under its breakpoints."""
+    def serve_patch(self) -> None:
+        """Only GDB can take its breakpoints out of live code, or update the bytes under them."""
+        to, start, size = self["copy_to"], self["copy_from"], self["copy_size"]
         with contextlib.suppress(gdb.MemoryError):
-            self.inferior.write_memory(self["copy_to"], read(self["copy_from"], self["copy_size"]))
+            if to:
+                self.inferior.write_memory(to, read(start, size))
+            else:
+                locations.suspend(start, start + size)
             self["copy_size"] = 0
 
     def keep_if(self, must_keep: Callable[[int], bool]) -> bool:

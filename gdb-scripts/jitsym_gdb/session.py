@@ -91,7 +91,7 @@ class _Session:
 
     def on_consult(self, registrar: Registrar) -> bool:
         if registrar["copy_size"]:
-            registrar.copy()
+            registrar.serve_patch()
             return False
         if registrar["may_keep"]:
             registrar.keep_if(holds.must_keep)

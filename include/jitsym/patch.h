@@ -21,11 +21,12 @@ extern "C" {
  *
  * JITSYM_ERROR_HAS_BREAKPOINT: one may be there that cannot be taken out now. Leave the patch for
  * later if you can. If you cannot, the code stays right only if the bytes under it keep their
- * value.
+ * value. Other errors are a bad range and, only under a debugger, JITSYM_ERROR_IN_CALLBACK.
  *
  * Follow each jitsym_begin_patch with jitsym_end_patch on the same thread, whatever the status. In
- * between, the library's lock may be held: do not call jitsym, and do not wait for a thread that
- * may. With no debugger, the pair takes no lock and makes no system call. */
+ * between, the library's lock may be held: do not call jitsym, not even to open a second bracket,
+ * and do not wait for a thread that may. With no debugger, the pair takes no lock and makes no
+ * system call. */
 JITSYM_API jitsym_status jitsym_begin_patch(const void *code, size_t size);
 JITSYM_API void jitsym_end_patch(void);
 

@@ -37,8 +37,6 @@ jitsym_status jitsym_begin_patch(const void *code, size_t size)
         return JITSYM_ERROR_IN_CALLBACK;
     patcher = pthread_self();
     open_brackets = 1;
-    if (jsym_debugger() != JSYM_DEBUGGER)
-        return JITSYM_OK;
     int callers_errno = errno;
     status = jsym_lift_breakpoints((struct jsym_range){(uintptr_t)code, (uintptr_t)code + size});
     errno = callers_errno;

@@ -67,26 +67,31 @@ static inline void call_hook(void)
     slow_calls = is_slow ? slow_calls + 1 : 0;
 }
 
+static bool is_under_rr(void)
+{
+    static atomic_int answer = -1;
+
+    if (answer < 0)
+        answer = getenv("RUNNING_UNDER_RR") != NULL;
+    return answer;
+}
+
+/* A replay would see breakpoints that the recording did not, and diverge. */
 bool jsym_hook_has_trap(void)
 {
-    return jsym_trap_size(jsym_descriptor_hook(), SIZE_MAX);
+    return !is_under_rr() && jsym_trap_size(jsym_descriptor_hook(), SIZE_MAX);
 }
 
 enum jsym_debugger jsym_debugger(void)
 {
     enum { SLOW_CALLS_BY_CHANCE = 3 };
-    static int is_under_rr = -1;
 
-    /* A replay would see breakpoints that the recording did not, and diverge. */
-    if (is_under_rr < 0)
-        is_under_rr = getenv("RUNNING_UNDER_RR") != NULL;
-    if (is_under_rr)
-        return JSYM_OPAQUE_DEBUGGER;
     if (jsym_hook_has_trap()) {
         slow_calls = 0;
         return JSYM_DEBUGGER;
     }
-    return slow_calls > SLOW_CALLS_BY_CHANCE ? JSYM_OPAQUE_DEBUGGER : JSYM_NO_DEBUGGER;
+    return slow_calls > SLOW_CALLS_BY_CHANCE || is_under_rr() ? JSYM_OPAQUE_DEBUGGER
+                                                              : JSYM_NO_DEBUGGER;
 }
 
 static struct {

@@ -26,7 +26,7 @@ enum jsym_debugger {
 /* Is a debugger listening to the hook? Makes no system call. */
 enum jsym_debugger jsym_debugger(void);
 
-/* False unless the answer may be JSYM_DEBUGGER. Needs no lock. */
+/* Whether the answer is JSYM_DEBUGGER. Needs no lock. */
 bool jsym_hook_has_trap(void);
 
 /* Puts the entry on the list, behind `after` or else first of ours. `tell` calls the hook. */

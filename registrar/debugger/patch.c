@@ -1,6 +1,6 @@
-/* The script can read and write through GDB, which then updates the bytes that it has saved.
- * Without it, only a change of symfiles moves a breakpoint, and only one that was set by name or
- * line. */
+/* The script disables the user's breakpoints meanwhile. For GDB's own, it reads and writes through
+ * GDB, which then updates the bytes that it has saved. Without it, only a change of symfiles moves
+ * a breakpoint, and only one that was set by name or line. */
 #include "registrar/debugger/patch.h"
 
 #include "registrar/core/groups.h"
@@ -12,6 +12,7 @@
 #include "registrar/debugger/traps.h"
 
 static struct {
+    bool has_suspended;
     bool has_snapshot;
     struct jsym_code_snapshot snapshot;
     jitsym_function function;
@@ -26,6 +27,10 @@ static jitsym_status lift_with_script(const struct jsym_code_snapshot *snapshot)
 {
     uint8_t *clean = snapshot->bytes + snapshot->size;
 
+    patch.has_suspended = true;
+    jsym_script_suspend(snapshot->code, snapshot->size);
+    if (jsym_snapshot_read(snapshot, snapshot->bytes) && !jsym_snapshot_may_have_trap(snapshot))
+        return JITSYM_OK;
     patch.has_snapshot = jsym_script_copy((uintptr_t)clean, snapshot->code, snapshot->size);
     for (size_t i = 0; i < snapshot->size && patch.has_snapshot; i++)
         if (clean[i] != snapshot->bytes[i])
@@ -90,6 +95,19 @@ static void park_function(jitsym_function *function)
     jsym_partitions_announce();
 }
 
+static jitsym_status lift_by_parking(struct jsym_range range)
+{
+    uintptr_t trap = jsym_find_breakpoint(range, (struct jsym_range){0, 0});
+
+    if (!trap)
+        return JITSYM_OK;
+    if (jsym_store_first(trap, trap + 1, &patch.function))
+        park_function(&patch.function);
+    return patch.parked_count && !jsym_find_breakpoint(range, jsym_function_range(&patch.function))
+               ? JITSYM_OK
+               : JITSYM_ERROR_HAS_BREAKPOINT;
+}
+
 /* Both ----------------------------------------------------------------------------------------- */
 
 jitsym_status jsym_lift_breakpoints(struct jsym_range range)
@@ -98,16 +116,10 @@ jitsym_status jsym_lift_breakpoints(struct jsym_range range)
     if (!jsym_snapshot_code(&patch.snapshot, range.start, range.start, range.end - range.start))
         return JITSYM_ERROR_HAS_BREAKPOINT;
 
-    bool may_have_trap = jsym_snapshot_may_have_trap(&patch.snapshot);
     jitsym_status status = JITSYM_OK;
-    if (may_have_trap && jsym_script_is_in_charge()) {
-        status = lift_with_script(&patch.snapshot);
-    } else if (may_have_trap && jsym_may_have_breakpoint_in(range)) {
-        if (jsym_store_first(range.start, range.end, &patch.function))
-            park_function(&patch.function);
-        if (jsym_may_have_breakpoint_in(range))
-            status = JITSYM_ERROR_HAS_BREAKPOINT;
-    }
+    if (jsym_snapshot_may_have_trap(&patch.snapshot))
+        status =
+            jsym_script_is_in_charge() ? lift_with_script(&patch.snapshot) : lift_by_parking(range);
     if (!patch.has_snapshot)
         jsym_snapshot_free(&patch.snapshot);
     return status;
@@ -120,6 +132,9 @@ void jsym_restore_breakpoints(void)
         jsym_snapshot_free(&patch.snapshot);
         patch.has_snapshot = false;
     }
+    if (patch.has_suspended)
+        jsym_script_suspend(0, 1);
+    patch.has_suspended = false;
     if (patch.parked_count) {
         jsym_partitions_place(&patch.function);
         unpark_function();

@@ -37,7 +37,8 @@ struct control_extension {
     const void *hook;
     uint64_t may_keep; /* a symfile that is to go; the script clears it to keep that */
     volatile bool *repeat_event;
-    /* Bytes to copy through GDB. The script clears the size when it has. */
+    /* Bytes to copy through GDB, or with no `copy_to` to keep the user's breakpoints out of. The
+     * script clears the size when it has. */
     volatile uint64_t copy_to, copy_from, copy_size;
 };
 

@@ -39,6 +39,12 @@ void jsym_script_note_deferral(void);
 /* Has GDB copy the bytes. It reads what its breakpoints cover, and writes around them. */
 bool jsym_script_copy(uintptr_t to, uintptr_t from, size_t size);
 
+/* Has the script disable the user's breakpoints in these bytes, until the next call. */
+static inline void jsym_script_suspend(uintptr_t start, size_t size)
+{
+    jsym_script_copy(0, start, size);
+}
+
 /* Whether GDB has pointers into a symfile. */
 bool jsym_script_holds(const void *symfile);
 

@@ -6,6 +6,8 @@
 #include "registrar/support/instructions.h"
 #include "registrar/support/memory.h"
 
+enum { LOOKAHEAD = 16 }; /* the longest instruction, or three traps */
+
 struct code {
     uint8_t *bytes;
     size_t size; /* 0 if it cannot be read */
@@ -64,60 +66,63 @@ bool jsym_has_trap(const jitsym_function *function)
     return at < code.size || jsym_has_breakpoint(function);
 }
 
-struct trap_search {
-    struct code code;
-    struct jsym_range offsets;
-    size_t at; /* where the next instruction starts */
-};
-
-/* Decoding goes astray after a trap, so it starts afresh with each line. */
-static void search_up_to(struct trap_search *search, size_t end)
+static void note_line_start(void *context, const jitsym_line_row *row)
 {
-    struct code *code = &search->code;
+    struct jsym_range *offsets = context;
 
-    while (search->at < end && search->at < code->size) {
-        size_t size = is_lone_trap(code, search->at) ? trap_in(code, search->at) : 0;
-        size_t length = jsym_instruction_length(code->bytes + search->at, code->size - search->at);
-        code->has_breakpoint |=
-            jsym_ranges_overlap(search->offsets,
-                                (struct jsym_range){search->at, search->at + size}) &&
-            size;
-        search->at += length ? length : 1;
-    }
-    search->at = end;
+    if (row->offset <= offsets->end)
+        offsets->start = row->offset;
 }
 
-static void search_up_to_row(void *search, const jitsym_line_row *row)
+/* Where an instruction is known to start, at or before `address`. Outside functions it is 0. */
+static uintptr_t line_start(uintptr_t address)
 {
-    search_up_to(search, row->offset);
-}
-
-static void search_function(void *context, const jitsym_function *function)
-{
-    struct trap_search *search = context;
-    struct jsym_range range = search->offsets;
-    bool found = search->code.has_breakpoint;
-
-    search->code = read_code(function->start, function->size);
-    search->offsets.start -= range.start < function->start ? range.start : function->start;
-    search->offsets.end -= function->start;
-    search->at = 0;
-    jitsym_function_lines(function, search_up_to_row, search);
-    search_up_to(search, function->size);
-    search->code.has_breakpoint |= found || !search->code.size;
-    search->offsets = range;
-    jsym_free(search->code.bytes);
-}
-
-bool jsym_may_have_breakpoint_in(struct jsym_range range)
-{
-    struct trap_search search = {.offsets = range};
     jitsym_function function;
 
-    if (!jsym_store_first(range.start, range.end, &function))
-        return jsym_count_traps(range);
-    jsym_store_for_each(range.start, range.end, search_function, &search);
-    return search.code.has_breakpoint;
+    if (!jsym_store_first(address, address + 1, &function))
+        return 0;
+    struct jsym_range offsets = {0, address - function.start};
+    jitsym_function_lines(&function, note_line_start, &offsets);
+    return function.start + offsets.start;
+}
+
+/* A trap hides the length of its instruction, so nothing after one is known to be an operand. */
+static bool is_operand(uintptr_t start, uintptr_t address)
+{
+    size_t offset = address - start;
+    struct code code = read_code(start, offset + LOOKAHEAD);
+    size_t at = 0;
+
+    for (size_t length = 1; length && at < offset && at < code.size && !trap_in(&code, at);
+         at += length)
+        length = jsym_instruction_length(code.bytes + at, code.size - at);
+    jsym_free(code.bytes);
+    return at > offset;
+}
+
+uintptr_t jsym_find_breakpoint(struct jsym_range range, struct jsym_range parked)
+{
+    size_t size = range.end - range.start;
+    struct code code = read_code(range.start, size + LOOKAHEAD);
+    uintptr_t found = code.size < size ? range.start : 0;
+    bool is_padding = false;
+
+    for (size_t at = 0; at < size && !found; at += jsym_host_arch->instruction_alignment) {
+        uintptr_t address = range.start + at;
+        size_t trap = trap_in(&code, at);
+        /* It takes three, since a breakpoint may stand beside an operand of the same value. */
+        is_padding =
+            trap && (is_padding || (trap_in(&code, at + trap) && trap_in(&code, at + 2 * trap)));
+        if (!trap)
+            continue;
+        uintptr_t start = line_start(address);
+        bool is_parked = parked.start <= address && address < parked.end;
+        if ((start == address && !is_parked) ||
+            !(is_padding || (start && is_operand(start, address))))
+            found = address;
+    }
+    jsym_free(code.bytes);
+    return found;
 }
 
 size_t jsym_count_traps(struct jsym_range range)

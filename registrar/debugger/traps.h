@@ -14,7 +14,8 @@ bool jsym_has_trap(const jitsym_function *function);
 /* Counts all that looks like a lone trap, operands included. So only a rise means something. */
 size_t jsym_count_traps(struct jsym_range range);
 
-/* Whether a trap in the range is where an instruction starts, as far as that can be told. */
-bool jsym_may_have_breakpoint_in(struct jsym_range range);
+/* The address of the first trap in the range that may be a breakpoint, or 0. Padding is none,
+ * unless it starts a line outside `parked`, a function with no breakpoint left by name or line. */
+uintptr_t jsym_find_breakpoint(struct jsym_range range, struct jsym_range parked);
 
 #endif
