@@ -1,12 +1,13 @@
 /* `subject` calls C, which changes other functions while GDB holds something of `subject`.
  * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait] [one-file]
  *
- * CHANGE is none, compile, remove or refill. With "thread" another thread makes it during the call,
- * and with "background" all the time. With "wait", the program waits for a debugger first.
- * With "one-file", `subject` has the source file of its neighbours. */
+ * CHANGE is none, compile, remove, refill, slide or patch. With "thread" another thread makes it
+ * during the call, and with "background" all the time. With "wait", the program waits for a
+ * debugger first. With "one-file", `subject` has the source file of its neighbours. */
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"
 
+#include <jitsym/patch.h>
 #include <jitsym/variables.h>
 #include <limits.h>
 #include <pthread.h>
@@ -18,6 +19,7 @@
 enum { SLOT = 128, MOST_FUNCTIONS = 1 << 16, SUBJECT_SLOT = 20 };
 
 static uint8_t *arena;
+static uint8_t *neighbour; /* the one after `subject` */
 static jitsym_type *int64;
 static const char *change;
 static int slots_used;
@@ -91,6 +93,16 @@ static long leaf(long x)
     return x;
 }
 
+/* Moves ten neighbours a little, onto their own places. */
+static void slide(void)
+{
+    enum { STEP = 8, SIZE = 10 * SLOT - SLOT / 2 };
+
+    memmove(neighbour + STEP, neighbour, SIZE);
+    require_ok(jitsym_move_range(neighbour, SIZE, neighbour + STEP));
+    neighbour += STEP;
+}
+
 static void *make_change(void *unused)
 {
     uint8_t *place = slot(SUBJECT_SLOT + 1 + (in_background ? 0 : changes_made));
@@ -102,6 +114,12 @@ static void *make_change(void *unused)
         require_ok(jitsym_remove(place));
     if (strcmp(change, "refill") == 0)
         jit_sample("successor", INNER_LINE, leaf, place);
+    if (strcmp(change, "slide") == 0)
+        slide();
+    if (strcmp(change, "patch") == 0) {
+        jitsym_begin_patch(neighbour, SLOT / 2);
+        jitsym_end_patch();
+    }
     return unused;
 }
 
@@ -141,6 +159,7 @@ int main(int argc, char **argv)
     in_one_file = has_option(argv, "one-file");
     keep_waiting = has_option(argv, "wait");
     arena = jit_map((size_t)MOST_FUNCTIONS * SLOT);
+    neighbour = slot(SUBJECT_SLOT + 1);
     int64 = jitsym_signed_type(jitsym_types_create(), "int64", 8);
     compile_more((int)strtol(argv[2], NULL, 10));
     group_size = list_group_size(slot(SUBJECT_SLOT));
@@ -157,6 +176,8 @@ int main(int argc, char **argv)
     }
     if (strcmp(change, "refill") == 0)
         require(((jit_function *)slot(SUBJECT_SLOT + 1))(1) == 102, "the successor's result");
+    if (strcmp(change, "slide") == 0 || strcmp(change, "patch") == 0)
+        require(((long (*)(long, void (*)(void)))neighbour)(1, checkpoint) == 3, "its result");
     checkpoint();
     return 0;
 }
