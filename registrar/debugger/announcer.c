@@ -52,6 +52,8 @@ void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile
         *link = symfile->listing.next;
     }
     if (symfile->listing.listed) {
+        announcer->retired_have_functions =
+            symfile->usage.count || (announcer->retired && announcer->retired_have_functions);
         symfile->listing.next = announcer->retired;
         announcer->retired = symfile;
     } else {
@@ -91,6 +93,9 @@ void jsym_announcer_erase(struct jsym_announcer *announcer, struct jsym_symfile 
 {
     if (symfile)
         erase_from(symfile, function, code_is_intact);
+    /* Where each function has its own symfile, a range retires as many as it has functions. */
+    if (!announcer->retired_have_functions)
+        return;
     FOR_EACH_SYMFILE (old, announcer->retired) {
         if (old->usage.count && jsym_ranges_overlap(old->span, jsym_function_range(function)))
             erase_from(old, function, code_is_intact);

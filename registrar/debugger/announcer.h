@@ -8,6 +8,7 @@
 struct jsym_announcer {
     struct jsym_symfile *queue;   /* new or changed */
     struct jsym_symfile *retired; /* to be unregistered, now or once the debugger lets go */
+    bool retired_have_functions;  /* some of them may */
     /* A symfile of one function that no other holds, if the queue has one. */
     struct jsym_symfile *newcomer;
     /* The functions added since the last round: how many, and the latest. */

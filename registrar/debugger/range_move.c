@@ -103,6 +103,8 @@ struct jsym_range jsym_add_moved_functions(struct jsym_range_move *move)
             move->functions[i].start += move->to.start - move->from.start;
         jsym_partitions_announce();
         jsym_repair_code(&move->snapshot, move->functions, move->count);
+    } else if (!jsym_debugger()) {
+        jsym_partitions_announce(); /* or each new symfile would be compared with each old one */
     }
     while (jsym_partition_count && rest.start < rest.end) {
         if (!jsym_read_included(&rest, &function, 1))

@@ -1,5 +1,5 @@
 /* What debuggers hear when a whole range moves: the old symfiles go, and new ones come, in one
- * round or, if breakpoints may need repair, in two. Needs the library's lock. */
+ * round or two. Needs the library's lock. */
 #ifndef JSYM_RANGE_MOVE_H
 #define JSYM_RANGE_MOVE_H
 

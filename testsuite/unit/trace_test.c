@@ -9,6 +9,7 @@
 #include <jitsym/pieces.h>
 #include <jitsym/trace.h>
 #include <jitsym/variables.h>
+#include <sys/resource.h>
 
 enum { SLOT = 64 };
 
@@ -91,14 +92,14 @@ static void symfiles_agree_whichever_allocation_fails(void)
 {
     assert_ok(jitsym_configure("gdb,gdb-reader"));
     for (size_t nth = 1; nth == allocator.failures + 1; nth++) {
-        fill(12);
+        fill(32); /* more than the spare symfiles */
         allocator.fail_at = allocator.calls + nth;
-        jitsym_status status = jitsym_move_range(at(2 * SLOT), 8 * SLOT, at(SLOT + 8));
+        jitsym_status status = jitsym_move_range(at(2 * SLOT), 28 * SLOT, at(SLOT + 8));
         allocator.fail_at = 0;
         assert_true(status == JITSYM_OK || status == JITSYM_ERROR_NO_MEMORY);
         model.count = 0;
         assert_ok(jitsym_for_each(NULL, SIZE_MAX, add_to_model, NULL));
-        assert_true(status || model.count == 11);
+        assert_true(status || model.count == 31);
         audit_symfiles(&model, "gdb,gdb-reader");
         assert_ok(jitsym_remove_range(NULL, SIZE_MAX));
         model.count = 0;
@@ -106,6 +107,20 @@ static void symfiles_agree_whichever_allocation_fails(void)
     assert_true(allocator.failures > 10);
     assert_ok(jitsym_configure("off"));
     assert_int_equal(allocator.live_blocks, 0);
+}
+
+/* It takes about a second, and minutes if each function walks the retired symfiles. */
+static void a_symfile_for_each_function_is_not_too_slow(void)
+{
+    enum { COUNT = 40000, CPU_SECONDS = 30 };
+
+    assert_int_equal(setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS}), 0);
+    assert_ok(jitsym_configure("lldb"));
+    for (uintptr_t i = 0; i < COUNT; i++)
+        assert_ok(jitsym_add("f", at(SLOT * i), 40));
+    assert_ok(jitsym_move_range(at(0), (size_t)SLOT * COUNT, at(SLOT)));
+    assert_int_equal(count_symfiles(SYMFILE_DWARF), COUNT);
+    assert_ok(jitsym_remove_range(NULL, SIZE_MAX));
 }
 
 static void pieces_move_or_go_together(void)
@@ -187,6 +202,7 @@ int main(void)
         FOR_BOTH_FORMATS(ranges_move_at_random),
         ISOLATED(bad_ranges_change_nothing),
         ISOLATED(symfiles_agree_whichever_allocation_fails),
+        ISOLATED(a_symfile_for_each_function_is_not_too_slow),
         ISOLATED(pieces_move_or_go_together),
         ISOLATED(a_bracket_checks_its_range),
         ISOLATED(as_at_needs_a_function_with_rules),
