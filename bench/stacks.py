@@ -6,13 +6,13 @@ import os
 import statistics
 import subprocess
 import tempfile
-from collections import Counter
 from pathlib import Path
+from typing import Counter, Tuple
 
 from harness import ROOT
 from report import Report, duration
 
-Stacks = Counter[tuple[str, ...]]  # samples, by their frames from the root
+Stacks = Counter[Tuple[str, ...]]  # samples, by their frames from the root
 
 SECONDS = 30
 FUNCTIONS = ("generated", "hash", "sort", "compare_numbers", "format", "mix")

@@ -38,7 +38,7 @@ static inline bool jsym_is_readable(struct jsym_pages *pages, uintptr_t address)
 static inline JSYM_UNSANITIZED uintptr_t jsym_word_at(uintptr_t address)
 {
     typedef uintptr_t unaligned_word __attribute__((aligned(1), may_alias));
-    return *(const unaligned_word *)address;
+    return *(const unaligned_word *)address; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 static inline bool jsym_read_word(struct jsym_pages *pages, uintptr_t address, uintptr_t *value)

@@ -98,6 +98,12 @@ static void read_protobuf(const uint8_t *bytes, size_t size)
     found.items++;
 }
 
+static void read_folded(const uint8_t *bytes, size_t size)
+{
+    REQUIRE(!size || bytes[size - 1] == '\n', "the last stack is cut off");
+    found.items++;
+}
+
 static void read_file(const char *path, const char *name, size_t size)
 {
     static const struct {
@@ -105,7 +111,7 @@ static void read_file(const char *path, const char *name, size_t size)
         void (*read)(const uint8_t *bytes, size_t size);
     } readers[] = {{"*.map", read_listing}, {"*.txt", read_listing},       {"*.dump", read_dump},
                    {"*.o", read_elf},       {"*.syms", read_gmon_symbols}, {"*.out", read_gmon},
-                   {"*.pb", read_protobuf}};
+                   {"*.pb", read_protobuf}, {"*.folded", read_folded}};
     size_t row = 0;
 
     while (row < COUNT_OF(readers) && fnmatch(readers[row].pattern, name, FNM_PERIOD) != 0)

@@ -236,6 +236,9 @@ static void test_loading(void)
 
 /* Damage --------------------------------------------------------------------------------------- */
 
+/* The start of mcontext_t, which has the general registers. */
+enum { CONTEXT_WORDS = sizeof(mcontext_t) > 512 ? 34 : 17 };
+
 static ucontext_t model;
 static struct trace model_trace;
 
@@ -277,7 +280,7 @@ static void test_damage(void)
         stack[i] = plausible_word(&random, (uintptr_t)stack);
     for (unsigned round = 0; round < 20000; round++) {
         struct trace trace = {0};
-        for (size_t i = 0; i < sizeof model.uc_mcontext / sizeof *stack && i < 35; i++)
+        for (size_t i = 0; i < CONTEXT_WORDS; i++)
             ((uintptr_t *)&model.uc_mcontext)[i] = plausible_word(&random, (uintptr_t)stack);
         jitsym_status status = jitsym_backtrace(&model, keep_frame, &trace);
         require(!status || status == JITSYM_ERROR_BAD_FRAME ||
@@ -304,7 +307,7 @@ static void test_circle(void)
     jitsym_cfa(b, 0, arch->frame_pointer, 0);
     jitsym_saved(b, 0, arch->return_column, 0);
     require_ok(jitsym_commit(b, code, 16));
-    for (size_t i = 0; i < 35 && i < sizeof model.uc_mcontext / sizeof *slots; i++)
+    for (size_t i = 0; i < CONTEXT_WORDS; i++)
         ((uintptr_t *)&model.uc_mcontext)[i] = (uintptr_t)slots;
     memcpy((char *)&model + arch->signal_context_pc, &code, sizeof code);
     slots[0] = (uintptr_t)code + 8;
