@@ -50,6 +50,7 @@ typedef unsigned notify_call(unsigned event, void *data);
 static struct jsym_reporter vtune_reporter = {.word = "vtune"};
 static initialize_call *_Atomic collector_initialize;
 static notify_call *_Atomic collector_notify;
+static atomic_bool is_own_collector;
 static notify_call *notify; /* NULL unless the collector is running */
 static bool has_shut_down;
 static bool has_failed;
@@ -348,9 +349,15 @@ static void load_collector(void)
 {
     const char *path = collector_path();
 
-    if (!path || collector_notify)
+    if (!path || collector_notify || is_own_collector)
         return;
     void *library = jsym_open_library(path, RTLD_LAZY);
+    /* A collector that uses jitsym, as ours does, would hand each function back. */
+    if (library && dlsym(library, "jitsym_commit")) {
+        is_own_collector = true;
+        dlclose(library);
+        return;
+    }
     void *initialize_address = library ? dlsym(library, "Initialize") : NULL;
     void *notify_address = initialize_address ? dlsym(library, "NotifyEvent") : NULL;
     if (notify_address) {
@@ -367,7 +374,7 @@ static void load_collector(void)
 static jitsym_status open_vtune(jitsym_listener *listener)
 {
     if (!collector_notify)
-        return collector_path() ? JITSYM_ERROR_OUTPUT_FAILED : JITSYM_OK;
+        return collector_path() && !is_own_collector ? JITSYM_ERROR_OUTPUT_FAILED : JITSYM_OK;
     /* Intel's stub forwards events whatever mode Initialize returns, and so do we. */
     if (!notify && !has_shut_down) {
         collector_initialize();
