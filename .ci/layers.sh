@@ -19,6 +19,9 @@ may_use reader format
 for library in object infer; do
     may_use registrar/$library format registrar/support
 done
+for agent in collector jvmti; do
+    may_use agents/$agent registrar/support
+done
 
 below=format
 for layer in support core 'symfile lookup' backtrace sampling 'debugger listeners unwind' api; do

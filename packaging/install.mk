@@ -15,7 +15,7 @@ define newline
 endef
 
 INSTALL_SETTINGS := DESTDIR PREFIX LIBDIR INCLUDEDIR DATADIR AUTOLOADDIR READERDIR LDCONFIG GDB \
-    BUILD VERSION SOVERSION STATIC_LINK_FLAGS
+    BUILD VERSION SOVERSION STATIC_LINK_FLAGS AGENTS
 install_setting = $(if $(findstring $(newline),$($(1))),$(error $(1) has a line break in it), \
     $(1)=$(call quote,$($(1))))
 INSTALL_ENVIRONMENT = $(foreach name,$(INSTALL_SETTINGS),$(call install_setting,$(name)))

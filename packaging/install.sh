@@ -179,6 +179,10 @@ while [ $# -gt 0 ]; do
     put_pkg_config jitsym-optional "jitsym-$1" NAME="$1" DESCRIPTION="$2"
     shift 2
 done
+# Runtimes load these by path and nothing links them, so they have no version.
+for agent in $AGENTS; do
+    put 755 "$BUILD/libjitsym-$agent.so" "$LIBDIR/libjitsym-$agent.so"
+done
 put_cmake_package
 put_gdb_files
 put 755 tools/perf-mprotect.py "$DATADIR/jitsym/perf-mprotect.py"

@@ -1,0 +1,73 @@
+// Usage: Work LIBRARY crash|wait|replaced|unload. Calls C from compiled methods.
+
+import java.lang.invoke.MethodHandles;
+import java.util.function.IntUnaryOperator;
+
+public class Work {
+    // As in work-lib.c.
+    static final int NOTHING = 0, CRASH = 1, WAIT = 2, REPLACE_AND_WAIT = 3, RARE = 4;
+    static final int CALLS_TO_COMPILE = 30000;
+
+    static native int act(int action);
+
+    // Whether jitsym has a function with this in its name. True if there is no jitsym.
+    static native boolean isDescribed(String name);
+
+    static int inner(int action) {
+        return act(action) + 1; // inner: call
+    }
+
+    static int middle(int action) {
+        return inner(action) * 3; // middle: call
+    }
+
+    static int outer(int action) {
+        if (action == RARE)
+            return 0;
+        return middle(action) - 2; // outer: call
+    }
+
+    static void warmUp() throws Exception {
+        for (int i = 0; i < CALLS_TO_COMPILE; i++)
+            outer(NOTHING);
+        // The JVM tells its agents from another thread, some time later.
+        while (!isDescribed("Work.act") || !isDescribed("Work.middle") || !isDescribed("Work.outer"))
+            Thread.sleep(10);
+    }
+
+    static class Passing implements IntUnaryOperator {
+        public int applyAsInt(int n) {
+            return n + 1;
+        }
+    }
+
+    static void usePassingClass() throws Exception {
+        byte[] bytes = Work.class.getResourceAsStream("Work$Passing.class").readAllBytes();
+        Class<?> passing = MethodHandles.lookup().defineHiddenClass(bytes, true).lookupClass();
+        IntUnaryOperator operator = (IntUnaryOperator) passing.getDeclaredConstructor().newInstance();
+        while (!isDescribed("Work$Passing"))
+            operator.applyAsInt(0);
+        System.out.println("loaded");
+    }
+
+    static void unload() throws Exception {
+        usePassingClass();
+        for (int i = 0; i < 1000 && isDescribed("Work$Passing"); i++) {
+            System.gc();
+            Thread.sleep(20);
+        }
+        System.out.println(isDescribed("Work$Passing") ? "still there" : "unloaded");
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        System.load(arguments[0]);
+        if (arguments[1].equals("unload")) {
+            unload();
+            return;
+        }
+        warmUp();
+        int action = arguments[1].equals("crash") ? CRASH
+                   : arguments[1].equals("wait")  ? WAIT : REPLACE_AND_WAIT;
+        System.out.println(outer(action) + outer(NOTHING));
+    }
+}

@@ -1,0 +1,42 @@
+# Running Work.java on the JDK that the agent was built for.
+
+set jdk_bin [expr {[info exists env(JAVA_HOME)] ? "$env(JAVA_HOME)/bin"
+                   : [file dirname [exec realpath [lindex [auto_execok javac] 0]]]}]
+set jvmti_agent $build_dir/libjitsym-jvmti.so
+unset -nocomplain env(JAVA_TOOL_OPTIONS) env(JDK_JAVA_OPTIONS) env(_JAVA_OPTIONS)
+
+# The flags decide what is compiled and when, and keep a core small.
+proc java_command {mode args} {
+    list $::jdk_bin/java -Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=compileonly,Work*::* \
+        -XX:CompileCommand=dontinline,Work::outer -XX:CompileCommand=dontinline,Work::middle \
+        -XX:+UnlockDiagnosticVMOptions -XX:GuaranteedSafepointInterval=0 \
+        -XX:+UseSerialGC -Xmx16m -XX:ReservedCodeCacheSize=8m -XX:CompressedClassSpaceSize=4m \
+        -XX:-UsePerfData -XX:+SuppressFatalErrorMessage {*}$args \
+        -cp [file dirname [fixture Work.class]] Work [fixture work-lib.so] $mode
+}
+
+# The main thread is the second: the launcher only waits for it.
+proc attach_to_java {pid} {
+    gdb_start
+    way_load
+    gdb "attach $pid"
+    gdb "thread 2"
+}
+
+proc check_java_frames {name} {
+    check_match $name [gdb_frames] [string cat \
+        {Java_Work_act Work\.act Work\.inner Work\.middle Work\.outer Interpreter call_stub } \
+        {[^?]* JavaMain }]
+}
+
+proc check_java_lines {} {
+    set backtrace [gdb "backtrace 20"]
+    foreach method {inner middle outer} {
+        check_match "the line in $method" $backtrace \
+            "Work\\.$method \\(\\) at Work\\.java:[line_of Work.java "$method: call"]\n"
+    }
+}
+
+proc check_no_java_frames {} {
+    check_match_without "no Java frames" [gdb_frames] {Java_Work_act \?\? } {Work\.}
+}
