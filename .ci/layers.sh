@@ -20,7 +20,7 @@ for library in object infer; do
     may_use registrar/$library format registrar/support
 done
 for agent in collector jvmti; do
-    may_use agents/$agent registrar/support
+    may_use agents/$agent format registrar/support
 done
 
 below=format

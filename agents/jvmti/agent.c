@@ -1,11 +1,13 @@
 /* The JVMTI agent: describes what a JVM generates. The JVM always goes on, whatever fails here. */
 #include "agents/jvmti/frames.h"
+#include "agents/jvmti/interpreter.h"
 #include "agents/jvmti/methods.h"
 #include "agents/jvmti/positions.h"
 
 #include <jitsym/extend.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 static _Thread_local bool is_replaying;
 
@@ -46,7 +48,7 @@ static void JNICALL stub_generated(jvmtiEnv *jvmti, const char *name, const void
     bool is_known = false;
 
     (void)jvmti;
-    if (size <= 0)
+    if (!name || size <= 0)
         return;
     /* A replay lists the stubs, and then the buffers that hold them, which would replace them. */
     if (is_replaying)
@@ -54,9 +56,11 @@ static void JNICALL stub_generated(jvmtiEnv *jvmti, const char *name, const void
     if (is_known)
         return;
     jitsym_builder *b = jitsym_begin(name);
-    if (jitsym_is_recording(b))
-        describe_stub_frame(b, name, code, (uint32_t)size);
-    jitsym_commit(b, code, (size_t)size);
+    describe_stub_frame(b, name, code, (uint32_t)size);
+    if (strcmp(name, INTERPRETER_NAME) == 0)
+        commit_interpreter(b, code, (size_t)size);
+    else
+        jitsym_commit(b, code, (size_t)size);
 }
 
 /* Methods that were compiled while the JVM started have had no event. */

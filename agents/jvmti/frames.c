@@ -2,6 +2,7 @@
  * entered, and that all of it runs in one frame of a fixed size. */
 #include "agents/jvmti/frames.h"
 
+#include "agents/jvmti/interpreter.h"
 #include "registrar/support/buffer.h"
 
 #include <jitsym/infer.h>
@@ -170,7 +171,7 @@ void describe_stub_frame(jitsym_builder *b, const char *name, const uint8_t *cod
 {
     /* Neither is called. The interpreter jumps from bytecode to bytecode, and a thread is sent to a
      * safepoint by a signal or a jump, and then makes up a return address. */
-    if (strcmp(name, "Interpreter") == 0 || strcmp(name, "SafepointBlob") == 0)
+    if (strcmp(name, INTERPRETER_NAME) == 0 || strcmp(name, "SafepointBlob") == 0)
         state_frame(b, 0, frame_pointer);
     else
         jitsym_infer_unwind(b, code, size);

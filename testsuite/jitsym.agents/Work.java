@@ -1,12 +1,13 @@
 // Usage: Work LIBRARY crash|wait|replaced|unload. Calls C from compiled methods.
 
 import java.lang.invoke.MethodHandles;
+import java.lang.ref.Reference;
 import java.util.function.IntUnaryOperator;
 
 public class Work {
     // As in work-lib.c.
     static final int NOTHING = 0, CRASH = 1, WAIT = 2, REPLACE_AND_WAIT = 3, RARE = 4;
-    static final int CALLS_TO_COMPILE = 30000;
+    static final int CALLS_TO_COMPILE = 30000, PATIENCE = 2000;
 
     static native int act(int action);
 
@@ -27,12 +28,23 @@ public class Work {
         return middle(action) - 2; // outer: call
     }
 
+    // It is never compiled, and its locals lie between its frame and that of its compiled caller.
+    static int interpreted(int action) {
+        long before = action, after = outer(action);
+        return (int) (after + before - action);
+    }
+
+    static int top(int action) {
+        return interpreted(action) + 1; // top: call
+    }
+
     static void warmUp() throws Exception {
         for (int i = 0; i < CALLS_TO_COMPILE; i++)
-            outer(NOTHING);
+            top(NOTHING);
         // The JVM tells its agents from another thread, some time later.
-        while (!isDescribed("Work.act") || !isDescribed("Work.middle") || !isDescribed("Work.outer"))
-            Thread.sleep(10);
+        for (String name : new String[] {"Work.act", "Work.middle", "Work.outer", "Work.top"})
+            for (int i = 0; i < PATIENCE && !isDescribed(name); i++)
+                Thread.sleep(10);
     }
 
     static class Passing implements IntUnaryOperator {
@@ -45,16 +57,19 @@ public class Work {
         byte[] bytes = Work.class.getResourceAsStream("Work$Passing.class").readAllBytes();
         Class<?> passing = MethodHandles.lookup().defineHiddenClass(bytes, true).lookupClass();
         IntUnaryOperator operator = (IntUnaryOperator) passing.getDeclaredConstructor().newInstance();
-        while (!isDescribed("Work$Passing"))
+        for (int i = 0; i < CALLS_TO_COMPILE; i++)
             operator.applyAsInt(0);
-        System.out.println("loaded");
+        for (int i = 0; i < PATIENCE && !isDescribed("Work$Passing"); i++)
+            Thread.sleep(10);
+        System.out.println(isDescribed("Work$Passing") ? "loaded" : "never there");
+        Reference.reachabilityFence(operator);
     }
 
     static void unload() throws Exception {
         usePassingClass();
-        for (int i = 0; i < 1000 && isDescribed("Work$Passing"); i++) {
+        for (int i = 0; i < PATIENCE && isDescribed("Work$Passing"); i++) {
             System.gc();
-            Thread.sleep(20);
+            Thread.sleep(10);
         }
         System.out.println(isDescribed("Work$Passing") ? "still there" : "unloaded");
     }
@@ -68,6 +83,6 @@ public class Work {
         warmUp();
         int action = arguments[1].equals("crash") ? CRASH
                    : arguments[1].equals("wait")  ? WAIT : REPLACE_AND_WAIT;
-        System.out.println(outer(action) + outer(NOTHING));
+        System.out.println(top(action) + top(NOTHING));
     }
 }

@@ -9,6 +9,7 @@ unset -nocomplain env(JAVA_TOOL_OPTIONS) env(JDK_JAVA_OPTIONS) env(_JAVA_OPTIONS
 proc java_command {mode args} {
     list $::jdk_bin/java -Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=compileonly,Work*::* \
         -XX:CompileCommand=dontinline,Work::outer -XX:CompileCommand=dontinline,Work::middle \
+        -XX:CompileCommand=exclude,Work::interpreted \
         -XX:+UnlockDiagnosticVMOptions -XX:GuaranteedSafepointInterval=0 \
         -XX:+UseSerialGC -Xmx16m -XX:ReservedCodeCacheSize=8m -XX:CompressedClassSpaceSize=4m \
         -XX:-UsePerfData -XX:+SuppressFatalErrorMessage {*}$args \
@@ -25,13 +26,13 @@ proc attach_to_java {pid} {
 
 proc check_java_frames {name} {
     check_match $name [gdb_frames] [string cat \
-        {Java_Work_act Work\.act Work\.inner Work\.middle Work\.outer Interpreter call_stub } \
-        {[^?]* JavaMain }]
+        {Java_Work_act Work\.act Work\.inner Work\.middle Work\.outer Interpreter Work\.top } \
+        {Interpreter call_stub [^?]* JavaMain }]
 }
 
 proc check_java_lines {} {
-    set backtrace [gdb "backtrace 20"]
-    foreach method {inner middle outer} {
+    set backtrace [gdb "backtrace 25"]
+    foreach method {inner middle outer top} {
         check_match "the line in $method" $backtrace \
             "Work\\.$method \\(\\) at Work\\.java:[line_of Work.java "$method: call"]\n"
     }
