@@ -169,10 +169,12 @@ void describe_method_frame(jitsym_builder *b, const uint8_t *code, uint32_t size
 
 void describe_stub_frame(jitsym_builder *b, const char *name, const uint8_t *code, uint32_t size)
 {
-    /* Neither is called. The interpreter jumps from bytecode to bytecode, and a thread is sent to a
-     * safepoint by a signal or a jump, and then makes up a return address. */
+    /* These are not called. The interpreter jumps from bytecode to bytecode, and the other two make
+     * up a return address. Their frames hold but for a few instructions at each end. */
     if (strcmp(name, INTERPRETER_NAME) == 0 || strcmp(name, "SafepointBlob") == 0)
         state_frame(b, 0, frame_pointer);
+    else if (strcmp(name, "ExceptionBlob") == 0)
+        state_frame(b, 0, (struct frame){JITSYM_X86_64_RSP, 2 * WORD});
     else
         jitsym_infer_unwind(b, code, size);
 }

@@ -1,4 +1,4 @@
-// Usage: Work LIBRARY crash|wait|replaced|unload. Calls C from compiled methods.
+// Usage: Work LIBRARY crash|wait|replaced|unload|stubs. Calls C from compiled methods.
 
 import java.lang.invoke.MethodHandles;
 import java.lang.ref.Reference;
@@ -41,10 +41,45 @@ public class Work {
     static void warmUp() throws Exception {
         for (int i = 0; i < CALLS_TO_COMPILE; i++)
             top(NOTHING);
-        // The JVM tells its agents from another thread, some time later.
-        for (String name : new String[] {"Work.act", "Work.middle", "Work.outer", "Work.top"})
+        await("Work.act", "Work.middle", "Work.outer", "Work.top");
+    }
+
+    // The JVM tells its agents from another thread, some time later.
+    static void await(String... names) throws Exception {
+        for (String name : names)
             for (int i = 0; i < PATIENCE && !isDescribed(name); i++)
                 Thread.sleep(10);
+    }
+
+    static final Exception FAILURE = new Exception();
+    static volatile long spins;
+
+    static void fail() throws Exception {
+        throw FAILURE;
+    }
+
+    static void spin(long count) {
+        try {
+            fail();
+        } catch (Exception e) {
+            for (spins = 0; spins < count; spins++) {}
+        }
+    }
+
+    // Catches an exception in compiled code, and stays there while another thread collects garbage.
+    static void visitStubs() throws Exception {
+        for (int i = 0; i < CALLS_TO_COMPILE; i++)
+            spin(2);
+        await("Work.spin");
+        act(WAIT);
+        new Thread() {
+            public void run() {
+                while (true)
+                    if (spins > 2)
+                        System.gc();
+            }
+        }.start();
+        spin(Long.MAX_VALUE);
     }
 
     static class Passing implements IntUnaryOperator {
@@ -59,8 +94,7 @@ public class Work {
         IntUnaryOperator operator = (IntUnaryOperator) passing.getDeclaredConstructor().newInstance();
         for (int i = 0; i < CALLS_TO_COMPILE; i++)
             operator.applyAsInt(0);
-        for (int i = 0; i < PATIENCE && !isDescribed("Work$Passing"); i++)
-            Thread.sleep(10);
+        await("Work$Passing");
         System.out.println(isDescribed("Work$Passing") ? "loaded" : "never there");
         Reference.reachabilityFence(operator);
     }
@@ -80,6 +114,8 @@ public class Work {
             unload();
             return;
         }
+        if (arguments[1].equals("stubs"))
+            visitStubs();
         warmUp();
         int action = arguments[1].equals("crash") ? CRASH
                    : arguments[1].equals("wait")  ? WAIT : REPLACE_AND_WAIT;

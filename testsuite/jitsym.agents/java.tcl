@@ -11,8 +11,8 @@ proc java_command {mode args} {
         -XX:CompileCommand=dontinline,Work::outer -XX:CompileCommand=dontinline,Work::middle \
         -XX:CompileCommand=exclude,Work::interpreted \
         -XX:+UnlockDiagnosticVMOptions -XX:GuaranteedSafepointInterval=0 \
-        -XX:+UseSerialGC -Xmx16m -XX:ReservedCodeCacheSize=8m -XX:CompressedClassSpaceSize=4m \
-        -XX:-UsePerfData -XX:+SuppressFatalErrorMessage {*}$args \
+        -XX:+UseSerialGC -Xmx16m -XX:ReservedCodeCacheSize=8m -XX:CompressedClassSpaceSize=16m \
+        --enable-native-access=ALL-UNNAMED -XX:-UsePerfData -XX:+SuppressFatalErrorMessage {*}$args \
         -cp [file dirname [fixture Work.class]] Work [fixture work-lib.so] $mode
 }
 
