@@ -16,12 +16,12 @@ proc java_command {mode args} {
         -cp [file dirname [fixture Work.class]] Work [fixture work-lib.so] $mode
 }
 
-# The main thread is the second: the launcher only waits for it.
+# Selects the main thread. It has the launcher's name, and the launcher, thread 1, only waits for it.
 proc attach_to_java {pid} {
     gdb_start
     way_load
     gdb "attach $pid"
-    gdb "thread 2"
+    gdb "thread [capture {^ +(\d+) .*"java"} [gdb "info threads"]]"
 }
 
 proc check_java_frames {name} {
