@@ -19,6 +19,8 @@ if [ ! -d "$root" ]; then
     mkdir "$root.part/jitsym"
     mv "$root.part" "$root"
 fi
+# The JDK's packages fail to install without this folder.
+mkdir -p "$root/usr/share/man/man1"
 git ls-files -z --cached --others --exclude-standard | tar -c --null -T - | tar -x -C "$root/jitsym"
 
 # Not chroot, inside which the tests could make no user namespace.
