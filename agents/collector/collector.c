@@ -67,11 +67,16 @@ static bool is_readable(const void *code, size_t size)
     return is_whole;
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 /* PHP's interpreter jumps to its generated code, which runs on in a frame that it does not show. */
 static bool is_from_php(const char *name)
 {
-    return strncmp(name, "JIT$", strlen("JIT$")) == 0 ||
-           (strncmp(name, "TRACE-", strlen("TRACE-")) == 0 && strchr(name, '$'));
+    return starts_with(name, "JIT$") || starts_with(name, "jit$$") ||
+           (starts_with(name, "TRACE-") && strchr(name, '$'));
 }
 
 static void describe_frame(jitsym_builder *b, const struct method *method, bool is_later_piece)

@@ -114,6 +114,15 @@ static void send_lives(void)
     unload(3);
 }
 
+static void send_php(void)
+{
+    load(LOAD, method_at(0, 6, "TRACE-1$f$2"));
+    load(LOAD, method_at(8, 7, "jit$$trace_exit_0"));
+    show("PHP");
+    unload(6);
+    unload(7);
+}
+
 static void send_bad_input(void)
 {
     static const unsigned rows[] = {2, 10, 1, 20, 1000, 30, 2000, 40};
@@ -147,6 +156,7 @@ int main(void)
     show("first");
     send_versions();
     send_lives();
+    send_php();
     send_bad_input();
     return 0;
 }
