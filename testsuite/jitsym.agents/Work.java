@@ -66,12 +66,21 @@ public class Work {
         }
     }
 
-    // Catches an exception in compiled code, and stays there while another thread collects garbage.
+    static int length(int[] array) {
+        try {
+            return array.length;
+        } catch (NullPointerException e) {
+            return 0;
+        }
+    }
+
+    // Compiled code meets a null pointer, catches an exception, and spins during a collection.
     static void visitStubs() throws Exception {
         for (int i = 0; i < CALLS_TO_COMPILE; i++)
-            spin(2);
-        await("Work.spin");
+            spin(length(new int[2]));
+        await("Work.length", "Work.spin");
         act(WAIT);
+        length(null);
         new Thread() {
             public void run() {
                 while (true)
