@@ -134,6 +134,49 @@ static const struct {
     {EM_RISCV, 128, UINT64_C(0x0000007308b00893)},
 };
 
+/* How the stubs of a PLT begin. Only GNU ld and gold give them rules, and only for a dynamically
+ * linked x86-64 program. */
+static const struct plt_stub {
+    uint16_t elf_machine;
+    uint16_t last; /* the offset of its last instruction */
+    uint64_t mask, code;
+} plt_stubs[] = {
+    /* jmp *slot(%rip), also after bnd, endbr64 or both */
+    {EM_X86_64, 0, 0xffff, 0x25ff},
+    {EM_X86_64, 0, 0xffffff, 0x25fff2},
+    {EM_X86_64, 0, UINT64_C(0xffffffffffff), UINT64_C(0x25fffa1e0ff3)},
+    {EM_X86_64, 0, UINT64_C(0xffffffffffffff), UINT64_C(0x25fff2fa1e0ff3)},
+    /* adrp x16; ldr x17, [x16] */
+    {EM_AARCH64, 16, UINT64_C(0xffc003ff9f00001f), UINT64_C(0xf940021190000010)},
+    /* auipc t3; ld t3, (t3) */
+    {EM_RISCV, 8, UINT64_C(0x000fffff00000fff), UINT64_C(0x000e3e0300000e17)},
+};
+
+static bool is_in_plt_stub(uintptr_t pc, struct jsym_pages *pages)
+{
+    uintptr_t code;
+
+    for (size_t i = 0; i < sizeof plt_stubs / sizeof *plt_stubs; i++) {
+        const struct plt_stub *stub = &plt_stubs[i];
+        if (stub->elf_machine != jsym_host_arch->elf_machine)
+            continue;
+        for (unsigned offset = 0; offset <= stub->last; offset += sizeof(uint32_t))
+            if (jsym_read_word(pages, pc - offset, &code) && (code & stub->mask) == stub->code)
+                return true;
+    }
+    return false;
+}
+
+/* For a frame that has changed nothing since it was called. */
+static jitsym_status step_from_entry(struct jsym_walk *walk)
+{
+    struct jsym_frame_rules rules;
+
+    walk->is_interrupted = false;
+    jsym_entry_rules(jsym_host_arch, &rules);
+    return jsym_step_by(&rules, &walk->frame, &walk->pages) ? JITSYM_ERROR_BAD_FRAME : JITSYM_OK;
+}
+
 static jitsym_status step_without_rules(struct jsym_walk *walk)
 {
     const struct jsym_arch *arch = jsym_host_arch;
@@ -141,16 +184,8 @@ static jitsym_status step_without_rules(struct jsym_walk *walk)
     uintptr_t code;
     size_t row = 0;
 
-    if (!jsym_is_readable(&walk->pages, next)) {
-        struct jsym_frame_rules rules;
-        if (!walk->is_interrupted)
-            return JITSYM_ERROR_BAD_FRAME;
-        /* A call through a bad pointer: no instruction has run since. */
-        walk->is_interrupted = false;
-        jsym_entry_rules(arch, &rules);
-        return jsym_step_by(&rules, &walk->frame, &walk->pages) ? JITSYM_ERROR_BAD_FRAME
-                                                                : JITSYM_OK;
-    }
+    if (!jsym_is_readable(&walk->pages, next)) /* if interrupted, a call through a bad pointer */
+        return walk->is_interrupted ? step_from_entry(walk) : JITSYM_ERROR_BAD_FRAME;
     while (signal_returns[row].elf_machine != arch->elf_machine)
         row++;
     if (!jsym_read_word(&walk->pages, next, &code) || code != signal_returns[row].code)
@@ -167,9 +202,11 @@ jitsym_status jsym_step_native(struct jsym_walk *walk)
     struct jsym_loaded_object object;
     const struct jsym_cie *cie = &walk->fde.cie;
 
-    if (!jsym_find_loaded_object(pc, &walk->pages, &object) ||
-        !find_native_fde(object.eh_frame_hdr, pc, &walk->table, &walk->fde))
+    if (!jsym_find_loaded_object(pc, &walk->pages, &object))
         return step_without_rules(walk);
+    if (!find_native_fde(object.eh_frame_hdr, pc, &walk->table, &walk->fde))
+        return walk->is_interrupted && is_in_plt_stub(pc, &walk->pages) ? step_from_entry(walk)
+                                                                        : step_without_rules(walk);
     /* Elsewhere, a signal frame's rules give only some of the registers. */
     if (cie->is_signal_frame && jsym_host_arch->elf_machine != EM_X86_64)
         return step_without_rules(walk);

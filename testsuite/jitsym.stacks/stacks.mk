@@ -8,3 +8,9 @@ $(STACK_PROGRAMS:=.o): OBJECT_CFLAGS += -O2 -fomit-frame-pointer -fno-optimize-s
     -fasynchronous-unwind-tables $(SIGN_RETURN_ADDRESSES)
 $(STACK_PROGRAMS): %: %.o $(TEST_BUILD)/jitsym.arch/generator.o $(TEST_SUPPORT) $(BUILD)/libjitsym.a
 	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS) -Wl,-z,lazy
+
+# Its PLT has no unwind rules, like that of lld or of a static program.
+TEST_PROGRAMS += $(STACK_TESTS)/walks-bare-plt
+$(STACK_TESTS)/walks-bare-plt: $(STACK_TESTS)/walks.o $(TEST_BUILD)/jitsym.arch/generator.o $(TEST_SUPPORT) \
+    $(BUILD)/libjitsym.a
+	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS) -Wl,--no-ld-generated-unwind-info

@@ -337,6 +337,58 @@ static void call_null(void)
     nothing(); /* NOLINT(clang-analyzer-core.CallAndMessage) */
 }
 
+/* A jump to the stub of the PLT that leads to getppid. */
+extern const uint8_t jump_to_plt[] __attribute__((visibility("hidden")));
+
+#ifdef __x86_64__
+__asm__(".pushsection .text; jump_to_plt: jmp getppid@PLT; .popsection");
+enum { STUB_INSTRUCTIONS = 1 };
+
+static uintptr_t plt_stub(void)
+{
+    int32_t distance;
+
+    memcpy(&distance, jump_to_plt + 1, sizeof distance);
+    return (uintptr_t)(jump_to_plt + 1 + sizeof distance + distance);
+}
+#else
+__asm__(".pushsection .text; .balign 4; jump_to_plt: b getppid; .popsection");
+enum { STUB_INSTRUCTIONS = 4 };
+
+static uintptr_t plt_stub(void)
+{
+    uint32_t branch;
+
+    memcpy(&branch, jump_to_plt, sizeof branch);
+    return (uintptr_t)(jump_to_plt + ((int32_t)(branch << 6) >> 4));
+}
+#endif
+
+/* After a call of NULL, the registers are as they would be in the stub. */
+static void walk_from_plt(int number, siginfo_t *info, void *context)
+{
+    struct trace from_null = {0};
+
+    (void)number, (void)info;
+    require_ok(jitsym_backtrace(context, keep_frame, &from_null));
+    for (uintptr_t i = 0; i < STUB_INSTRUCTIONS; i++) {
+        struct trace trace = {0};
+        from_null.pcs[0] = plt_stub() + i * sizeof(uint32_t);
+        memcpy((char *)context + jsym_host_arch->signal_context_pc, from_null.pcs, sizeof(void *));
+        require_ok(jitsym_backtrace(context, keep_frame, &trace));
+        require(!memcmp(&trace, &from_null, sizeof trace), "the same callers");
+    }
+    puts("ok");
+    exit(EXIT_SUCCESS);
+}
+
+static void test_plt(void)
+{
+    innermost = call_null;
+    handle(SIGSEGV, walk_from_plt, 0);
+    call_through_all(NULL);
+}
+
 static void overflow_stack(void)
 {
     innermost();
@@ -372,11 +424,16 @@ int main(int argc, char **argv)
 #ifdef __x86_64__
         {"stepping", test_stepping, NULL},
 #endif
-        {"libgcc", test_libgcc, NULL},       {"loading", test_loading, NULL},
-        {"damage", test_damage, NULL},       {"circle", test_circle, NULL},
-        {"null", NULL, call_null},           {"overflow", NULL, overflow_stack},
-        {"here", NULL, print_here},          {"odd", NULL, print_with_odd_name},
-        {"pipe", NULL, print_to_closed_pipe}};
+        {"libgcc", test_libgcc, NULL},
+        {"loading", test_loading, NULL},
+        {"damage", test_damage, NULL},
+        {"circle", test_circle, NULL},
+        {"null", NULL, call_null},
+        {"overflow", NULL, overflow_stack},
+        {"here", NULL, print_here},
+        {"odd", NULL, print_with_odd_name},
+        {"pipe", NULL, print_to_closed_pipe},
+        {"plt", test_plt, NULL}};
 
     require(argc >= 2, "a situation");
     plugin_path = argv[2];
