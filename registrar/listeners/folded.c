@@ -63,15 +63,22 @@ static void fold_stacks(struct folding *f, const struct jsym_profile *profile)
     jsym_free(numbers);
 }
 
+/* Flame graph tools would take the end of "trace 12" for the first count of a comparison. */
+static bool is_like_count(const char *text)
+{
+    return *text == ' ' && text[1] && !text[1 + strspn(text + 1, "0123456789.")];
+}
+
 /* The profile has already spelled control characters in this way. */
 static void put_folded_name(struct jsym_buffer *file, const char *name)
 {
     for (;; name++) {
-        size_t length = strcspn(name, ";");
+        size_t length = strcspn(name, "; ");
         jsym_buffer_put(file, name, length);
         if (!*(name += length))
             return;
-        jsym_buffer_put(file, "\\x3b", strlen("\\x3b"));
+        const char *spelling = *name == ';' ? "\\x3b" : is_like_count(name) ? "\\x20" : " ";
+        jsym_buffer_put(file, spelling, strlen(spelling));
     }
 }
 

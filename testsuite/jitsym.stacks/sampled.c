@@ -66,7 +66,7 @@ static void use_two_threads(void)
 
 static void rename_caller(void)
 {
-    jitsym_builder *b = jitsym_begin("a;b\nforged 1000\n");
+    jitsym_builder *b = jitsym_begin("a;b\nforged 1000\n 12");
 
     jitsym_as_at(b, 0, __builtin_return_address(0));
     require_ok(jitsym_commit(b, subject.call, JIT_MAX_CODE));
