@@ -8,6 +8,7 @@
 #include "registrar/support/hash.h"
 
 #include <pthread.h>
+#include <sys/auxv.h>
 
 enum { STACK_TABLE_CAPACITY = 500000, WORKSPACES = 8, RECENT_FRAMES = 16, NAME_STORAGE = 16384 };
 
@@ -165,8 +166,27 @@ static void record_stack(const void *context, uint64_t nanoseconds)
         workspace_is_taken[i] = false;
 }
 
+/* Calls each function that the handler reaches through a PLT. The loader needs some 3 KiB of stack
+ * to bind one, which the interrupted thread may not have. */
+static void bind_lazy_calls(void)
+{
+    static const char *volatile text = ""; /* or the compiler would leave out the calls */
+    static char copy[2];
+    struct jsym_pages pages = {0};
+    struct jsym_loaded_object object;
+    size_t length = strlen(text);
+
+    memcpy(copy, text, length + 1);
+    memset(copy + 1, 0, length);
+    text = memchr(copy, 0, length) ? copy : text;
+    jitsym_lookup(NULL, NULL, NULL, 0);
+    jsym_probe_page(&pages, (uintptr_t)&pages);
+    jsym_find_loaded_object(getauxval(AT_ENTRY), &pages, &object);
+}
+
 static jitsym_status hold_stacks(void)
 {
+    bind_lazy_calls();
     if (!jsym_stacks.bank && !jsym_counts_start(&jsym_stacks, STACK_TABLE_CAPACITY))
         return JITSYM_ERROR_NO_MEMORY;
     jitsym_status status = jsym_lookup_hold();

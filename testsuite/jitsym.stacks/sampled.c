@@ -136,6 +136,30 @@ static void fill_the_table(void)
         descend(1000, path, take_a_sample);
 }
 
+static char alternate_stack[1 << 17];
+
+static size_t stack_for_a_sample(void)
+{
+    size_t untouched = 0;
+
+    for (size_t i = 0; i < sizeof alternate_stack; i++)
+        ((volatile char *)alternate_stack)[i] = 0; /* memset would be bound by this call */
+    through_generated(take_a_sample);
+    while (!alternate_stack[untouched])
+        untouched++;
+    return sizeof alternate_stack - untouched;
+}
+
+static void compare_stack_use(void)
+{
+    require_ok(jitsym_start_sampling(1));
+    require(
+        !sigaltstack(&(stack_t){.ss_sp = alternate_stack, .ss_size = sizeof alternate_stack}, NULL),
+        "sigaltstack");
+    size_t first = stack_for_a_sample();
+    require(first <= stack_for_a_sample() + 256, "the first sample needs no more stack");
+}
+
 static void reset(void)
 {
     truncate_stacks();
@@ -154,7 +178,8 @@ int main(int argc, char **argv)
                       {"fork", fork_a_child},
                       {"truncate", truncate_stacks},
                       {"full", fill_the_table},
-                      {"reset", reset}};
+                      {"reset", reset},
+                      {"stack", compare_stack_use}};
     jitsym_profile_totals totals = {.struct_size = sizeof totals};
 
     require(argc >= 2, "a situation");
