@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
@@ -24,6 +25,7 @@ static _Atomic enum timer_kind running_timer;
 static timer_t posix_timer;
 static _Atomic unsigned latest_rate = DEFAULT_RATE;
 static jsym_sample_observer *_Atomic sample_observer;
+static atomic_uint running_handlers;
 static struct sigaction host_action;
 static unsigned hold_count;
 static bool started_by_jit;
@@ -82,13 +84,12 @@ static void set_rate(unsigned rate)
 
 /* The signal ----------------------------------------------------------------------------------- */
 
-static void take_sample(int signal_number, siginfo_t *info, void *context)
+static void add_sample(const siginfo_t *info, const void *context)
 {
     bool from_posix_timer = info->si_code == SI_TIMER && info->si_value.sival_ptr == &posix_timer;
     uint64_t periods = from_posix_timer ? 1 + (uint64_t)info->si_overrun : 1;
     uintptr_t pc;
 
-    (void)signal_number;
     if (!from_posix_timer && info->si_code != SI_KERNEL)
         return;
     memcpy(&pc, (const char *)context + jsym_host_arch->signal_context_pc, sizeof pc);
@@ -97,6 +98,24 @@ static void take_sample(int signal_number, siginfo_t *info, void *context)
     jsym_sample_observer *observe = sample_observer;
     if (observe)
         observe(context, nanoseconds);
+}
+
+static void take_sample(int signal_number, siginfo_t *info, void *context)
+{
+    (void)signal_number;
+    running_handlers++;
+    add_sample(info, context);
+    running_handlers--;
+}
+
+/* A debugger may hold a thread there for ever, so the wait has an end. */
+void jsym_sampler_wait_for_handlers(void)
+{
+    enum { MOST_MILLISECONDS = 10000 };
+
+    jsym_hold_off_cancellation();
+    for (int waited = 0; running_handlers && waited < MOST_MILLISECONDS; waited++)
+        nanosleep(&(struct timespec){.tv_nsec = JSYM_NANOSECONDS / 1000}, NULL);
 }
 
 static bool handler_is_ours(void)
@@ -195,6 +214,7 @@ void jsym_sampler_after_fork(void)
     int saved_errno = errno;
 
     is_forked_child = true;
+    running_handlers = 0;
     if (running_timer && handler_is_ours() && create_posix_timer()) {
         running_timer = POSIX_TIMER;
         set_rate(latest_rate);

@@ -8,6 +8,9 @@
 jitsym_status jsym_sampler_start(unsigned rate);
 void jsym_sampler_stop(void);
 
+/* After a stop, other threads may still be in the signal handler. */
+void jsym_sampler_wait_for_handlers(void);
+
 /* For outputs: it runs until the last one lets go, or for longer if the JIT has started it too.
  * A hold counts, and needs its release, even if it fails. */
 jitsym_status jsym_sampler_hold(void);

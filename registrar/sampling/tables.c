@@ -43,6 +43,7 @@ __attribute__((destructor(101))) static void free_tables_when_unloaded(void)
 {
     if (!jsym_module_is_unloading() || !jsym_lock())
         return;
+    jsym_sampler_wait_for_handlers();
     jsym_counts_stop(&jsym_arcs, !JSYM_IS_ONLY_THREAD);
     jsym_counts_stop(&jsym_samples, !JSYM_IS_ONLY_THREAD);
     jsym_counts_stop(&jsym_stacks, !JSYM_IS_ONLY_THREAD);

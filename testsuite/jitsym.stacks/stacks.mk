@@ -14,3 +14,7 @@ TEST_PROGRAMS += $(STACK_TESTS)/walks-bare-plt
 $(STACK_TESTS)/walks-bare-plt: $(STACK_TESTS)/walks.o $(TEST_BUILD)/jitsym.arch/generator.o $(TEST_SUPPORT) \
     $(BUILD)/libjitsym.a
 	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(STATIC_LINK_FLAGS) -Wl,--no-ld-generated-unwind-info
+
+$(STACK_TESTS)/unloads: TEST_LDLIBS := -Wl,--export-dynamic-symbol=_dl_find_object
+$(STACK_TESTS)/profiled-lib.so: $(BUILD)/libjitsym.a
+$(STACK_TESTS)/profiled-lib.so: TEST_LDLIBS := $(BUILD)/libjitsym.a $(SYSTEM_LIBRARIES)
