@@ -18,22 +18,16 @@ static bool find_native_fde(const uint8_t *eh_frame_hdr, uintptr_t pc, struct js
 {
     const struct eh_frame_index *index = (const struct eh_frame_index *)eh_frame_hdr;
     intptr_t wanted = (intptr_t)(pc - (uintptr_t)eh_frame_hdr);
-    uint32_t low = 0, length;
+    size_t low = 0;
+    uint32_t length;
 
     if (!index || index->version != 1 ||
         index->pointer_encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4) ||
         index->count_encoding != DW_EH_PE_udata4 ||
         index->row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) || !index->count)
         return false;
-    for (uint32_t last = index->count - 1; low < last;) {
-        uint32_t middle = low + (last - low) / 2;
-        if (index->rows[middle + 1].start <= wanted)
-            low = middle + 1;
-        else if (index->rows[middle].start > wanted)
-            last = middle;
-        else
-            low = last = middle;
-    }
+    for (size_t left = index->count; left > 1; left -= left / 2)
+        low += index->rows[low + left / 2].start <= wanted ? left / 2 : 0;
 
     /* Nothing says where the table ends, but a CIE comes before its FDEs. */
     uintptr_t start = (uintptr_t)&index->eh_frame + (uintptr_t)index->eh_frame;
@@ -202,11 +196,16 @@ jitsym_status jsym_step_native(struct jsym_walk *walk)
     struct jsym_loaded_object object;
     const struct jsym_cie *cie = &walk->fde.cie;
 
-    if (!jsym_find_loaded_object(pc, &walk->pages, &object))
-        return step_without_rules(walk);
-    if (!find_native_fde(object.eh_frame_hdr, pc, &walk->table, &walk->fde))
-        return walk->is_interrupted && is_in_plt_stub(pc, &walk->pages) ? step_from_entry(walk)
-                                                                        : step_without_rules(walk);
+    /* A caller is mostly in the same object as its callee. */
+    if (!find_native_fde(walk->eh_frame_hdr, pc, &walk->table, &walk->fde)) {
+        if (!jsym_find_loaded_object(pc, &walk->pages, &object))
+            return step_without_rules(walk);
+        walk->eh_frame_hdr = object.eh_frame_hdr;
+        if (!find_native_fde(walk->eh_frame_hdr, pc, &walk->table, &walk->fde))
+            return walk->is_interrupted && is_in_plt_stub(pc, &walk->pages)
+                       ? step_from_entry(walk)
+                       : step_without_rules(walk);
+    }
     /* Elsewhere, a signal frame's rules give only some of the registers. */
     if (cie->is_signal_frame && jsym_host_arch->elf_machine != EM_X86_64)
         return step_without_rules(walk);

@@ -4,7 +4,7 @@
 #include "registrar/backtrace/native.h"
 #include "registrar/lookup/copies.h"
 
-static void begin_walk(struct jsym_walk *walk)
+void jsym_begin_walk(struct jsym_walk *walk)
 {
     memset(walk, 0, offsetof(struct jsym_walk, machine));
     walk->is_interrupted = true;
@@ -14,36 +14,13 @@ static void begin_walk(struct jsym_walk *walk)
 
 bool jsym_walk_from_context(struct jsym_walk *walk, const void *context)
 {
-    begin_walk(walk);
+    jsym_begin_walk(walk);
     return jsym_read_context(&walk->frame, (uintptr_t)context, &walk->pages);
 }
 
-/* Stores the stack pointer, the link register and the callee-saved registers by their DWARF
- * numbers, and gives an address at which they hold. musl has no getcontext. */
-#if defined(__x86_64__)
-#define STORE_REGISTERS                                                                    \
-    "movq %%rbx, 8*3(%1); movq %%rbp, 8*6(%1); movq %%rsp, 8*7(%1); movq %%r12, 8*12(%1);" \
-    "movq %%r13, 8*13(%1); movq %%r14, 8*14(%1); movq %%r15, 8*15(%1); 1: leaq 1b(%%rip), %0"
-#elif defined(__aarch64__)
-#define STORE_REGISTERS                                                             \
-    ".irp n, 19,20,21,22,23,24,25,26,27,28,29,30\n str x\\n, [%1, 8*\\n]\n .endr\n" \
-    "mov %0, sp\n str %0, [%1, 8*31]\n adr %0, ."
-#else
-#define STORE_REGISTERS \
-    ".irp n, 1,2,8,9,18,19,20,21,22,23,24,25,26,27\n sd x\\n, 8*\\n(%1)\n .endr\n auipc %0, 0"
-#endif
-
-__attribute__((noinline)) jitsym_status jsym_walk_from_caller(struct jsym_walk *walk)
+jitsym_status jsym_leave_own_frame(struct jsym_walk *walk)
 {
-    const void *pc;
-
-    begin_walk(walk);
-    __asm__ volatile(STORE_REGISTERS : "=&r"(pc) : "r"(walk->frame.registers) : "memory");
-    walk->frame.pc = pc;
-    for (int own_frames = 2; own_frames; own_frames--)
-        if (jsym_step_native(walk))
-            return JITSYM_ERROR_NO_UNWIND_RULES;
-    return JITSYM_OK;
+    return jsym_step_native(walk) ? JITSYM_ERROR_NO_UNWIND_RULES : JITSYM_OK;
 }
 
 static jitsym_status step_any_frame(struct jsym_walk *walk, jitsym_frame_kind *kind)
