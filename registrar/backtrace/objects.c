@@ -3,8 +3,19 @@
 #include "registrar/support/hash.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <sys/auxv.h>
+
+/* getauxval sets errno for what is missing, as the vDSO is under valgrind and some emulators. */
+static uintptr_t auxiliary_value(unsigned long type)
+{
+    int saved_errno = errno;
+    uintptr_t value = getauxval(type);
+
+    errno = saved_errno;
+    return value;
+}
 
 /* The loader has no name for the program, and knows only its segments. */
 static void describe_program(struct jsym_loaded_object *object)
@@ -12,8 +23,8 @@ static void describe_program(struct jsym_loaded_object *object)
     static _Atomic uintptr_t path, segments; /* getauxval searches a list */
 
     if (!segments) {
-        path = getauxval(AT_EXECFN);
-        segments = getauxval(AT_PHDR);
+        path = auxiliary_value(AT_EXECFN);
+        segments = auxiliary_value(AT_PHDR);
     }
     object->path = path ? (const char *)path : "";
     object->header = segments & -(uintptr_t)JSYM_PAGE_SIZE;
@@ -82,7 +93,8 @@ bool jsym_find_loaded_object(uintptr_t address, struct jsym_pages *pages,
             link = ((const struct r_debug *)dynamic->d_un.d_ptr)->r_map;
 
     /* A library begins at its bias, so the nearest one below is the only candidate. */
-    *object = (struct jsym_loaded_object){.path = "[vdso]", .header = getauxval(AT_SYSINFO_EHDR)};
+    *object =
+        (struct jsym_loaded_object){.path = "[vdso]", .header = auxiliary_value(AT_SYSINFO_EHDR)};
     if (object->header > address)
         object->header = 0;
     for (unsigned count = 0; link && count < MOST_OBJECTS; count++, link = link->l_next) {
