@@ -59,6 +59,7 @@ READER := $(BUILD)/jitsym-reader.so
 
 include registrar/optional.mk $(OPTIONAL_MAKEFILES)
 include agents/agents.mk
+include command/command.mk
 include examples/examples.mk
 include packaging/amalgamation.mk packaging/install.mk
 -include testsuite/testsuite.mk
@@ -112,7 +113,8 @@ demo: $(BUILD)/examples/tiny
 	    $(call demo_options,continue) -ex kill
 endif
 
-SOURCE_FOLDERS := include format registrar reader agents examples testsuite bench gdb-scripts packaging
+SOURCE_FOLDERS := include format registrar reader agents command examples testsuite bench \
+    gdb-scripts packaging
 sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
 lint:
 	$(MAKE) BUILD=$(BUILD)/variant/lint CFLAGS='-O2 -Werror' all test-programs bench-programs \

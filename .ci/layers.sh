@@ -16,6 +16,7 @@ may_use() {
 
 may_use format
 may_use reader format
+may_use command format registrar/support registrar/symfile
 for library in object infer; do
     may_use registrar/$library format registrar/support
 done

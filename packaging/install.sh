@@ -122,6 +122,17 @@ put_gdb_files() {
     fi
 }
 
+# The command finds the other parts through links beside it, so an installation can be moved.
+put_command() {
+    home=$LIBDIR/jitsym
+    put 755 "$BUILD/jitsym" "$home/jitsym"
+    put_link "$script" "$home/jitsym.py"
+    put_link "$LIBDIR/libjitsym.so.$SOVERSION" "$home/libjitsym.so.$SOVERSION"
+    put_link "$home/jitsym" "$BINDIR/jitsym"
+    put_link "$home/jitsym" "${script%/*}/jitsym"
+    put_template ../command/jitsym.1 "$MANDIR/man1/jitsym.1"
+}
+
 # In terms of ${prefix} where possible, for `pkg-config --define-prefix`.
 for_pkg_config() {
     case $1 in
@@ -185,6 +196,7 @@ for agent in $AGENTS; do
 done
 put_cmake_package
 put_gdb_files
+put_command
 put 755 tools/perf-mprotect.py "$DATADIR/jitsym/perf-mprotect.py"
 
 printf 'Installed jitsym %s in %s.\n' "$VERSION" "$DESTDIR${PREFIX:-/}"

@@ -9,7 +9,7 @@ fail() {
 }
 
 # These paths go into C, CMake and pkg-config files, and into lists of folders for GDB.
-for name in PREFIX LIBDIR INCLUDEDIR DATADIR AUTOLOADDIR READERDIR; do
+for name in PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR MANDIR AUTOLOADDIR READERDIR; do
     eval "value=\$$name"
     # shellcheck disable=SC2154 # eval sets it
     case $value in

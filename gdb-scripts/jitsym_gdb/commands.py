@@ -36,7 +36,12 @@ def _all_functions() -> Iterator[Function]:
     return (by_start[start] for start in sorted(by_start))
 
 
-class _Subcommand(gdb.Command):
+def path_from(argument: str) -> str:
+    quoted = argument[0] in "'\"" or "\\" in argument
+    return os.path.expanduser(" ".join(gdb.string_to_argv(argument)) if quoted else argument)
+
+
+class Subcommand(gdb.Command):
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
         try:
@@ -62,7 +67,7 @@ class _Prefix(gdb.Command):
         gdb.execute("help jitsym")
 
 
-class _List(_Subcommand):
+class _List(Subcommand):
     """List generated functions, with their addresses and sizes.
 Usage: jitsym list [REGEX]
 With REGEX, a Python regular expression, list only those whose names match."""
@@ -94,7 +99,7 @@ With REGEX, a Python regular expression, list only those whose names match."""
             return []  # the command itself says what is wrong
 
 
-class _Describe(_Subcommand):
+class _Describe(Subcommand):
     """Show the generated function, source line and unwind rules at an address.
 Usage: jitsym describe [ADDRESS]
 ADDRESS is an expression, such as a function's name. The default is $pc."""
@@ -121,7 +126,7 @@ ADDRESS is an expression, such as a function's name. The default is $pc."""
         raise gdb.GdbError(f"No generated function holds {address:#x}.")
 
 
-class _Stats(_Subcommand):
+class _Stats(Subcommand):
     """Count the generated functions, their code and their symfiles.
 Usage: jitsym stats"""
 
@@ -140,7 +145,7 @@ Usage: jitsym stats"""
         )
 
 
-class _Dump(_Subcommand):
+class _Dump(Subcommand):
     """Write jitsym's symfiles into a folder, for readelf and other tools.
 Usage: jitsym dump FOLDER
 The folder is made if need be. Each file is named after its lowest address."""
@@ -151,8 +156,7 @@ The folder is made if need be. Each file is named after its lowest address."""
     def run(self, argument: str) -> None:
         if not argument:
             raise gdb.GdbError("Usage: jitsym dump FOLDER")
-        quoted = argument[0] in "'\"" or "\\" in argument
-        folder = os.path.expanduser(" ".join(gdb.string_to_argv(argument)) if quoted else argument)
+        folder = path_from(argument)
         files = all_symfiles()
         os.makedirs(folder, exist_ok=True)
         for file in files:

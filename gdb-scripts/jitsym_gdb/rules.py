@@ -16,7 +16,7 @@ class Architecture(NamedTuple):
     places_at_entry: dict[int, str]
 
 
-_X86_64 = Architecture(
+X86_64 = Architecture(
     "rax rdx rcx rbx rsi rdi rbp rsp".split()
     + [f"r{number}" for number in range(8, 16)]
     + ["rip"]
@@ -26,7 +26,7 @@ _X86_64 = Architecture(
     8,
     {16: "at CFA-8"},
 )
-_AARCH64 = Architecture(
+AARCH64 = Architecture(
     [f"x{number}" for number in range(31)]
     + ["sp"]
     + ["?"] * 32
@@ -36,7 +36,7 @@ _AARCH64 = Architecture(
     0,
     {},
 )
-_RISCV64 = Architecture(
+RISCV64 = Architecture(
     "zero ra sp gp tp t0 t1 t2 fp s1".split()
     + [f"a{number}" for number in range(8)]
     + [f"s{number}" for number in range(2, 12)]
@@ -47,7 +47,7 @@ _RISCV64 = Architecture(
     0,
     {},
 )
-_ARCHITECTURES = {62: _X86_64, 183: _AARCH64, 243: _RISCV64}
+_ARCHITECTURES = {62: X86_64, 183: AARCH64, 243: RISCV64}
 
 
 class _Cursor:

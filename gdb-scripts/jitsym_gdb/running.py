@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from typing import Protocol
 
 import gdb
+
+_SET_BY_PIPE = ("_shell_exitcode", "_shell_exitsignal")
 
 
 class Runner(Protocol):
@@ -26,3 +30,17 @@ def at_a_stop(command: str, show: bool = False) -> None:
     except gdb.error as error:
         if "Division by zero" not in str(error):
             raise
+
+
+def output_of(run: Runner, command: str, scratch: str) -> str:
+    """The error in at_a_stop discards the output, so that goes through a file in the folder
+    `scratch`."""
+    path = os.path.join(scratch, "output")
+    kept = {name: gdb.convenience_variable(name) for name in _SET_BY_PIPE}
+    try:
+        run(f"pipe {command} | cat >{shlex.quote(path)}")
+    finally:
+        for name, value in kept.items():
+            gdb.set_convenience_variable(name, value)
+    with open(path, errors="replace", encoding="utf-8") as file:
+        return file.read()

@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import gdb
 
-from . import commands, frame_filter, holds, interrupts, locations, policy, reader, running
-from . import shared_code, stackmaps, symfile, targets, text, watches
+from . import commands, frame_filter, holds, interrupts, jvm, locations, perf_commands, policy
+from . import reader, running, shared_code, stackmaps, symfile, targets, text, watches
 from .registrar import Registrar
-
-
-def _position() -> tuple[str, int]:
-    frame = gdb.newest_frame()
-    return text.or_unreadable(frame.name), frame.find_sal().line
 
 
 def _is_running() -> bool:
@@ -157,16 +152,21 @@ class _Session:
 
     # Catching up ----------------------------------------------------------------------------------
 
-    def read_symfiles(self, run: running.Runner, all_again: bool) -> None:
-        self.is_catching_up = True
+    @contextlib.contextmanager
+    def catching_up(self) -> Iterator[None]:
+        before, self.is_catching_up = self.is_catching_up, True
         try:
+            yield
+        finally:
+            self.is_catching_up = before
+
+    def read_symfiles(self, run: running.Runner, all_again: bool) -> None:
+        with self.catching_up():
             if all_again:
                 with locations.changing(), watches.set_aside():
                     reader.reread_symfiles(run)
             else:
                 reader.read_new_symfiles(run)
-        finally:
-            self.is_catching_up = False
         self.may_lack_symfiles = False
         for registrar in self.registrars.values():
             registrar.start_epoch()
@@ -178,12 +178,12 @@ class _Session:
         is_stale = bool(holds.shadowed_functions())
         is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
         if is_stale or is_behind:
-            before, level = _position(), gdb.selected_frame().level()
+            before, level = text.position(), gdb.selected_frame().level()
             self.read_symfiles(run, is_stale)
             # GDB has printed the stop already, from what it knew then. Even if that was right, it
             # has now lost the current source line, which `list` and `break LINE` go by.
             run(f"select-frame level {level}")
-            run("frame", _position() != before)
+            run("frame", text.position() != before)
 
     def catch_up_while_running(self) -> None:
         if all([registrar.freeze() for registrar in self.registrars.values()]):
@@ -298,6 +298,8 @@ def start() -> None:
     commands.define()
     stackmaps.define()
     frame_filter.install()
+    perf_commands.define(session.catching_up)
+    jvm.define()
     policy.define_hooks()
 
     interrupts.install()

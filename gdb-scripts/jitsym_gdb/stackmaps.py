@@ -7,13 +7,13 @@ from typing import Any, Iterator
 
 import gdb
 
-from .commands import _Subcommand
-from .rules import _AARCH64, _RISCV64, _X86_64
+from .commands import Subcommand
+from .rules import AARCH64, RISCV64, X86_64
 from .symfile import TOO_NEW, read
 
 _PROTOCOL = 1
 _REGISTER, _DIRECT, _INDIRECT, _CONSTANT, _LARGE_CONSTANT = range(1, 6)
-_ARCHITECTURES = {"i386": _X86_64, "aarch64": _AARCH64, "riscv": _RISCV64}
+_ARCHITECTURES = {"i386": X86_64, "aarch64": AARCH64, "riscv": RISCV64}
 _WORD = 8
 
 
@@ -101,7 +101,7 @@ def _describe(frame: gdb.Frame, record: int) -> str:
     return "\n".join(lines) + "\n"
 
 
-class _StackMap(_Subcommand):
+class _StackMap(Subcommand):
     """Show the LLVM stack map record at the selected frame, with its live values.
 Usage: jitsym stackmap
 In a caller's frame, that is the record at the return address."""

@@ -16,3 +16,8 @@ def or_unreadable(get: Callable[[], str | None]) -> str:
 
 def location(point: gdb.Breakpoint) -> str:
     return or_unreadable(lambda: point.location)
+
+
+def position() -> tuple[str, int]:
+    frame = gdb.newest_frame()
+    return or_unreadable(frame.name), frame.find_sal().line

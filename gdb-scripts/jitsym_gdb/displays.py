@@ -1,0 +1,47 @@
+"""GDB deletes all displays when a symbol file is removed, so they have to be made again."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+import gdb
+
+from . import running
+
+_DISPLAY = re.compile(
+    r"^\d+: +([yn]) +(/\w+ )?(.*?)( \(cannot be evaluated in the current context\))?$", re.MULTILINE
+)
+
+
+class Display(NamedTuple):
+    is_enabled: bool
+    format: str
+    expression: str
+    is_here: bool  # its variables are in scope
+
+
+def current(run: running.Runner, scratch: str) -> list[Display]:
+    """The oldest comes first."""
+    listing = running.output_of(run, "info display", scratch)
+    found = [
+        (int(match[0].partition(":")[0]),
+         Display(match[1] == "y", match[2] or "", match[3], not match[4]))
+        for match in _DISPLAY.finditer(listing)
+    ]
+    return [display for _, display in sorted(found)]
+
+
+def restore(run: running.Runner, displays: list[Display], scratch: str) -> list[Display]:
+    """They get new numbers. Returns those that GDB no longer accepts."""
+    lost = []
+    for display in displays:
+        try:
+            run(f"display {display.format}{display.expression}")
+            if not display.is_enabled:
+                numbers = re.findall(r"^(\d+):", running.output_of(run, "info display", scratch),
+                                     re.MULTILINE)
+                run(f"disable display {max(map(int, numbers))}")
+        except (gdb.error, UnicodeError):
+            lost.append(display)
+    return lost

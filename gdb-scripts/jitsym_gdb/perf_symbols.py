@@ -1,0 +1,141 @@
+"""GDB's symbol files for one process's perf map and jitdump."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import struct
+
+import gdb
+
+from . import displays, helper, running, targets, text
+from .known_code import KnownCode
+from .perf_files import GrowingFile
+
+_MOST_FILES = 256
+
+
+def say(message: str) -> None:
+    gdb.write(f"jitsym: {message.encode('ascii', 'backslashreplace').decode()}.\n")
+
+
+class Symbols:
+    def __init__(self) -> None:
+        self.helper = helper.Helper()
+        self.files: list[GrowingFile] = []
+        self.spans: dict[str, range] = {}  # of GDB's files, by path
+        self.known: KnownCode | None = None
+        self.knows_sections = False
+        self.switched_off: set[tuple[int, int]] = set()
+        self.is_behind = False
+        self.has_told_of_waiting = False
+
+    def follow(self, file: GrowingFile) -> None:
+        if len(self.files) == _MOST_FILES:
+            file.close()
+            raise gdb.GdbError(f"No more than {_MOST_FILES} files can be loaded.")
+        self.files.append(file)
+
+    def read(self, are_complete: bool) -> bool:
+        """Returns whether there was anything new."""
+        has_news = False
+        for number, file in enumerate(self.files):
+            for piece in file.news():
+                has_news = self.is_behind = True
+                for line in self.helper.ask(helper.READ, number, piece):
+                    say(f"{file.path} is damaged: {line.partition(' ')[2]}")
+            if are_complete:
+                self.helper.ask(helper.END, number)
+        return has_news
+
+    def _avoid_known_code(self, run: running.Runner) -> None:
+        """A second section there would hide the first."""
+        self.known = KnownCode(run, self.helper.folder)
+        bounds = self.known.bounds()
+        self.helper.ask(helper.AVOID, 0, struct.pack(f"={len(bounds)}Q", *bounds))
+        self.knows_sections = True
+
+    def _command(self, run: running.Runner, command: str, path: str) -> None:
+        run(command + " " + re.sub(r"([^\w/.-])", r"\\\1", path))
+
+    def _remove(self, run: running.Runner, path: str) -> None:
+        del self.spans[path]
+        # The user may have removed it.
+        if any(text.or_unreadable(lambda: each.username) == path for each in gdb.objfiles()):
+            self._command(run, "remove-symbol-file", path)
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+
+    def _write(self, run: running.Runner, may_remove: bool) -> bool:
+        """Returns whether all is up to date."""
+        answer = self.helper.ask(helper.WRITE, may_remove)
+        for word, _, rest in (line.partition(" ") for line in answer):
+            number, *span = rest.split(" ")
+            path = f"{self.helper.folder}/{number}.elf"
+            if word == "remove":
+                self._remove(run, path)
+            elif word == "add":
+                self.spans[path] = range(*map(int, span))
+                self._command(run, "add-symbol-file", path)
+            elif word == "problem":
+                raise helper.HelperError(f"cannot write in {self.helper.folder}: {rest}")
+        return "outdated" not in answer
+
+    def update(self, run: running.Runner, is_running: bool) -> bool:
+        """Returns whether GDB's files have changed."""
+        if self.knows_sections and not self.is_behind:
+            return False
+        if not self.knows_sections:
+            self._avoid_known_code(run)
+        before = set(self.spans)
+        shown = displays.current(run, self.helper.folder) if before else []
+        obstacle = (
+            "a thread is running" if is_running
+            else "a display belongs to another frame" if not all(each.is_here for each in shown)
+            else None
+        )
+        try:
+            self.is_behind = not self._write(run, not obstacle)
+        finally:
+            if before - set(self.spans):
+                displays.restore(run, shown, self.helper.folder)
+        if self.is_behind and not self.has_told_of_waiting:
+            self.has_told_of_waiting = True
+            say(f"some names of generated code stay out of date while {obstacle}")
+        return before != set(self.spans)
+
+    def breakpoints(self) -> list[tuple[gdb.Breakpoint, gdb.BreakpointLocation]]:
+        """Those that may have got their addresses from our files."""
+        return [
+            (point, place)
+            for point in gdb.breakpoints()
+            if point.type in targets.CODE_TYPES and not targets.is_address(point)
+            for place in point.locations
+            if any(place.address in span for span in self.spans.values())
+        ]
+
+    def switch_breakpoints_off(self) -> None:
+        """Until the files are removed."""
+        for point, place in self.breakpoints():
+            if place.enabled:
+                place.enabled = False
+                self.switched_off.add((point.number, place.address))
+
+    def has_displays(self, run: running.Runner) -> bool:
+        return bool(self.spans and displays.current(run, self.helper.folder))
+
+    def remove_all(self, run: running.Runner) -> None:
+        shown = displays.current(run, self.helper.folder) if self.spans else []
+        for point, place in self.breakpoints():
+            if (point.number, place.address) in self.switched_off:
+                place.enabled = True
+        for path in list(self.spans):
+            self._remove(run, path)
+        for lost in displays.restore(run, shown, self.helper.folder):
+            say(f"GDB has dropped the display of {lost.expression}")
+
+    def close(self) -> None:
+        while self.files:
+            self.files.pop().close()
+        self.helper.close()

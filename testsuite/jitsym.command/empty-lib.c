@@ -1,0 +1,2 @@
+/* Stands for libjvm.so, which the script knows by its name. */
+int empty;

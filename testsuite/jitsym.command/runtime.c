@@ -1,0 +1,101 @@
+/* A runtime that tells nobody of its code. The tests write its perf maps, so the code is at a fixed
+ * address. With the argument "wait" it first waits for a debugger, and with "exec" it ends by
+ * starting again. */
+#include "testsuite/lib/jit.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* command.tcl has these too. */
+#define ARENA ((uint8_t *)0x200000000)
+enum { OUTER = 0, INNER = 0x40, OBSCURE = 0x80, FATAL = 0xc0, ROUNDS = 100 };
+
+/* push rbp; push 1, four times; xor ebp, ebp; mov rax, rdi; mov rdi, rsi; call rax;
+ * add rsp, 32; pop rbp; ret */
+#define CALL_FIRST_WITH_SECOND                                                     \
+    "\x55\x6a\x01\x6a\x01\x6a\x01\x6a\x01\x31\xed\x48\x89\xf8\x48\x89\xf7\xff\xd0" \
+    "\x48\x83\xc4\x20\x5d\xc3"
+
+/* xor rsp, rdi; nop; ret. The argument is 0, but no analysis can know that. */
+#define LOSE_STACK_POINTER "\x48\x31\xfc\x90\xc3"
+
+/* push 1; push 1; push 1; call rdi, which must not return */
+#define END_IN_A_CALL "\x6a\x01\x6a\x01\x6a\x01\xff\xd7"
+
+#define PUT(offset, code) memcpy(ARENA + (offset), code, sizeof(code) - 1)
+
+typedef void generated(uintptr_t, uintptr_t);
+
+/* It is entered by a jump, so only its .eh_frame has the right frame. */
+__asm__(".text\n"
+        ".type enter_builtin, @function\n"
+        "enter_builtin: .cfi_startproc\n"
+        "  push $1; push $1; .cfi_def_cfa_offset 24\n"
+        "  jmp builtin\n"
+        "  .cfi_endproc\n"
+        ".size enter_builtin, . - enter_builtin\n"
+        ".type builtin, @function\n"
+        "builtin: .cfi_startproc; .cfi_def_cfa_offset 24\n"
+        "  push $1; .cfi_def_cfa_offset 32\n"
+        "  call *%rdi\n"
+        "  jmp *%rax\n"
+        "  .cfi_endproc\n"
+        ".size builtin, . - builtin\n"
+        /* And this one has none, like V8's builtins. */
+        ".type bare_builtin, @function\n"
+        "bare_builtin: push $1; push $1; push $1\n"
+        "  call *%rdi\n"
+        "  add $24, %rsp\n"
+        "  ret\n"
+        ".size bare_builtin, . - bare_builtin\n");
+void enter_builtin(void (*callee)(void));
+void bare_builtin(void (*callee)(void));
+
+static char **arguments;
+
+static void leaf(void)
+{
+}
+
+static void call(size_t offset, uintptr_t first, uintptr_t second)
+{
+    ((generated *)(uintptr_t)(ARENA + offset))(first, second);
+}
+
+static void last(void)
+{
+    if (arguments[1] && strcmp(arguments[1], "exec") == 0)
+        execl(arguments[0], arguments[0], (char *)NULL);
+    _exit(3);
+}
+
+static void in_builtin(void)
+{
+    call(FATAL, (uintptr_t)last, 0);
+}
+
+static void in_bare_builtin(void)
+{
+    enter_builtin(in_builtin);
+}
+
+int main(int argc, char **argv)
+{
+    arguments = argv;
+    require(mmap(ARENA, JIT_PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == ARENA,
+            "mmap");
+    PUT(OUTER, CALL_FIRST_WITH_SECOND);
+    PUT(INNER, CALL_FIRST_WITH_SECOND);
+    PUT(OBSCURE, LOSE_STACK_POINTER);
+    PUT(FATAL, END_IN_A_CALL);
+    keep_waiting = argc > 1 && strcmp(argv[1], "wait") == 0;
+    call(OUTER, (uintptr_t)(ARENA + INNER), (uintptr_t)wait_for_debugger);
+    checkpoint();
+    for (int round = 0; round < ROUNDS; round++)
+        call(OUTER, (uintptr_t)(ARENA + INNER), (uintptr_t)leaf);
+    call(OBSCURE, 0, 0);
+    bare_builtin(in_bare_builtin);
+}
