@@ -77,7 +77,7 @@ static int write_functions(const struct input *input, char **paths, uint16_t mac
 int convert_command(char **arguments)
 {
     uint16_t machine = EM_NONE;
-    struct input input = {.infers_rules = true};
+    struct input input = {0};
     int status = EXIT_FAILURE;
 
     while (*arguments && **arguments == '-') {
@@ -99,6 +99,7 @@ int convert_command(char **arguments)
         return usage_error("the output would overwrite %s", arguments[0]);
     if (!start_registry(NULL))
         must_have(NULL);
+    input.infers_rules = !machine || machine == jsym_host_arch->elf_machine;
     if (read_file(&input, arguments[0])) {
         if (!machine)
             machine = input.machine ? (uint16_t)input.machine : jsym_host_arch->elf_machine;

@@ -17,6 +17,24 @@ void input_abandon(struct input *input, const char *cause)
     input->format = ABANDONED;
 }
 
+/* Of the UTF-8 character at `bytes`, or 0 if it is a control character or malformed. */
+static size_t printable_size(const unsigned char *bytes, size_t available)
+{
+    static const uint32_t lowest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+
+    if (*bytes < 0xc0 || *bytes >= 0xf8)
+        return *bytes >= ' ' && *bytes <= '~';
+    size_t size = *bytes < 0xe0 ? 2 : *bytes < 0xf0 ? 3 : 4;
+    uint32_t code = *bytes & (0x7fu >> size);
+    for (size_t i = 1; i < size; i++) {
+        if (i == available || (bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3f);
+    }
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= lowest[size] && code <= 0x10ffff && !is_surrogate ? size : 0;
+}
+
 const char *printable(const void *text, size_t length, size_t most)
 {
     static char copy[JITSYM_MAX_NAME_LENGTH + 1];
@@ -24,8 +42,13 @@ const char *printable(const void *text, size_t length, size_t most)
 
     if (length > most)
         length = most;
-    for (size_t i = 0; i < length; i++)
-        copy[i] = (char)(bytes[i] < ' ' || bytes[i] == 0x7f ? '?' : bytes[i]);
+    for (size_t at = 0; at < length;) {
+        size_t size = printable_size(bytes + at, length - at);
+        if (!size)
+            copy[at++] = '?';
+        for (; size; size--, at++)
+            copy[at] = (char)bytes[at];
+    }
     copy[length] = '\0';
     return copy;
 }

@@ -13,7 +13,9 @@ enum input_format { NOT_YET_KNOWN, PERF_MAP, JITDUMP, ABANDONED };
 
 /* Starts out zeroed. */
 struct input {
-    bool infers_rules; /* from a jitdump's copies of the code */
+    bool infers_rules; /* for a file that must do without the script's unwinder */
+    /* If given, the rising ranges that are mapped but not executable. */
+    const struct jsym_buffer *data;
 
     enum input_format format;
     struct jsym_buffer unread; /* half a line or record */
@@ -48,8 +50,8 @@ void input_note_problem(struct input *input, const char *cause);
 /* The same, if nothing after this place can be read. */
 void input_abandon(struct input *input, const char *cause);
 
-/* A copy of a name or path that is safe for a terminal, and cut to `most` bytes. It lasts until the
- * next call. */
+/* A copy of a name or path that is valid UTF-8 and safe for a terminal, cut to `most` bytes. It
+ * lasts until the next call. */
 const char *printable(const void *text, size_t length, size_t most);
 
 void input_commit(struct input *input, jitsym_builder *b, uint64_t start, uint64_t size);

@@ -2,6 +2,7 @@
  * function. registrar/listeners/jitdump_records.c has the layouts as structures. */
 #include "command/inference.h"
 #include "command/input.h"
+#include "command/v8.h"
 #include "format/arch.h"
 
 #include <jitsym/eh_frame.h>
@@ -125,8 +126,12 @@ static void read_load(struct input *input, struct jsym_cursor body)
     if (input->lines.length)
         add_lines(input, b, start, size);
     if (size && input->machine == jsym_host_arch->elf_machine &&
-        !add_given_rules(input, b, start, size) && input->infers_rules)
-        infer_rules_or_guess(b, body.end - size, size);
+        !add_given_rules(input, b, start, size) && input->infers_rules) {
+        if (v8_kind_of(name) == V8_BASELINE)
+            assume_frame_pointer(b, 0);
+        else
+            infer_rules_or_guess(b, body.end - size, size);
+    }
     input_commit(input, b, start, size);
 }
 

@@ -1,6 +1,9 @@
 /* A perf map has "START SIZE NAME" on each line. The numbers are hexadecimal, with or without 0x.
  * A bad line costs only itself: V8 writes the line breaks in a function's name as they are. */
+#include "command/inference.h"
 #include "command/input.h"
+#include "command/symbol_file.h"
+#include "command/v8.h"
 
 #include <ctype.h>
 
@@ -25,6 +28,13 @@ static bool get_number(struct jsym_cursor *line, uint64_t *number)
     return line->at != start && skip_blanks(line);
 }
 
+/* V8 lists that too, under its function's name. A breakpoint there would corrupt it. */
+static bool is_bytecode(const struct input *input, uint64_t start)
+{
+    return start % V8_CODE_ALIGNMENT ||
+           (input->data && meets_any(input->data, (struct jsym_range){start, start + 1}));
+}
+
 static void read_line(struct input *input, struct jsym_cursor line)
 {
     uint64_t start, size;
@@ -39,7 +49,13 @@ static void read_line(struct input *input, struct jsym_cursor line)
         return;
     }
     const char *name = printable(line.at, jsym_left(&line), JITSYM_MAX_NAME_LENGTH);
-    input_commit(input, jitsym_begin(*name ? name : "<unnamed>"), start, size);
+    enum v8_kind kind = v8_kind_of(name);
+    if (kind == V8_INTERPRETED && is_bytecode(input, start))
+        return;
+    jitsym_builder *b = jitsym_begin(*name ? name : "<unnamed>");
+    if (input->infers_rules && kind != NOT_V8 && kind != V8_BUILTIN)
+        assume_frame_pointer(b, 0);
+    input_commit(input, b, start, size);
 }
 
 void read_perf_map(struct input *input, struct jsym_cursor *bytes)

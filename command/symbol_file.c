@@ -57,6 +57,11 @@ static void choose_sections(struct jsym_buffer *sections, const struct symbol_fi
 {
     size_t cuts = SIZE_MAX;
 
+    if (!file->most_sections) {
+        uintptr_t start = file->functions->start;
+        jsym_buffer_put(sections, &(struct jsym_range){start, start}, sizeof(struct jsym_range));
+        return;
+    }
     for (uintptr_t wide = SMALLEST_PAGE; cuts >= file->most_sections; wide *= 2) {
         struct jsym_range section = jsym_function_range(file->functions);
         sections->length = cuts = 0;
@@ -80,7 +85,7 @@ static const struct jsym_format *choose_format(const struct symbol_file *file)
     for (size_t i = 0; i < file->count; i++)
         if (file->functions[i].file_count || file->functions[i].shape_id)
             return &jsym_dwarf_format;
-    return &jsym_names_format;
+    return file->most_sections ? &jsym_names_format : &jsym_dwarf_format;
 }
 
 static int write_image(const char *path, const struct jsym_image *image)

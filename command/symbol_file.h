@@ -21,7 +21,9 @@ struct symbol_file {
     const jitsym_function *functions;
     size_t count; /* at least one */
     const struct jsym_buffer *avoided;
-    size_t most_sections; /* but for those that `avoided` makes necessary */
+    /* But for those that `avoided` makes necessary. With 0, the file only has DWARF, which can name
+     * code in another file's sections. */
+    size_t most_sections;
     uint16_t machine;
 };
 

@@ -8,13 +8,17 @@ import struct
 import subprocess
 import tempfile
 
-READ, END, AVOID, WRITE, FIND, INFER = range(6)
+READ, END, AVOID, WRITE, FIND, INFER, LIST, NAME, COPY, DATA = range(10)
 
 _PATIENCE = 120  # seconds
 
 
 class HelperError(Exception):
     pass
+
+
+def words(numbers: list[int]) -> bytes:
+    return struct.pack(f"={len(numbers)}Q", *numbers)
 
 
 def _command() -> str:
@@ -30,8 +34,9 @@ class Helper:
         # The folder's name goes into GDB commands, which cannot hold every character.
         parent = tempfile.gettempdir()
         is_plain = parent.isascii() and parent.isprintable()
+        parent = parent if is_plain else "/tmp"
         try:
-            self._folder = tempfile.TemporaryDirectory("", "jitsym-", parent if is_plain else "/tmp")
+            self._folder = tempfile.TemporaryDirectory(prefix="jitsym-", dir=parent)
             self.folder = self._folder.name
             # Unlike a pipe, a socket can be written with no risk of SIGPIPE.
             self._socket, other_end = socket.socketpair()
@@ -46,10 +51,9 @@ class Helper:
         self._answers = self._socket.makefile("rb")
 
     def ask(self, kind: int, number: int = 0, data: bytes = b"") -> list[str]:
-        lines = []
+        lines: list[str] = []
         try:
-            self._socket.sendall(struct.pack("=3Q", kind, number, len(data)) + data,
-                                 socket.MSG_NOSIGNAL)
+            self._socket.sendall(words([kind, number, len(data)]) + data, socket.MSG_NOSIGNAL)
             for line in self._answers:
                 if line == b"\n":
                     return lines

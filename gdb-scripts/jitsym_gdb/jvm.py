@@ -48,7 +48,8 @@ class _Setting(gdb.Parameter):
         return f"Letting a JVM have its signals is {value}."
 
     def consider(self, objfile: gdb.Objfile) -> None:
-        if not self.value or not text.or_unreadable(lambda: objfile.username).endswith("/libjvm.so"):
+        path = text.or_unreadable(lambda: objfile.username)
+        if not self.value or not path.endswith("/libjvm.so"):
             return
         inferior = gdb.selected_inferior()
         if not inferior.connection or inferior.connection.type == "core":

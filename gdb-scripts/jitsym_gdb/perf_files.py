@@ -36,7 +36,7 @@ def identity(pid: int) -> bytes:
     """The random bytes that Linux gives a program at each exec."""
     vector = _about(pid, "auxv")
     with contextlib.suppress(OSError, KeyError, OverflowError, struct.error):
-        address = dict(struct.iter_unpack("=2Q", vector))[_AT_RANDOM]
+        address = {key: value for key, value in struct.iter_unpack("=2Q", vector)}[_AT_RANDOM]
         with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
             return os.pread(memory.fileno(), 16, address)
     return vector

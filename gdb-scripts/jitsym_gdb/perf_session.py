@@ -83,7 +83,7 @@ class _Process:
             return
         has_frame = gdb.selected_thread().is_stopped()
         before, level = (text.position(), gdb.selected_frame().level()) if has_frame else (None, 0)
-        has_news = self.symbols.read(inferior.connection.type == "core")
+        has_news = self.symbols.read(run, inferior.connection.type == "core")
         has_changed = self.symbols.update(run, is_running)
         if has_news or has_changed or not self.inferred:
             self.inferred = perf_unwinder.Inferred(self.symbols)
@@ -165,16 +165,19 @@ class Sources:
         self.update(running.execute)
 
     def on_exited(self, event: gdb.ExitedEvent) -> None:
-        """In the next run, GDB would plant breakpoints at the old addresses. If there are none,
-        the files can wait for a stop, where it is easier to keep the displays."""
+        """In the next run, GDB would plant breakpoints at the old addresses. But if there are
+        displays to keep, or other processes run, the files must wait for a stop."""
         process = self.processes.get(event.inferior.progspace)
         if not process or event.inferior.pid not in (0, process.pid):
             return
         process.has_ended, process.inferred = True, None
         symbols = process.symbols
-        if event.inferior.progspace == gdb.current_progspace() and (
-            not symbols or symbols.breakpoints() or not symbols.has_displays(running.execute)
-        ):
+        if not symbols or event.inferior.progspace != gdb.current_progspace():
+            return
+        has_others = any(other.pid for other in gdb.inferiors() if other != event.inferior)
+        if has_others or symbols.has_displays(running.execute):
+            self.change(process, symbols.switch_breakpoints_off)
+        else:
             self.forget(process, running.execute)
 
     def on_clear_objfiles(self, event: gdb.ClearObjFilesEvent) -> None:

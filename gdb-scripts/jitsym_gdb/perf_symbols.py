@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import struct
+from typing import Iterable
 
 import gdb
 
-from . import displays, helper, running, targets, text
+from . import displays, helper, known_code, running, targets, text
 from .known_code import KnownCode
 from .perf_files import GrowingFile
 
@@ -20,6 +20,14 @@ def say(message: str) -> None:
     gdb.write(f"jitsym: {message.encode('ascii', 'backslashreplace').decode()}.\n")
 
 
+def _bounds(places: Iterable[range]) -> bytes:
+    return helper.words([bound for place in places for bound in (place.start, place.stop)])
+
+
+def _has_name(address: int) -> bool:
+    return not re.fullmatch(r"0x\w+", text.or_unreadable(lambda: gdb.format_address(address)))
+
+
 class Symbols:
     def __init__(self) -> None:
         self.helper = helper.Helper()
@@ -28,6 +36,10 @@ class Symbols:
         self.known: KnownCode | None = None
         self.knows_sections = False
         self.switched_off: set[tuple[int, int]] = set()
+        self.mappings: list[known_code.Mapping] = []  # as of the latest news
+        self.linked_functions: list[str] = []
+        self.copied: dict[int, list[str]] = {}
+        self.removals = 0
         self.is_behind = False
         self.has_told_of_waiting = False
 
@@ -37,11 +49,18 @@ class Symbols:
             raise gdb.GdbError(f"No more than {_MOST_FILES} files can be loaded.")
         self.files.append(file)
 
-    def read(self, are_complete: bool) -> bool:
+    def _note_mappings(self, run: running.Runner) -> None:
+        self.mappings = known_code.mappings(run, self.helper.folder)
+        data = [mapping.place for mapping in self.mappings if mapping.is_data]
+        self.helper.ask(helper.DATA, 0, _bounds(data))
+
+    def read(self, run: running.Runner, are_complete: bool) -> bool:
         """Returns whether there was anything new."""
         has_news = False
         for number, file in enumerate(self.files):
             for piece in file.news():
+                if not has_news:
+                    self._note_mappings(run)
                 has_news = self.is_behind = True
                 for line in self.helper.ask(helper.READ, number, piece):
                     say(f"{file.path} is damaged: {line.partition(' ')[2]}")
@@ -49,18 +68,12 @@ class Symbols:
                 self.helper.ask(helper.END, number)
         return has_news
 
-    def _avoid_known_code(self, run: running.Runner) -> None:
-        """A second section there would hide the first."""
-        self.known = KnownCode(run, self.helper.folder)
-        bounds = self.known.bounds()
-        self.helper.ask(helper.AVOID, 0, struct.pack(f"={len(bounds)}Q", *bounds))
-        self.knows_sections = True
-
     def _command(self, run: running.Runner, command: str, path: str) -> None:
         run(command + " " + re.sub(r"([^\w/.-])", r"\\\1", path))
 
     def _remove(self, run: running.Runner, path: str) -> None:
         del self.spans[path]
+        self.removals += 1
         # The user may have removed it.
         if any(text.or_unreadable(lambda: each.username) == path for each in gdb.objfiles()):
             self._command(run, "remove-symbol-file", path)
@@ -82,13 +95,37 @@ class Symbols:
                 raise helper.HelperError(f"cannot write in {self.helper.folder}: {rest}")
         return "outdated" not in answer
 
+    def _list_linked_code(self, known: KnownCode) -> list[str]:
+        listed = self.helper.ask(helper.LIST, 0, _bounds(known.linked_code))
+        for piece, address in known.second_mappings(self.mappings) if listed else []:
+            if self.copied.get(address) != listed:
+                self.copied[address] = listed
+                self.helper.ask(helper.COPY, address, _bounds([piece]))
+        return listed
+
+    def _name_linked_code(self, run: running.Runner, listed: list[str], may_remove: bool) -> None:
+        """Distributions strip the symbols of V8's builtins."""
+        path = f"{self.helper.folder}/0.elf"
+        if listed == self.linked_functions or (path in self.spans and not may_remove):
+            return
+        self.linked_functions = listed
+        if path in self.spans:
+            self._remove(run, path)
+        unnamed = sorted(start for start in set(map(int, listed)) if not _has_name(start))
+        starts = _bounds(range(start, start + 1) for start in unnamed)
+        if unnamed and not self.helper.ask(helper.NAME, 0, starts):
+            self.spans[path] = range(unnamed[0], unnamed[-1] + 1)
+            self._command(run, "add-symbol-file", path)
+
     def update(self, run: running.Runner, is_running: bool) -> bool:
         """Returns whether GDB's files have changed."""
         if self.knows_sections and not self.is_behind:
             return False
-        if not self.knows_sections:
-            self._avoid_known_code(run)
-        before = set(self.spans)
+        if not self.known or not self.knows_sections:  # a second section would hide the first
+            self.known, self.knows_sections = KnownCode(run, self.helper.folder), True
+            self.helper.ask(helper.AVOID, 0, helper.words(self.known.bounds()))
+        listed = self._list_linked_code(self.known)
+        before, removals = set(self.spans), self.removals
         shown = displays.current(run, self.helper.folder) if before else []
         obstacle = (
             "a thread is running" if is_running
@@ -97,13 +134,22 @@ class Symbols:
         )
         try:
             self.is_behind = not self._write(run, not obstacle)
+            self._name_linked_code(run, listed, not obstacle)
         finally:
-            if before - set(self.spans):
+            if self.removals != removals:
                 displays.restore(run, shown, self.helper.folder)
         if self.is_behind and not self.has_told_of_waiting:
             self.has_told_of_waiting = True
             say(f"some names of generated code stay out of date while {obstacle}")
-        return before != set(self.spans)
+        return before != set(self.spans) or self.removals != removals
+
+    def _is_ours(self, address: int) -> bool:
+        """A file's span may run across the executable and libraries."""
+        if not self.known or not self.known.holds(address):
+            return any(address in span for span in self.spans.values())
+        block = gdb.block_for_pc(address)
+        objfile = block.function.symtab.objfile if block is not None and block.function else None
+        return bool(objfile and text.or_unreadable(lambda: objfile.username) in self.spans)
 
     def breakpoints(self) -> list[tuple[gdb.Breakpoint, gdb.BreakpointLocation]]:
         """Those that may have got their addresses from our files."""
@@ -111,8 +157,7 @@ class Symbols:
             (point, place)
             for point in gdb.breakpoints()
             if point.type in targets.CODE_TYPES and not targets.is_address(point)
-            for place in point.locations
-            if any(place.address in span for span in self.spans.values())
+            for place in point.locations if self._is_ours(place.address)
         ]
 
     def switch_breakpoints_off(self) -> None:

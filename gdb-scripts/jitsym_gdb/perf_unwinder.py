@@ -23,13 +23,14 @@ class _Machine(NamedTuple):
     gdb_name: str
     facts: rules.Architecture
     general_registers: int
+    frame_pointer: int
     signal_return: bytes
 
 
 # The helper infers rules only for the machine that it runs on.
 _HOST = {
-    "x86_64": _Machine("i386:x86-64", rules.X86_64, 16, bytes.fromhex("48c7c00f0000000f05")),
-    "aarch64": _Machine("aarch64", rules.AARCH64, 32, bytes.fromhex("681180d2010000d4")),
+    "x86_64": _Machine("i386:x86-64", rules.X86_64, 16, 6, bytes.fromhex("48c7c00f0000000f05")),
+    "aarch64": _Machine("aarch64", rules.AARCH64, 32, 29, bytes.fromhex("681180d2010000d4")),
 }.get(platform.machine())
 
 
@@ -63,9 +64,17 @@ def _rules_at(facts: rules.Architecture, all_rules: list[_Rule], offset: int) ->
             state = dict(entry)
         elif rule.kind in (_CFA, _CFA_LOADED):
             state[facts.stack_pointer] = rule
+        elif rule.kind == _RESTORED:
+            state[rule.register] = entry.get(rule.register, rule)
         else:
-            state[rule.register] = entry.get(rule.register, rule) if rule.kind == _RESTORED else rule
+            state[rule.register] = rule
     return state
+
+
+class _Place(NamedTuple):
+    start: int  # of the function
+    rules: dict[int, _Rule] | None
+    is_from_v8: bool
 
 
 class Inferred:
@@ -73,27 +82,34 @@ class Inferred:
 
     def __init__(self, symbols: Symbols) -> None:
         self._symbols = symbols
-        self._helper = symbols.helper
         self._functions: dict[int, list[_Rule]] = {}
-        self._places: dict[int, tuple[int, dict[int, _Rule]] | None] = {}
+        self._places: dict[int, _Place | None] = {}
 
-    def _look_up(self, facts: rules.Architecture, pc: int) -> tuple[int, dict[int, _Rule]] | None:
-        for line in self._helper.ask(helper.FIND, pc):
-            start, size = map(int, line.split())
-            if not self._symbols.known or self._symbols.known.may_have_rules(pc):
+    def _look_up(self, facts: rules.Architecture, pc: int) -> _Place | None:
+        ask, known = self._symbols.helper.ask, self._symbols.known
+        for line in ask(helper.FIND, pc):
+            start, size, can_be_inferred, is_from_v8 = map(int, line.split())
+            if not can_be_inferred or not known or known.may_have_rules(pc):
                 break
             if start not in self._functions:
-                answer = self._helper.ask(helper.INFER, 0, symfile.read(start, size))
+                answer = ask(helper.INFER, 0, symfile.read(start, size))
                 self._functions[start] = [_Rule(*map(int, row.split())) for row in answer]
-            if self._functions[start]:
-                return start, _rules_at(facts, self._functions[start], pc - start)
+            all_rules = self._functions[start]
+            state = _rules_at(facts, all_rules, pc - start) if all_rules else None
+            return _Place(start, state, bool(is_from_v8))
         return None
 
-    def at(self, facts: rules.Architecture, pc: int) -> tuple[int, dict[int, _Rule]] | None:
-        """The function's start, and the rules."""
+    def at(self, facts: rules.Architecture, pc: int) -> _Place | None:
         if pc not in self._places:
             self._places[pc] = self._look_up(facts, pc)
         return self._places[pc]
+
+    def is_code(self, address: int | None) -> bool:
+        known = self._symbols.known
+        return address is not None and (
+            bool(known and any(address in place for place in known.linked_code))
+            or bool(self._symbols.helper.ask(helper.FIND, address))
+        )
 
 
 def _register(frame: Any, name: str) -> int:
@@ -122,6 +138,19 @@ def _callers_registers(machine: _Machine, frame: Any, state: dict[int, _Rule]) -
         elif rule.kind != _UNDEFINED and not frame.read_register(holder).is_optimized_out:
             values[name] = _register(frame, holder)
     return values
+
+
+def _from_v8_frame(machine: _Machine, frame: Any, inferred: Inferred) -> dict[str, int]:
+    """Some of V8's functions have a callee build their frame, which misleads the analysis. But all
+    of them keep the frame pointer."""
+    pointer = machine.frame_pointer
+    values = _callers_registers(machine, frame, {
+        machine.facts.stack_pointer: _Rule(0, _CFA, pointer, 16),
+        pointer: _Rule(0, _SAVED, pointer, -16),
+        machine.facts.return_column: _Rule(0, _SAVED, machine.facts.return_column, -8),
+    })
+    is_plausible = values["sp"] > _register(frame, "sp") and inferred.is_code(values["pc"])
+    return values if is_plausible else {}
 
 
 class _Inner(NamedTuple):
@@ -167,11 +196,12 @@ class _Unwinder(gdb.unwinder.Unwinder):
         found = inferred.at(self._machine.facts, pc - has_called)
         if not found:
             return None
-        start, state = found
-        values = _callers_registers(self._machine, frame, state)
+        values = _callers_registers(self._machine, frame, found.rules) if found.rules else {}
+        if found.is_from_v8 and not inferred.is_code(values.get("pc")):
+            values = _from_v8_frame(self._machine, frame, inferred)
         if "pc" not in values:
             return None
-        caller = frame.create_unwind_info(self._identify(frame, values["sp"], start, inner))
+        caller = frame.create_unwind_info(self._identify(frame, values["sp"], found.start, inner))
         for name, value in values.items():
             caller.add_saved_register(name, _as_register(frame, name, value))
         return caller

@@ -38,7 +38,7 @@ def output_of(run: Runner, command: str, scratch: str) -> str:
     path = os.path.join(scratch, "output")
     kept = {name: gdb.convenience_variable(name) for name in _SET_BY_PIPE}
     try:
-        run(f"pipe {command} | cat >{shlex.quote(path)}")
+        run(f"pipe {command} | command -p cat >{shlex.quote(path)}")
     finally:
         for name, value in kept.items():
             gdb.set_convenience_variable(name, value)

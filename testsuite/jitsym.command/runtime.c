@@ -3,7 +3,8 @@
  * starting again. */
 #include "testsuite/lib/jit.h"
 
-#include <stdio.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -59,6 +60,11 @@ static void leaf(void)
 {
 }
 
+static void on_signal(int number)
+{
+    (void)number;
+}
+
 static void call(size_t offset, uintptr_t first, uintptr_t second)
 {
     ((generated *)(uintptr_t)(ARENA + offset))(first, second);
@@ -76,9 +82,21 @@ static void in_builtin(void)
     call(FATAL, (uintptr_t)last, 0);
 }
 
-static void in_bare_builtin(void)
+static void in_copy(void)
 {
     enter_builtin(in_builtin);
+}
+
+/* As V8 does, it maps a builtin a second time, and calls that. */
+static void in_bare_builtin(void)
+{
+    extern const char __executable_start[];
+    size_t offset = (uintptr_t)bare_builtin - (uintptr_t)__executable_start;
+    uint8_t *copy = mmap(NULL, offset + JIT_PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE,
+                         open("/proc/self/exe", O_RDONLY | O_CLOEXEC), 0);
+
+    require(copy != MAP_FAILED, "mmap");
+    ((generated *)(uintptr_t)(copy + offset))((uintptr_t)in_copy, 0);
 }
 
 int main(int argc, char **argv)
@@ -87,6 +105,7 @@ int main(int argc, char **argv)
     require(mmap(ARENA, JIT_PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == ARENA,
             "mmap");
+    signal(SIGUSR1, on_signal);
     PUT(OUTER, CALL_FIRST_WITH_SECOND);
     PUT(INNER, CALL_FIRST_WITH_SECOND);
     PUT(OBSCURE, LOSE_STACK_POINTER);
