@@ -3,12 +3,13 @@
 
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_CFLAGS ?= -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZERS ?= settings reader builder eh_frame
+FUZZERS ?= settings reader builder eh_frame perf_files
 FUZZ_RUNS ?= 10000000
 FUZZ_OPTIONS ?=
 fuzz_objects = $(patsubst $(BUILD)/%,$(FUZZ_BUILD)/%,$(1))
 
-TEST_PARTS += $(addprefix testsuite/jitsym.fuzz/,settings.c reader.c builder.c eh_frame.c oracle.c)
+TEST_PARTS += $(addprefix testsuite/jitsym.fuzz/,settings.c reader.c builder.c eh_frame.c oracle.c \
+    perf_files.c)
 
 # Only the product's code guides the search. Tracing the comparisons helps with the binary
 # formats, but would just slow the other targets down.
@@ -32,7 +33,9 @@ $(FUZZ_BUILD)/builder-fuzzer: $(FUZZ_READER) $(call fuzz_objects,$(LIBRARY_OBJEC
 $(FUZZ_BUILD)/settings-fuzzer: FUZZ_LDFLAGS := -Wl,--wrap=write,--wrap=jsym_block_write_signals,--wrap=jsym_unblock_write_signals
 $(FUZZ_BUILD)/settings-fuzzer: $(call fuzz_objects,$(filter-out %/config.o,$(LIBRARY_OBJECTS)))
 $(FUZZ_BUILD)/eh_frame-fuzzer: $(call fuzz_objects,$(LIBRARY_OBJECTS))
-$(addprefix $(FUZZ_BUILD)/,$(addsuffix -fuzzer,settings reader builder eh_frame)): \
+$(FUZZ_BUILD)/perf_files-fuzzer: $(call fuzz_objects,$(LIBRARY_OBJECTS) $(call objects_of, \
+    $(addprefix command/,input.c perf_map.c jitdump.c inference.c symbol_file.c v8.c)))
+$(addprefix $(FUZZ_BUILD)/,$(addsuffix -fuzzer,settings reader builder eh_frame perf_files)): \
     $(FUZZ_BUILD)/%-fuzzer: $(FUZZ_BUILD)/testsuite/jitsym.fuzz/%.o
 $(FUZZ_BUILD)/objects-fuzzer: $(call fuzz_objects,$(call objects_of,testsuite/jitsym.objects/fuzz.c \
     $(addprefix registrar/object/,elf_file.c expand.c relocate.c frame_rules.c stackmap.c stackmap_list.c \
