@@ -15,7 +15,7 @@ from sections import Sections
 
 SECTIONS = (
     "stock orc lldb example script catch-up ide registration variables churn churn-in-gdb attach"
-    " stacks"
+    " stacks perf-map"
 ).split()
 
 

@@ -10,6 +10,7 @@ import time
 from dataclasses import dataclass
 from typing import Callable
 
+import perf_maps
 from harness import Harness, Run, last_function, run, value_in
 from report import Report, duration, times
 from stacks import measure_stacks
@@ -109,6 +110,9 @@ class Sections:
         result.expect(rf"<{last_function(count + 5000)}>")
         moments = [float(at) for at in re.findall(r"^at (\S+)$", result.output, re.MULTILINE)]
         return sorted(after - before for before, after in zip(moments, moments[1:]))[2]
+
+    def perf_map(self) -> None:
+        perf_maps.measure(self.harness, self.report)
 
     def ide(self) -> None:
         self.report.heading("With jitsym.py under MI, 100,000 functions: the whole run of GDB")
