@@ -45,6 +45,7 @@ class _Rule(NamedTuple):
 class _FrameId(NamedTuple):
     sp: gdb.Value
     pc: gdb.Value
+    special: gdb.Value
 
 
 def _word_at(address: int) -> int:
@@ -159,7 +160,7 @@ class _Inner(NamedTuple):
 
     level: int
     pc: int
-    is_lifted: bool = False
+    lifted_to: int = 0
 
 
 class _Unwinder(gdb.unwinder.Unwinder):
@@ -168,7 +169,7 @@ class _Unwinder(gdb.unwinder.Unwinder):
         self._machine = machine
         self._current = current
         self._latest = _Inner(-2, 0)
-        self._lifted: set[tuple[int, int]] = set()
+        self._lifted: dict[tuple[int, int], int] = {}
 
     def _is_signal_return(self, pc: int) -> bool:
         code = self._machine.signal_return
@@ -178,14 +179,15 @@ class _Unwinder(gdb.unwinder.Unwinder):
 
     def _identify(self, frame: Any, cfa: int, start: int, inner: _Inner | None) -> _FrameId:
         """GDB ends a backtrace at a frame that lies below its callee, as an Erlang process's stack
-        does below that of the C code that it calls. So such frames claim to be above all others,
-        and go on doing so after the call, for `finish` to know them again."""
-        if cfa < _register(frame, "sp") or (inner and inner.is_lifted):
-            self._lifted.add((cfa, start))
-        is_lifted = (cfa, start) in self._lifted
-        self._latest = self._latest._replace(is_lifted=is_lifted)
-        place = cfa + is_lifted * 2**63
-        return _FrameId(_as_register(frame, "sp", place), _as_register(frame, "pc", start))
+        does below that of the C code that it calls. So such frames claim to be level with that
+        callee, and go on doing so after the call, for `finish` to know them again."""
+        floor = max(_register(frame, "sp"), inner.lifted_to if inner else 0)
+        if cfa < floor:
+            self._lifted[cfa, start] = floor
+        lifted_to = self._lifted.get((cfa, start), 0)
+        self._latest = self._latest._replace(lifted_to=lifted_to)
+        parts = (lifted_to or cfa, start, cfa)
+        return _FrameId(*(_as_register(frame, "sp", part) for part in parts))
 
     def _unwind(self, inferred: Inferred, frame: Any) -> Any:
         level, pc = frame.level(), _register(frame, "pc")

@@ -11,7 +11,15 @@
 
 /* command.tcl has these too. */
 #define ARENA ((uint8_t *)0x200000000)
-enum { OUTER = 0, INNER = 0x40, OBSCURE = 0x80, FATAL = 0xc0, ROUNDS = 100 };
+enum {
+    OUTER = 0,
+    INNER = 0x40,
+    OBSCURE = 0x80,
+    FATAL = 0xc0,
+    DOWN = 0x100,
+    UP = 0x140,
+    ROUNDS = 100
+};
 
 /* push rbp; push 1, four times; xor ebp, ebp; mov rax, rdi; mov rdi, rsi; call rax;
  * add rsp, 32; pop rbp; ret */
@@ -24,6 +32,10 @@ enum { OUTER = 0, INNER = 0x40, OBSCURE = 0x80, FATAL = 0xc0, ROUNDS = 100 };
 
 /* push 1; push 1; push 1; call rdi, which must not return */
 #define END_IN_A_CALL "\x6a\x01\x6a\x01\x6a\x01\xff\xd7"
+
+/* push rbp; mov rbp, rsp; mov rsp, rcx; call rdx; leave; ret. Then the same with r8 and rdi. */
+#define CALL_THIRD_ON_FOURTH "\x55\x48\x89\xe5\x48\x89\xcc\xff\xd2\xc9\xc3"
+#define CALL_FIRST_ON_FIFTH "\x55\x48\x89\xe5\x4c\x89\xc4\xff\xd7\xc9\xc3"
 
 #define PUT(offset, code) memcpy(ARENA + (offset), code, sizeof(code) - 1)
 
@@ -70,6 +82,20 @@ static void call(size_t offset, uintptr_t first, uintptr_t second)
     ((generated *)(uintptr_t)(ARENA + offset))(first, second);
 }
 
+static void on_high_stack(void)
+{
+}
+
+/* As in Erlang, generated code has a stack below that of the C code which it calls. */
+static void switch_stacks(void)
+{
+    typedef void switcher(uint8_t *, void (*)(void), uint8_t *, uint8_t *, uint8_t *);
+    uint8_t *high = __builtin_frame_address(0);
+
+    ((switcher *)(uintptr_t)(ARENA + DOWN))(ARENA + UP, on_high_stack, ARENA + OUTER,
+                                            ARENA + JIT_PAGE, high - JIT_PAGE);
+}
+
 static void last(void)
 {
     if (arguments[1] && strcmp(arguments[1], "exec") == 0)
@@ -110,11 +136,14 @@ int main(int argc, char **argv)
     PUT(INNER, CALL_FIRST_WITH_SECOND);
     PUT(OBSCURE, LOSE_STACK_POINTER);
     PUT(FATAL, END_IN_A_CALL);
+    PUT(DOWN, CALL_THIRD_ON_FOURTH);
+    PUT(UP, CALL_FIRST_ON_FIFTH);
     keep_waiting = argc > 1 && strcmp(argv[1], "wait") == 0;
     call(OUTER, (uintptr_t)(ARENA + INNER), (uintptr_t)wait_for_debugger);
     checkpoint();
     for (int round = 0; round < ROUNDS; round++)
         call(OUTER, (uintptr_t)(ARENA + INNER), (uintptr_t)leaf);
+    switch_stacks();
     call(OBSCURE, 0, 0);
     bare_builtin(in_bare_builtin);
 }
