@@ -63,8 +63,6 @@ void input_commit(struct input *input, jitsym_builder *b, uint64_t start, uint64
     jitsym_status status = jitsym_commit(b, (const void *)start, size);
     if (status)
         input_note_problem(input, jitsym_strerror(status));
-    else
-        input->function_count++;
 }
 
 static void find_format(struct input *input, struct jsym_cursor *bytes)

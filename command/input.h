@@ -13,15 +13,14 @@ enum input_format { NOT_YET_KNOWN, PERF_MAP, JITDUMP, ABANDONED };
 
 /* Starts out zeroed. */
 struct input {
-    bool infers_rules; /* for a file that must do without the script's unwinder */
     /* If given, the rising ranges that are mapped but not executable. */
     const struct jsym_buffer *data;
+    bool infers_rules; /* for a file that must do without the script's unwinder */
 
     enum input_format format;
     struct jsym_buffer unread; /* half a line or record */
     uint64_t position;         /* lines of a map, or bytes of a jitdump */
-    size_t function_count;
-    char problem[128]; /* the first, if there has been one */
+    char problem[128];         /* the first, if there has been one */
 
     /* Only for a jitdump. */
     uint32_t machine;
