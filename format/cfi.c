@@ -219,8 +219,39 @@ static void run_cfi_instruction(struct jsym_cfi_machine *m)
     }
 }
 
+/* Nearly every prologue is made of three instructions with short operands. This runs them more
+ * quickly, where nothing can overflow, and stops at anything else. */
+static void run_usual_instructions(struct jsym_cfi_machine *m, uint64_t address)
+{
+    enum { SHORT_OPERAND = 0x80, USUAL_COLUMNS = 32, USUAL_FACTOR = 16 };
+    const uint8_t *at = m->code.at, *stop = m->code.end;
+    const struct jsym_cie *cie = &m->fde->cie;
+    uint64_t end = m->end;
+
+    if (m->status || cie->code_factor > USUAL_FACTOR || address > INT64_MAX ||
+        (uint64_t)-cie->data_factor > USUAL_FACTOR)
+        return;
+    while (stop - at >= 2 && end <= address) {
+        unsigned reg = (unsigned)at[0] - DW_CFA_offset;
+        if ((at[0] & ~CFI_OPERAND) == DW_CFA_advance_loc) {
+            end += (uint64_t)(*at++ & CFI_OPERAND) * cie->code_factor;
+            continue;
+        }
+        if (at[0] == DW_CFA_def_cfa_offset && at[1] < SHORT_OPERAND)
+            m->row.cfa_distance = at[1];
+        else if (reg < USUAL_COLUMNS && at[1] < SHORT_OPERAND)
+            set_column(m, reg, JSYM_CFI_OFFSET, at[1] * (int32_t)cie->data_factor);
+        else
+            break;
+        at += 2;
+    }
+    m->code.at = at;
+    m->end = end;
+}
+
 bool jsym_cfi_run_to(struct jsym_cfi_machine *m, uint64_t address)
 {
+    run_usual_instructions(m, address);
     while (jsym_left(&m->code) && !m->status && m->end <= address)
         run_cfi_instruction(m);
     if (m->code.failed)
