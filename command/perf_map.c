@@ -53,7 +53,8 @@ static void read_line(struct input *input, struct jsym_cursor line)
     if (kind == V8_INTERPRETED && is_bytecode(input, start))
         return;
     jitsym_builder *b = jitsym_begin(*name ? name : "<unnamed>");
-    if (input->infers_rules && kind != NOT_V8 && kind != V8_BUILTIN)
+    /* Builtins too: they have no .eh_frame, and one lies below all JavaScript. */
+    if (input->infers_rules && kind != NOT_V8)
         assume_frame_pointer(b, 0);
     input_commit(input, b, start, size);
 }
