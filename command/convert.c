@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Well below the number that ELF's 16 bits can count. */
 enum { MOST_SECTIONS = 16384 };
@@ -35,18 +36,37 @@ static bool is_same_file(const char *one, const char *other)
     return !stat(one, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+/* Anyone can put a file into /tmp, and a debugger writes breakpoints where its symbols say. */
+static FILE *open_trusted(const char *path)
+{
+    FILE *stream = fopen(path, "rb");
+    struct stat status;
+
+    if (!stream || fstat(fileno(stream), &status))
+        complain("cannot read %s: %s", path, strerror(errno));
+    else if (status.st_uid != 0 && status.st_uid != geteuid())
+        complain("%s belongs to another user (%u). If you trust it, convert a copy.", path,
+                 (unsigned)status.st_uid);
+    else
+        return stream;
+    if (stream)
+        fclose(stream);
+    return NULL;
+}
+
 static bool read_file(struct input *input, const char *path)
 {
     static uint8_t piece[1 << 16];
-    FILE *stream = fopen(path, "rb");
+    FILE *stream = open_trusted(path);
 
-    while (stream && !feof(stream) && !ferror(stream) && input->format != ABANDONED)
+    if (!stream)
+        return false;
+    while (!feof(stream) && !ferror(stream) && input->format != ABANDONED)
         input_read(input, piece, fread(piece, 1, sizeof piece, stream));
-    bool is_read = stream && !ferror(stream);
+    bool is_read = !ferror(stream);
     if (!is_read)
         complain("cannot read %s: %s", path, strerror(errno));
-    if (stream)
-        fclose(stream);
+    fclose(stream);
     input_end(input);
     return is_read;
 }
