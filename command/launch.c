@@ -102,6 +102,28 @@ static int become(char **command)
     return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
+/* Only the agents write outputs. Whether the program loads one cannot be told before the exec, so
+ * this knows just the certain cases. */
+static void warn_of_idle_outputs(const char *program)
+{
+    static const struct {
+        const char *name, *option;
+    } runtimes[] = {
+        {"node", "--perf-basic-prof"}, {"nodejs", "--perf-basic-prof"}, {"erl", "+JPperf true"}};
+    const char *slash = strrchr(program, '/');
+    char *java_agent = find_agent(JAVA_AGENT), *intel_agent = find_agent(COLLECTOR);
+
+    if (!java_agent && !intel_agent)
+        complain("no agent is installed, so --outputs covers only a JIT that links jitsym");
+    free(java_agent);
+    free(intel_agent);
+    for (size_t i = 0; i < sizeof runtimes / sizeof *runtimes; i++)
+        if (strcmp(slash ? slash + 1 : program, runtimes[i].name) == 0)
+            complain("--outputs does not cover the code of %s, which loads no agent. With %s, it "
+                     "writes a perf map itself.",
+                     runtimes[i].name, runtimes[i].option);
+}
+
 int run_command(char **arguments)
 {
     const char *outputs = NULL;
@@ -124,6 +146,7 @@ int run_command(char **arguments)
         if (status)
             return usage_error("--outputs %s: %s", outputs, jitsym_strerror(status));
         set_variable("JITSYM", outputs);
+        warn_of_idle_outputs(*arguments);
     }
     for (size_t i = 0; i < AGENT_COUNT; i++) {
         char *value = agents[i].value();
