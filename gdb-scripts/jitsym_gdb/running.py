@@ -9,6 +9,7 @@ from typing import Protocol
 import gdb
 
 _SET_BY_PIPE = ("_shell_exitcode", "_shell_exitsignal")
+_NO_EXPRESSION = ")"
 
 
 class Runner(Protocol):
@@ -19,6 +20,15 @@ def execute(command: str, show: bool = False) -> None:
     gdb.execute(command, to_string=not show)
 
 
+def _syntax_error() -> str:
+    """Each language has its own words for it."""
+    try:
+        gdb.parse_and_eval(_NO_EXPRESSION)
+    except gdb.error as error:
+        return str(error)
+    return ""
+
+
 def at_a_stop(command: str, show: bool = False) -> None:
     """Leaves the commands of the breakpoint that was hit for GDB to run afterwards.
 
@@ -26,9 +36,9 @@ def at_a_stop(command: str, show: bool = False) -> None:
     discards them. An error in the test of an `if` does neither. Only for stops: while the program
     runs, the error would make GDB show its prompt."""
     try:
-        gdb.execute(f"{command}\nif 1/0\nend", to_string=not show)
+        gdb.execute(f"{command}\nif {_NO_EXPRESSION}\nend", to_string=not show)
     except gdb.error as error:
-        if "Division by zero" not in str(error):
+        if str(error) != _syntax_error():
             raise
 
 
