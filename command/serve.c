@@ -16,7 +16,7 @@
 #include <stdlib.h>
 
 enum request_kind {
-    /* More bytes of the file with this number: "problem TEXT", once for each file. */
+    /* More bytes of the file with this number: "problem TEXT", once for each file; "abandoned". */
     READ,
     /* That file will not grow. */
     END,
@@ -48,6 +48,8 @@ static void read_more(struct input *input, const struct jsym_buffer *bytes)
     input_read(input, bytes->bytes, bytes->length);
     if (was_sound && *input->problem)
         printf("problem %s\n", input->problem);
+    if (input->format == ABANDONED)
+        puts("abandoned");
 }
 
 static void write_slices(const char *folder, bool may_remove)

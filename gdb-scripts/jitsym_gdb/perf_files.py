@@ -77,6 +77,7 @@ class GrowingFile:
             is_link = error.errno == errno.ELOOP
             raise Refused("it is a symbolic link" if is_link else error.strerror)
         self.path = path
+        self.is_abandoned = False  # the rest cannot be understood
         self._status = os.fstat(self._descriptor)
         self._position = 0
         self._tail = b""
@@ -104,7 +105,7 @@ class GrowingFile:
 
     def news(self) -> Iterator[bytes]:
         end = os.fstat(self._descriptor).st_size
-        while self._position < end:
+        while self._position < end and not self.is_abandoned:
             piece = os.pread(self._descriptor, _PIECE, self._position)
             if not piece:
                 return

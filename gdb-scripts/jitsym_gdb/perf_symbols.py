@@ -63,7 +63,10 @@ class Symbols:
                     self._note_mappings(run)
                 has_news = self.is_behind = True
                 for line in self.helper.ask(helper.READ, number, piece):
-                    say(f"{file.path} is damaged: {line.partition(' ')[2]}")
+                    if line == "abandoned":
+                        file.is_abandoned = True
+                    else:
+                        say(f"{file.path} is damaged: {line.partition(' ')[2]}")
             if are_complete:
                 self.helper.ask(helper.END, number)
         return has_news
