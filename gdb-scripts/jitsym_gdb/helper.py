@@ -31,10 +31,11 @@ def _command() -> str:
 
 class Helper:
     def __init__(self) -> None:
-        # The folder's name goes into GDB commands, which cannot hold every character.
-        parent = tempfile.gettempdir()
+        # The folder's name goes into GDB commands, which cannot hold every character. It is also
+        # how we know our files among GDB's, which it lists by their real paths.
+        parent = os.path.realpath(tempfile.gettempdir())
         is_plain = parent.isascii() and parent.isprintable()
-        parent = parent if is_plain else "/tmp"
+        parent = parent if is_plain else os.path.realpath("/tmp")
         try:
             self._folder = tempfile.TemporaryDirectory(prefix="jitsym-", dir=parent)
             self.folder = self._folder.name
