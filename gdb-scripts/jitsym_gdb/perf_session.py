@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from typing import Any, Callable, ContextManager
+from typing import Any, Callable, ContextManager, Iterator
 
 import gdb
 
@@ -18,6 +19,23 @@ _FILE_TIME_LAG = 0.02  # seconds: files get their times from a coarser clock
 def _local_pid(inferior: gdb.Inferior) -> int | None:
     is_local = inferior.connection and inferior.connection.type == "native"
     return inferior.pid if is_local and inferior.pid else None
+
+
+def _has_frame() -> bool:
+    thread = gdb.selected_thread()
+    return bool(thread and thread.is_stopped())
+
+
+@contextlib.contextmanager
+def _keeping_selected_frame() -> Iterator[None]:
+    """GDB selects the newest when it drops its frames. New rules may leave fewer than before."""
+    level = gdb.selected_frame().level() if _has_frame() else 0
+    yield
+    if level and gdb.selected_frame().level() != level:
+        frame = gdb.newest_frame()
+        for _ in range(level):  # a command would read the number in the user's radix
+            frame = frame.older() or frame
+        frame.select()
 
 
 class _Process:
@@ -81,16 +99,15 @@ class _Process:
         self.open_all(searches)
         if not self.symbols:
             return
-        has_frame = gdb.selected_thread().is_stopped()
-        before, level = (text.position(), gdb.selected_frame().level()) if has_frame else (None, 0)
-        has_news = self.symbols.read(run, inferior.connection.type == "core")
-        has_changed = self.symbols.update(run, is_running)
-        if has_news or has_changed or not self.inferred:
-            self.inferred = perf_unwinder.Inferred(self.symbols)
-            gdb.invalidate_cached_frames()
-        if (has_news or has_changed) and has_frame:
+        before = text.position() if _has_frame() else None
+        with _keeping_selected_frame():
+            has_news = self.symbols.read(run, inferior.connection.type == "core")
+            has_changed = self.symbols.update(run, is_running)
+            if has_news or has_changed or not self.inferred:
+                self.inferred = perf_unwinder.Inferred(self.symbols)
+                gdb.invalidate_cached_frames()
+        if (has_news or has_changed) and before:
             # GDB has printed the stop from what it knew then, and has lost its source line.
-            run(f"select-frame level {level}")
             run("frame", text.position() != before)
 
 
@@ -99,7 +116,8 @@ class Sources:
         self.quietly = quietly
         self.processes: dict[gdb.Progspace, _Process] = {}
         self.searches = self.is_busy = False
-        perf_unwinder.install(self.inferred)
+        with _keeping_selected_frame():
+            perf_unwinder.install(self.inferred)
         handlers: list[tuple[Any, Callable[[Any], None]]] = [
             (gdb.events.stop, lambda _: self.update(running.at_a_stop)),
             (gdb.events.exited, self.on_exited),
