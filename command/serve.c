@@ -14,6 +14,7 @@
 #include <jitsym/extend.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum request_kind {
     /* More bytes of the file with this number: "problem TEXT", once for each file; "abandoned". */
@@ -177,13 +178,24 @@ static bool answer(const char *folder, uint64_t kind, uint64_t number, struct js
     return putchar('\n') != EOF && fflush(stdout) == 0;
 }
 
+/* The script kills us when it has done. So GDB has died, and has left its folder behind. */
+static void remove_folder(const char *folder)
+{
+    char *output = formatted("%s/output", folder); /* see output_of in running.py */
+
+    slices_delete_files(folder);
+    unlink(output);
+    rmdir(folder);
+    free(output);
+}
+
 int serve_command(char **arguments)
 {
     struct jsym_buffer bytes = {0};
     struct {
         uint64_t kind, number, length;
     } request;
-    bool is_sound = true;
+    bool is_sound = true, has_served = false;
 
     if (!arguments[0] || arguments[1])
         return usage_error("serve is only for the GDB script");
@@ -195,7 +207,10 @@ int serve_command(char **arguments)
                    fread(must_have(jsym_buffer_extend(&bytes, request.length)), 1, request.length,
                          stdin) == request.length &&
                    answer(arguments[0], request.kind, request.number, &bytes);
+        has_served = true;
     }
+    if (is_sound && has_served)
+        remove_folder(arguments[0]);
     jsym_buffer_free(&bytes);
     return is_sound ? EXIT_SUCCESS : EXIT_FAILURE;
 }

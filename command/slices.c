@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     MOST_FUNCTIONS = 16384,
@@ -170,4 +171,13 @@ int slices_add_new(const char *folder)
     jsym_buffer_free(&slices);
     slices = all;
     return error;
+}
+
+void slices_delete_files(const char *folder)
+{
+    for (size_t number = 0; number <= latest_number; number++) {
+        char *path = formatted("%s/%zu.elf", folder, number);
+        unlink(path);
+        free(path);
+    }
 }

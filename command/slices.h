@@ -23,4 +23,7 @@ bool slices_are_outdated(void);
  * prints "add NUMBER START END". Returns 0 or an errno value. */
 int slices_add_new(const char *folder);
 
+/* Deletes each NUMBER.elf that may be in the folder, from 0 on. */
+void slices_delete_files(const char *folder);
+
 #endif

@@ -64,8 +64,8 @@ class Helper:
         raise HelperError("the jitsym command has ended")
 
     def close(self) -> None:
-        self._answers.close()
-        self._socket.close()
         self._process.kill()
         self._process.wait()
+        self._answers.close()
+        self._socket.close()
         self._folder.cleanup()
