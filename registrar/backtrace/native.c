@@ -1,6 +1,7 @@
 #include "registrar/backtrace/native.h"
 
 #include "registrar/backtrace/evaluate.h"
+#include "registrar/backtrace/known_code.h"
 #include "registrar/backtrace/objects.h"
 
 /* .eh_frame_hdr, in the one form that linkers write. */
@@ -116,80 +117,6 @@ static jitsym_status follow_row(struct jsym_walk *walk, const struct jsym_cie *c
     return return_address || cie->is_signal_frame ? JITSYM_OK : JITSYM_ERROR_NO_CALLER;
 }
 
-/* The first instructions of the code that a signal handler returns to, which has no usable rules in
- * musl, in QEMU and on AArch64. They ask for rt_sigreturn. */
-static const struct {
-    uint16_t elf_machine;
-    uint16_t context; /* from the stack pointer */
-    uint64_t code;
-} signal_returns[] = {
-    {EM_X86_64, 0, UINT64_C(0x0f0000000fc0c748)},
-    {EM_AARCH64, 128, UINT64_C(0xd4000001d2801168)},
-    {EM_RISCV, 128, UINT64_C(0x0000007308b00893)},
-};
-
-/* How the stubs of a PLT begin. Only GNU ld and gold give them rules, and only for a dynamically
- * linked x86-64 program. */
-static const struct plt_stub {
-    uint16_t elf_machine;
-    uint16_t last; /* the offset of its last instruction */
-    uint64_t mask, code;
-} plt_stubs[] = {
-    /* jmp *slot(%rip), also after bnd, endbr64 or both */
-    {EM_X86_64, 0, 0xffff, 0x25ff},
-    {EM_X86_64, 0, 0xffffff, 0x25fff2},
-    {EM_X86_64, 0, UINT64_C(0xffffffffffff), UINT64_C(0x25fffa1e0ff3)},
-    {EM_X86_64, 0, UINT64_C(0xffffffffffffff), UINT64_C(0x25fff2fa1e0ff3)},
-    /* adrp x16; ldr x17, [x16] */
-    {EM_AARCH64, 16, UINT64_C(0xffc003ff9f00001f), UINT64_C(0xf940021190000010)},
-    /* auipc t3; ld t3, (t3) */
-    {EM_RISCV, 8, UINT64_C(0x000fffff00000fff), UINT64_C(0x000e3e0300000e17)},
-};
-
-static bool is_in_plt_stub(uintptr_t pc, struct jsym_pages *pages)
-{
-    uintptr_t code;
-
-    for (size_t i = 0; i < sizeof plt_stubs / sizeof *plt_stubs; i++) {
-        const struct plt_stub *stub = &plt_stubs[i];
-        if (stub->elf_machine != jsym_host_arch->elf_machine)
-            continue;
-        for (unsigned offset = 0; offset <= stub->last; offset += sizeof(uint32_t))
-            if (jsym_read_word(pages, pc - offset, &code) && (code & stub->mask) == stub->code)
-                return true;
-    }
-    return false;
-}
-
-/* For a frame that has changed nothing since it was called. */
-static jitsym_status step_from_entry(struct jsym_walk *walk)
-{
-    struct jsym_frame_rules rules;
-
-    walk->is_interrupted = false;
-    jsym_entry_rules(jsym_host_arch, &rules);
-    return jsym_step_by(&rules, &walk->frame, &walk->pages) ? JITSYM_ERROR_BAD_FRAME : JITSYM_OK;
-}
-
-static jitsym_status step_without_rules(struct jsym_walk *walk)
-{
-    const struct jsym_arch *arch = jsym_host_arch;
-    uintptr_t next = (uintptr_t)walk->frame.pc + !walk->is_interrupted;
-    uintptr_t code;
-    size_t row = 0;
-
-    if (!jsym_is_readable(&walk->pages, next)) /* if interrupted, a call through a bad pointer */
-        return walk->is_interrupted ? step_from_entry(walk) : JITSYM_ERROR_BAD_FRAME;
-    while (signal_returns[row].elf_machine != arch->elf_machine)
-        row++;
-    if (!jsym_read_word(&walk->pages, next, &code) || code != signal_returns[row].code)
-        return JITSYM_ERROR_NO_UNWIND_RULES;
-    walk->is_interrupted = true;
-    uintptr_t context = walk->frame.registers[arch->stack_pointer] + signal_returns[row].context;
-    return jsym_read_context(&walk->frame, context, &walk->pages) ? JITSYM_OK
-                                                                  : JITSYM_ERROR_BAD_FRAME;
-}
-
 jitsym_status jsym_step_native(struct jsym_walk *walk)
 {
     uintptr_t pc = (uintptr_t)walk->frame.pc;
@@ -199,16 +126,17 @@ jitsym_status jsym_step_native(struct jsym_walk *walk)
     /* A caller is mostly in the same object as its callee. */
     if (!find_native_fde(walk->eh_frame_hdr, pc, &walk->table, &walk->fde)) {
         if (!jsym_find_loaded_object(pc, &walk->pages, &object))
-            return step_without_rules(walk);
+            return jsym_step_without_rules(walk);
         walk->eh_frame_hdr = object.eh_frame_hdr;
-        if (!find_native_fde(walk->eh_frame_hdr, pc, &walk->table, &walk->fde))
-            return walk->is_interrupted && is_in_plt_stub(pc, &walk->pages)
-                       ? step_from_entry(walk)
-                       : step_without_rules(walk);
+        if (!find_native_fde(walk->eh_frame_hdr, pc, &walk->table, &walk->fde)) {
+            pc = walk->is_interrupted ? jsym_skip_nops(pc, &walk->pages) : pc;
+            if (!find_native_fde(walk->eh_frame_hdr, pc, &walk->table, &walk->fde))
+                return jsym_step_in_object_without_rules(walk);
+        }
     }
     /* Elsewhere, a signal frame's rules give only some of the registers. */
     if (cie->is_signal_frame && jsym_host_arch->elf_machine != EM_X86_64)
-        return step_without_rules(walk);
+        return jsym_step_without_rules(walk);
     if (cie->entry == walk->started_cie) {
         jsym_cfi_restart(&walk->machine);
     } else {

@@ -158,6 +158,12 @@ static void walk_to_root(int number, siginfo_t *info, void *context)
 }
 
 #ifdef __x86_64__
+/* It falls from one FDE into the next, through each kind of padding. */
+void padded(void);
+__asm__(".text; padded: .cfi_startproc; xor %eax, %eax; .cfi_endproc;"
+        ".nops 1; .nops 2; .nops 3; .nops 4; .nops 5; .nops 6; .nops 7; .nops 8; .nops 11;"
+        ".cfi_startproc; ret; .cfi_endproc");
+
 /* Each is bound by its first call. */
 static void use_libc(void)
 {
@@ -165,6 +171,7 @@ static void use_libc(void)
     struct timespec now;
     struct trace trace = {0};
 
+    padded();
     clock_gettime(CLOCK_MONOTONIC, &now);
     snprintf(text, sizeof text, "%g", strtod("1.5", NULL) * (double)now.tv_nsec);
     require_ok(jitsym_backtrace(NULL, keep_frame, &trace));
