@@ -107,12 +107,20 @@ FRAME void format(void)
         state += (uint64_t)snprintf(text, sizeof text, "%g", (double)state);
 }
 
+/* In random order, since a strictly periodic loop can fall into step with the kernel's tick. */
 FRAME void mix(void)
 {
-    generated(hash);
-    for (int i = 0; i < 5; i++)
-        sort();
-    format();
+    static unsigned short seed[3];
+
+    for (int part = 0; part < 3; part++) {
+        long choice = nrand48(seed) % 3;
+        if (choice == 0)
+            generated(hash);
+        for (int i = 0; choice == 1 && i < 5; i++)
+            sort();
+        if (choice == 2)
+            format();
+    }
 }
 
 static void work(void)
