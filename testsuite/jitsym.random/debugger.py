@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections import namedtuple
 
-from faults import CRASH, EXCEPTION, HANG, Fault
+from faults import AFTER_CTRL_C, CRASH, EXCEPTION, HANG, Fault
 
 SETTINGS = [
     "debuginfod enabled off", "debug-file-directory", "auto-load off", "height 0", "width 0",
@@ -83,7 +83,10 @@ class Debugger:
     def report_death(self):
         text = "".join(self.log).replace('"\n&"', "")  # MI splits the message
         reason = re.search(r"Fatal signal: [\w ]+|internal-(error|warning): .{0,120}", text)
-        raise Fault(CRASH, f"in `{self.last_command}`: {reason[0] if reason else 'GDB died'}")
+        detail = reason[0] if reason else "GDB died"
+        if re.search(r">>> SIGINT to GDB\nQuit\s+Fatal signal", text):
+            detail += AFTER_CTRL_C
+        raise Fault(CRASH, f"in `{self.last_command}`: {detail}")
 
     def poll(self, condition):
         """Reads until the condition holds. It may depend on the program, so it is tried often."""

@@ -15,6 +15,7 @@ GDB_ITSELF = "as in the baseline"
 KNOWN_LIMIT = "freed from a shared symfile"
 
 AT_INLINED_CALL = ", where an inlined call has a breakpoint whose condition is false"
+AFTER_CTRL_C = ", straight after Ctrl-C has cut a command short"
 
 # Faults that the baseline has too, as patterns. jitsym.changes/gdb-faults.exp reproduces each.
 FAULTS_OF_GDB = [AT_INLINED_CALL]
@@ -36,6 +37,8 @@ def excuse(fault, session):
             return GDB_ITSELF
     if any(re.search(pattern, str(fault)) for pattern in FAULTS_OF_GDB):
         return GDB_ITSELF
+    if plan.way.gdb_version < (14, 0) and f"Segmentation fault{AFTER_CTRL_C}" in str(fault):
+        return GDB_ITSELF  # gdb-faults.exp has this one too
     # Without the script, nothing tells the library what GDB holds of a merged symfile.
     if plan.large and not plan.way.script and world and world.hole_count:
         if fault.kind == CRASH:

@@ -21,6 +21,7 @@ class Way:
         self.reader = loads == "reader"
         self.script = loads == "script"
         self.variables = self.output != "gdb-reader"  # and inlined frames
+        self.gdb_version = gdb_version
         self.lines = self.variables or not (14, 0) <= gdb_version < (16, 3)
 
 
