@@ -13,7 +13,6 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #define FRAME __attribute__((noinline, used)) static
@@ -23,17 +22,19 @@ enum { MILLISECONDS = 100 };
 static struct subject subject;
 static const char *plugin_path;
 
-static long milliseconds_used(void)
+static uint64_t milliseconds_sampled(void)
 {
-    struct timespec time;
+    jitsym_profile_totals totals = {.struct_size = sizeof totals};
 
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    require_ok(jitsym_get_profile_totals(&totals));
+    return totals.nanoseconds_sampled / 1000000;
 }
 
+/* Not by a clock: on a busy machine, a thread that asks for its processor time is preempted between
+ * ticks, and its samples come late and in lumps. */
 FRAME void spin(void)
 {
-    for (long end = milliseconds_used() + MILLISECONDS; milliseconds_used() < end;)
+    for (uint64_t end = milliseconds_sampled() + MILLISECONDS; milliseconds_sampled() < end;)
         for (volatile int i = 0; i < 200000; i++)
             continue;
 }
