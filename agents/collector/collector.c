@@ -1,6 +1,7 @@
 /* A collector for Intel's JIT profiling API. A program that has Intel's stub built in loads the
  * library that INTEL_JIT_PROFILER64 names, and calls it with the structures of jitprofiling.h. */
 #include "agents/collector/loads.h"
+#include "format/intel_jit.h"
 #include "registrar/support/code_bytes.h"
 
 #include <errno.h>
@@ -15,33 +16,8 @@ enum event { LOAD = 13, UNLOAD = 14, LOAD_V2 = 21, LOAD_V3 = 22 };
 
 enum { SAMPLING_ON = 1 }; /* in any other mode, programs report nothing */
 
-struct row {
-    uint32_t end; /* the range begins where that of the row before ends */
-    uint32_t line;
-};
-
-struct source {
-    const char *class_name;
-    const char *file;
-};
-
-struct method {
-    uint32_t id;
-    const char *name;
-    const void *code;
-    uint32_t size;
-    uint32_t row_count;
-    const struct row *rows;
-    union {
-        struct {
-            uint32_t class_id;
-            struct source source;
-        } v1;
-        struct source v2; /* V3 starts likewise */
-    };
-};
-
-static void describe_lines(jitsym_builder *b, const struct method *method, const char *file)
+static void describe_lines(jitsym_builder *b, const struct jsym_intel_method *method,
+                           const char *file)
 {
     uint32_t offset = 0;
 
@@ -79,7 +55,8 @@ static bool is_from_php(const char *name)
            (starts_with(name, "TRACE-") && strchr(name, '$'));
 }
 
-static void describe_frame(jitsym_builder *b, const struct method *method, bool is_later_piece)
+static void describe_frame(jitsym_builder *b, const struct jsym_intel_method *method,
+                           bool is_later_piece)
 {
     /* Inference takes the first byte to be called, and would give these a false caller. */
     if (is_later_piece || is_from_php(method->name))
@@ -88,7 +65,7 @@ static void describe_frame(jitsym_builder *b, const struct method *method, bool 
         jitsym_infer_unwind(b, method->code, method->size);
 }
 
-static bool load(const struct method *method, const struct source *source)
+static bool load(const struct jsym_intel_method *method, const struct jsym_intel_source *source)
 {
     char *qualified = NULL;
 
@@ -119,14 +96,14 @@ static bool unload(uint32_t id)
 
 static bool handle(unsigned event, const void *data)
 {
-    const struct method *method = data;
+    const struct jsym_intel_method *method = data;
 
     switch (event) {
     case LOAD:
         return load(method, &method->v1.source);
     case LOAD_V2:
     case LOAD_V3:
-        return load(method, &method->v2);
+        return load(method, &method->source);
     case UNLOAD: /* LLVM passes the id alone */
         return unload(*(const uint32_t *)data);
     default:

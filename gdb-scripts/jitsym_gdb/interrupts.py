@@ -11,13 +11,15 @@ from typing import Any, Callable, TypeVar
 
 import gdb
 
+from . import running
+
 _Result = TypeVar("_Result")
 
 _depth = 0
 
 
 def _interrupt_program() -> None:
-    if any(thread.is_running() for thread in gdb.selected_inferior().threads()):
+    if running.has_running_thread():
         gdb.execute("interrupt")
 
 
@@ -33,6 +35,12 @@ def shielded(handler: Callable[..., _Result]) -> Callable[..., _Result]:
             _depth -= 1
 
     return run_shielded
+
+
+def connect(*handlers: tuple[Any, Callable[..., None]]) -> None:
+    """Each is one of gdb.events, with its handler."""
+    for event, handler in handlers:
+        event.connect(shielded(handler))
 
 
 def install() -> None:

@@ -35,9 +35,10 @@ class _Setting(gdb.Parameter):
     def get_set_string(self) -> str:
         if self.value and not self.is_connected:
             self.is_connected = True
-            gdb.events.new_objfile.connect(
-                interrupts.shielded(lambda event: self.consider(event.new_objfile)))
-            gdb.events.exited.connect(interrupts.shielded(self.on_exited))
+            interrupts.connect(
+                (gdb.events.new_objfile, lambda event: self.consider(event.new_objfile)),
+                (gdb.events.exited, self.on_exited),
+            )
         for objfile in gdb.objfiles():
             self.consider(objfile)
         if not self.value:

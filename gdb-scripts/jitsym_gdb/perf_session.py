@@ -91,7 +91,7 @@ class _Process:
 
     def load(self, run: running.Runner, searches: bool) -> None:
         inferior = gdb.selected_inferior()
-        is_running = any(thread.is_running() for thread in inferior.threads())
+        is_running = running.has_running_thread()
         if self.symbols and any(file.was_rewritten() for file in self.symbols.files):
             if is_running:
                 return
@@ -118,16 +118,14 @@ class Sources:
         self.searches = self.is_busy = False
         with _keeping_selected_frame():
             perf_unwinder.install(self.inferred)
-        handlers: list[tuple[Any, Callable[[Any], None]]] = [
+        interrupts.connect(
             (gdb.events.stop, lambda _: self.update(running.at_a_stop)),
             (gdb.events.exited, self.on_exited),
             (gdb.events.clear_objfiles, self.on_clear_objfiles),
             (gdb.events.new_objfile, self.on_other_sections),
             (gdb.events.free_objfile, self.on_other_sections),
             (gdb.events.gdb_exiting, self.on_gdb_exiting),
-        ]
-        for event, handler in handlers:
-            event.connect(interrupts.shielded(handler))
+        )
 
     def inferred(self) -> perf_unwinder.Inferred | None:
         process = self.processes.get(gdb.current_progspace())

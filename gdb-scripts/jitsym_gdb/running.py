@@ -16,6 +16,10 @@ class Runner(Protocol):
     def __call__(self, command: str, show: bool = False) -> None: ...
 
 
+def has_running_thread() -> bool:
+    return any(thread.is_running() for thread in gdb.selected_inferior().threads())
+
+
 def execute(command: str, show: bool = False) -> None:
     gdb.execute(command, to_string=not show)
 

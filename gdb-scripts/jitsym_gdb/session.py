@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator
 
 import gdb
 
 from . import commands, frame_filter, holds, interrupts, jvm, locations, perf_commands, policy
 from . import reader, running, shared_code, stackmaps, symfile, targets, text, watches
 from .registrar import Registrar
-
-
-def _is_running() -> bool:
-    return any(thread.is_running() for thread in gdb.selected_inferior().threads())
 
 
 def _can_be_armed() -> bool:
@@ -123,7 +119,9 @@ class _Session:
     def check_locations(self) -> None:
         in_doubt = [point for point in gdb.breakpoints() if locations.check(point)]
         # In a call from an expression, GDB shows the threads as stopped.
-        if not in_doubt or not (self.awaits_stop or _is_running()) or gdb.parameter("non-stop"):
+        if not in_doubt or not (self.awaits_stop or running.has_running_thread()):
+            return
+        if gdb.parameter("non-stop"):
             return
         awaited = {start for each in self.registrars.values() for start in each.awaited()}
         if awaited and awaited & holds.shadowed_functions():
@@ -136,7 +134,7 @@ class _Session:
         if not locations.note_change(point) or self.is_catching_up:
             return
         locations.check(point)
-        if not self.registrars or not point.enabled or not _is_running():
+        if not self.registrars or not point.enabled or not running.has_running_thread():
             return
         deciding = [each for each in self.registrars.values() if each["policy"] > policy.TELL_ALL]
         if deciding and point.number not in self.awaited:
@@ -197,7 +195,7 @@ class _Session:
         policy.note_stop()
         shared_code.note_stop()
         self.check_registrars()
-        if not _is_running():
+        if not running.has_running_thread():
             self.catch_up(run)
             self.has_let_defer = False
         for registrar in self.registrars.values():
@@ -230,7 +228,7 @@ class _Session:
 
     def on_prompt(self) -> None:
         self.mark_shared_code()
-        self.in_background = _is_running()
+        self.in_background = running.has_running_thread()
         # GDB reports no stop after a call, nor if Ctrl-C interrupts it while it prints one.
         if self.awaits_stop and not self.in_background and gdb.selected_thread():
             self.note_stop(running.execute)
@@ -303,7 +301,7 @@ def start() -> None:
     policy.define_hooks()
 
     interrupts.install()
-    handlers: list[tuple[Any, Callable[..., None]]] = [
+    interrupts.connect(
         (gdb.events.new_objfile, session.on_new_objfile),
         (gdb.events.free_objfile, session.on_free_objfile),
         (gdb.events.clear_objfiles, session.on_clear_objfiles),
@@ -320,12 +318,10 @@ def start() -> None:
         (gdb.events.breakpoint_created, watches.on_created),
         (gdb.events.breakpoint_modified, watches.on_modified),
         (gdb.events.free_objfile, watches.on_free_objfile),
-    ]
-    for event, handler in handlers:
-        event.connect(interrupts.shielded(handler))
+    )
     for point in gdb.breakpoints():
         locations.note_change(point)
     for objfile in gdb.objfiles():
         session.adopt(objfile)
-    if session.registrars and not _is_running():
+    if session.registrars and not running.has_running_thread():
         holds.note_stop()

@@ -95,17 +95,26 @@ static const struct nop {
     {EM_AARCH64, 4, false, 0xd503201f},
 };
 
+static const struct nop *nop_at(uintptr_t address, struct jsym_pages *pages)
+{
+    uintptr_t code;
+
+    if (!jsym_read_word(pages, address, &code))
+        return NULL;
+    for (size_t i = 0; i < sizeof nops / sizeof *nops; i++)
+        if (nops[i].elf_machine == jsym_host_arch->elf_machine &&
+            (code & UINT64_MAX >> (64 - 8 * nops[i].size)) == nops[i].code)
+            return &nops[i];
+    return NULL;
+}
+
 uintptr_t jsym_skip_nops(uintptr_t pc, struct jsym_pages *pages)
 {
-    enum { LONGEST_PADDING = 64, NOP_COUNT = sizeof nops / sizeof *nops };
-    uintptr_t next = pc, code;
+    enum { LONGEST_PADDING = 64 };
+    uintptr_t next = pc;
+    const struct nop *nop;
 
-    for (uintptr_t at = pc; at - pc < LONGEST_PADDING && jsym_read_word(pages, at, &code);) {
-        const struct nop *nop = nops;
-        while (nop->elf_machine != jsym_host_arch->elf_machine || (code ^ nop->code)
-                                                                      << (64 - 8 * nop->size))
-            if (++nop == nops + NOP_COUNT)
-                return next;
+    for (uintptr_t at = pc; at - pc < LONGEST_PADDING && (nop = nop_at(at, pages));) {
         at += nop->size;
         next = nop->is_prefix ? next : at;
     }

@@ -1,5 +1,6 @@
 /* vtune: calls the collector that Intel's tools name in the environment, as the stub in Intel's
- * jitprofiling library does. The structures are those of its jitprofiling.h. */
+ * jitprofiling library does. */
+#include "format/intel_jit.h"
 #include "registrar/core/registry.h"
 #include "registrar/core/store.h"
 #include "registrar/listeners/outputs.h"
@@ -17,32 +18,6 @@
 enum event { SHUTDOWN = 2, METHOD_LOAD = 13, METHOD_UNLOAD = 14, INLINE_LOAD = 16 };
 
 enum { FIRST_METHOD_ID = 1000 }; /* Intel's manual reserves the lower ones */
-
-struct row {
-    uint32_t end; /* the range begins where that of the row before ends */
-    uint32_t line;
-};
-
-struct method {
-    uint32_t id;
-    uint32_t parent_id; /* for INLINE_LOAD; otherwise padding */
-    const char *name;
-    const void *code;
-    uint32_t size;
-    uint32_t row_count;
-    const struct row *rows;
-    union {
-        struct {
-            uint32_t class_id;
-            const char *class_name;
-            const char *file;
-        } whole;
-        struct {
-            const char *class_name;
-            const char *file;
-        } inlined;
-    };
-};
 
 typedef unsigned initialize_call(void);
 typedef unsigned notify_call(unsigned event, void *data);
@@ -79,8 +54,8 @@ struct vtune_lines {
 static void end_line(struct vtune_lines *table, uint32_t offset)
 {
     if (offset > table->line_start)
-        jsym_buffer_put(&table->rows, &(struct row){offset - table->start, table->line},
-                        sizeof(struct row));
+        jsym_buffer_put(&table->rows, &(struct jsym_intel_row){offset - table->start, table->line},
+                        sizeof(struct jsym_intel_row));
     table->line_start = offset;
 }
 
@@ -102,14 +77,15 @@ static void send_table(struct vtune_lines *table, uint32_t end, const jitsym_fun
     if (table->file)
         end_line(table, end);
 
-    struct method method = {.id = id,
-                            .parent_id = parent_id,
-                            .name = name,
-                            .code = (const char *)jitsym_function_code(function) + table->start,
-                            .size = end - table->start,
-                            .row_count = (uint32_t)JSYM_ITEM_COUNT(table->rows, struct row),
-                            .rows = (const struct row *)table->rows.bytes};
-    *(parent_id ? &method.inlined.file : &method.whole.file) = (const char *)table->path.bytes;
+    struct jsym_intel_method method = {
+        .id = id,
+        .parent_id = parent_id,
+        .name = name,
+        .code = (const char *)jitsym_function_code(function) + table->start,
+        .size = end - table->start,
+        .row_count = (uint32_t)JSYM_ITEM_COUNT(table->rows, struct jsym_intel_row),
+        .rows = (const struct jsym_intel_row *)table->rows.bytes};
+    *(parent_id ? &method.source.file : &method.v1.source.file) = (const char *)table->path.bytes;
     has_failed |= table->rows.failed || table->path.failed;
     if (!has_failed)
         notify(parent_id ? INLINE_LOAD : METHOD_LOAD, &method);
@@ -310,10 +286,11 @@ static void vtune_emitted(void *context, const jitsym_function *function)
 
 static void unload_method(const jitsym_function *function, const void *code)
 {
-    struct method method = {.id = (uint32_t)jsym_word_map_remove(&id_by_code, (uintptr_t)code),
-                            .name = jitsym_function_name(function),
-                            .code = code,
-                            .size = (uint32_t)jitsym_function_size(function)};
+    struct jsym_intel_method method = {
+        .id = (uint32_t)jsym_word_map_remove(&id_by_code, (uintptr_t)code),
+        .name = jitsym_function_name(function),
+        .code = code,
+        .size = (uint32_t)jitsym_function_size(function)};
 
     if (notify && method.id)
         notify(METHOD_UNLOAD, &method);

@@ -3,7 +3,6 @@
 #include "registrar/sampling/stacks.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
