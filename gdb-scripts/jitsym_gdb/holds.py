@@ -1,12 +1,13 @@
 """Which symfiles GDB holds pointers into, and so must keep when the library replaces them.
 
 A kept symfile still claims its whole span, and so shadows whatever is there but its live functions.
-Breakpoints are kept out of such places. Once new code lies in one, GDB must read all symfiles anew.
+Breakpoints are kept out of such places, and at a stop GDB reads all symfiles anew.
 """
 
 from __future__ import annotations
 
 import collections
+import contextlib
 import itertools
 import re
 from typing import Iterator
@@ -22,6 +23,7 @@ _stacks: dict[int, list[int]] = {}  # of the latest stop, by thread
 _callees: list[int] = []
 _loaded_since_stop: set[int] = set()
 _kept: dict[int, symfile.Symfile] = {}
+_function_counts: dict[int, int] = {}  # of kept symfiles, as GDB last read them
 _expanded: set[int] = set()  # by expand_duplicates
 
 
@@ -57,6 +59,7 @@ def note_loaded(address: int) -> None:
 def note_freed(address: int) -> None:
     _loaded_since_stop.discard(address)
     _kept.pop(address, None)
+    _function_counts.pop(address, None)
     _expanded.discard(address)
 
 
@@ -134,3 +137,21 @@ def shadowed_functions() -> set[int]:
         if any(file.header.start < span.end and span.start < file.header.end for span in spans)
     ]
     return {each.start for each in _shadowed([code for file in near for code in file.code()])}
+
+
+def shows_freed_code(lacks_symfiles: bool) -> bool:
+    """Rereading renumbers watchpoints, so for their sake a freed function may linger, until there
+    is new code that it could be taken for."""
+    has_new_code = lacks_symfiles or bool(_loaded_since_stop)
+    return bool(shadowed_functions()) or any(
+        len(file.code()) != _function_counts.get(address)
+        and (has_new_code or not watches.use(address))
+        for address, file in _kept.items()
+    )
+
+
+@contextlib.contextmanager
+def rereading() -> Iterator[None]:
+    counts = {address: len(file.code()) for address, file in _kept.items()}
+    yield
+    _function_counts.update(counts)

@@ -155,6 +155,11 @@ def check(point: gdb.Breakpoint) -> bool:
     return point.enabled and bool(shadowed)
 
 
+def _read_condition(point: gdb.Breakpoint) -> None:
+    """As a command, to hide GDB's warning about a location that is going."""
+    gdb.execute(f"condition {point.number} {point.condition or ''}", to_string=True)
+
+
 def read_conditions_again(start: int, end: int) -> None:
     """For a symfile that is going. Another thread may test a condition before the next re-set."""
     for point in gdb.breakpoints():
@@ -162,7 +167,7 @@ def read_conditions_again(start: int, end: int) -> None:
             continue
         with changing(), contextlib.suppress(gdb.error, UnicodeError):
             if point.condition and any(start <= place.address < end for place in point.locations):
-                point.condition = point.condition
+                _read_condition(point)
                 if len(point.locations) > 1:
                     _may_be_invalid.add(point.number)
 
@@ -173,7 +178,7 @@ def validate_conditions() -> None:
     for point in gdb.breakpoints() if _may_be_invalid else []:
         with changing(), contextlib.suppress(gdb.error, UnicodeError):
             if point.number in _may_be_invalid:
-                point.condition = point.condition
+                _read_condition(point)
     _may_be_invalid.clear()
 
 

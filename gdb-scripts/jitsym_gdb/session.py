@@ -161,7 +161,7 @@ class _Session:
     def read_symfiles(self, run: running.Runner, all_again: bool) -> None:
         with self.catching_up():
             if all_again:
-                with locations.changing(), watches.set_aside():
+                with locations.changing(), watches.set_aside(), holds.rereading():
                     reader.reread_symfiles(run)
             else:
                 reader.read_new_symfiles(run)
@@ -173,8 +173,8 @@ class _Session:
 
     def catch_up(self, run: running.Runner) -> None:
         registrars = self.registrars.values()
-        is_stale = bool(holds.shadowed_functions())
         is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
+        is_stale = holds.shows_freed_code(is_behind)
         if is_stale or is_behind:
             before, level = text.position(), gdb.selected_frame().level()
             self.read_symfiles(run, is_stale)

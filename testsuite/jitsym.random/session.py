@@ -149,6 +149,10 @@ class Session:
                 self.oracle.interrupts += 1
         text = self.wait()
         gdb.settle()
+        # If Ctrl-C cuts short the report of a stop, GDB selects the earlier thread again.
+        reported = re.search(r"(?m)^Thread (\d+) .*Quit$", text)
+        if reported:
+            gdb.console(f"thread {reported[1]}")
         self.oracle.judge(text)
 
     def finish(self):
