@@ -5,6 +5,7 @@ that has code, even in another function: always before GDB 16.3, and always thro
 also sets breakpoints in the freed code of a kept symfile. Such locations are disabled here.
 
 And GDB 13 to 18 disable a whole breakpoint once its function has gone. It is enabled again here.
+One at an address they leave alone, and that is disabled here.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ _addresses: dict[int, list[int]] = {}
 _wanted: set[int] = set()  # the breakpoints that the user has left enabled
 _waiting: set[int] = set()
 _slid: set[int] = set()
+_in_generated_code: set[int] = set()  # of the breakpoints at an address
 _may_be_invalid: set[int] = set()  # the condition, in a place that is going
 _suspended: set[tuple[int, int]] = set()  # by breakpoint and address
 _retained: list[list[gdb.BreakpointLocation]] = []
@@ -145,19 +147,40 @@ def _check(point: gdb.Breakpoint, shadowed: set[int]) -> None:
     disabled &= still_wrong
 
 
+def _is_generated(address: int) -> bool:
+    block = gdb.block_for_pc(address)
+    while block is not None and not block.function:
+        block = block.superblock
+    return bool(
+        block is not None
+        and symfile.symfile_address(block.function.symtab.objfile)
+        and not holds.shadowed([address])
+    )
+
+
+def _check_address(point: gdb.Breakpoint) -> None:
+    """GDB leaves it where it is, and would write into whatever comes there next."""
+    if not point.enabled or not point.locations:
+        _in_generated_code.discard(point.number)
+    elif _is_generated(point.locations[0].address):
+        _in_generated_code.add(point.number)
+    elif point.number in _in_generated_code:
+        _wanted.discard(point.number)
+        point.enabled = False
+        gdb.write(f"jitsym: breakpoint {point.number} is disabled, as its code has gone.\n")
+
+
 def check(point: gdb.Breakpoint) -> bool:
     """Returns whether an enabled breakpoint has lost a location to a kept symfile."""
-    if not point.visible or point.type not in targets.CODE_TYPES or targets.is_address(point):
+    if not point.visible or point.type not in targets.CODE_TYPES:
+        return False
+    if targets.is_address(point):
+        _check_address(point)
         return False
     shadowed = holds.shadowed([place.address for place in point.locations])
     with changing(), contextlib.suppress(UnicodeError):  # such a one is left as GDB placed it
         _check(point, shadowed)
     return point.enabled and bool(shadowed)
-
-
-def _read_condition(point: gdb.Breakpoint) -> None:
-    """As a command, to hide GDB's warning about a location that is going."""
-    gdb.execute(f"condition {point.number} {point.condition or ''}", to_string=True)
 
 
 def read_conditions_again(start: int, end: int) -> None:
@@ -167,7 +190,7 @@ def read_conditions_again(start: int, end: int) -> None:
             continue
         with changing(), contextlib.suppress(gdb.error, UnicodeError):
             if point.condition and any(start <= place.address < end for place in point.locations):
-                _read_condition(point)
+                point.condition = point.condition
                 if len(point.locations) > 1:
                     _may_be_invalid.add(point.number)
 
@@ -178,7 +201,7 @@ def validate_conditions() -> None:
     for point in gdb.breakpoints() if _may_be_invalid else []:
         with changing(), contextlib.suppress(gdb.error, UnicodeError):
             if point.number in _may_be_invalid:
-                _read_condition(point)
+                point.condition = point.condition
     _may_be_invalid.clear()
 
 
@@ -201,4 +224,5 @@ def forget() -> None:
     if _suspended:
         suspend(0, 0)
     _has_slid.clear()
+    _in_generated_code.clear()
     _retained.clear()

@@ -11,6 +11,11 @@ from . import commands, frame_filter, holds, interrupts, jvm, locations, perf_co
 from . import reader, running, shared_code, stackmaps, symfile, targets, text, watches
 from .registrar import Registrar
 
+_SHADOWED = (
+    "New code with a breakpoint has replaced a function"
+    " whose symbols GDB cannot drop while the program runs."
+)
+
 
 def _can_be_armed() -> bool:
     """Our breakpoints are plain addresses, which GDB would plant in every process. What we write
@@ -37,7 +42,12 @@ class _Session:
         self.in_background = False
         self.must_stop = False
         self.awaited: set[int] = set()  # the breakpoints that the library has been told of
-        self.reasons_given: set[str] = set()
+        self.said: set[str] = set()
+
+    def say_once(self, message: str) -> None:
+        if message not in self.said:
+            self.said.add(message)
+            gdb.write(f"jitsym: {message}\n")
 
     # The library ----------------------------------------------------------------------------------
 
@@ -93,9 +103,8 @@ class _Session:
             decision = decision._replace(
                 policy=policy.TELL_ALL, reason="the program runs in the background"
             )
-        if decision.reason and decision.reason not in self.reasons_given:
-            self.reasons_given.add(decision.reason)
-            gdb.write(f"jitsym: telling GDB of each function at once, as {decision.reason}.\n")
+        if decision.reason:
+            self.say_once(f"telling GDB of each function at once, as {decision.reason}.")
         self.awaited = {point.number for point in gdb.breakpoints() if locations.is_wanted(point)}
         self.has_let_defer |= decision.policy > policy.TELL_ALL
         registrar.answer(decision)
@@ -108,10 +117,7 @@ class _Session:
             self.note_code(header)
         must_stop, self.must_stop = self.must_stop, False
         if must_stop:
-            gdb.write(
-                "jitsym: stopping early. New code with a breakpoint has replaced a function"
-                " whose symbols GDB cannot drop while the program runs.\n"
-            )
+            gdb.write(f"jitsym: stopping early. {_SHADOWED}\n")
         return must_stop
 
     # Breakpoints ----------------------------------------------------------------------------------
@@ -121,10 +127,12 @@ class _Session:
         # In a call from an expression, GDB shows the threads as stopped.
         if not in_doubt or not (self.awaits_stop or running.has_running_thread()):
             return
-        if gdb.parameter("non-stop"):
-            return
         awaited = {start for each in self.registrars.values() for start in each.awaited()}
-        if awaited and awaited & holds.shadowed_functions():
+        if not awaited or not awaited & holds.shadowed_functions():
+            return
+        if gdb.parameter("non-stop"):
+            self.say_once(f"{_SHADOWED} The breakpoint is off until all threads have stopped.")
+        else:
             self.must_stop = True
             self.ask_for_all()
 

@@ -4,7 +4,7 @@ import re
 
 from faults import AT_INLINED_CALL, DAMAGE, FALSE_STOP, MISSED_STOP, WRONG_FRAME, Fault
 from stacks import Stack
-from world import INLINED
+from world import INLINED, PERMANENT
 
 
 class Breakpoint:
@@ -17,6 +17,10 @@ class Breakpoint:
         self.enabled = True
         self.given_up = False
         self.version = 0  # of the function, when the breakpoint was last known to be in order
+
+    @property
+    def ends_with_its_code(self):
+        return self.form == "address" and self.function.index >= PERMANENT
 
     def is_passed_by(self, activation):
         # By name, it is at the first instruction or the second line, as GDB sees fit.
@@ -140,10 +144,14 @@ class Oracle:
         return (breakpoint and breakpoint.enabled and table.get(number) is False
                 and self.world.has_been_away(breakpoint.function, breakpoint.version))
 
+    def comes_back(self, breakpoint):
+        """Whether the script enables it again when the function is back."""
+        return self.way.script and not breakpoint.ends_with_its_code
+
     def check_nothing_missed(self, goal, table):
         points = [(number, point)
                   for number, point in [*self.breakpoints.items(), *self.watchpoints.items()]
-                  if self.way.script or not self.gdb_gave_up(number, table)]
+                  if not self.gdb_gave_up(number, table) or self.comes_back(point)]
         for stack in self.stacks:
             for activation in stack.replay():
                 for number, point in points:
@@ -180,8 +188,7 @@ class Oracle:
             if number not in table and breakpoint.temporary and breakpoint.explains(self.current):
                 del self.breakpoints[number]
             elif self.gdb_gave_up(number, table):
-                # The script enables it again when the function is back.
-                breakpoint.enabled, breakpoint.given_up = self.way.script, True
+                breakpoint.enabled, breakpoint.given_up = self.comes_back(breakpoint), True
             elif table.get(number) != breakpoint.enabled:
                 raise Fault(MISSED_STOP, f"breakpoint {number} was disabled or deleted, "
                             f"though {breakpoint.function.name} stayed")

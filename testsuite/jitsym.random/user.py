@@ -91,8 +91,11 @@ class User:
             function = choose.choice(running).function
         else:
             function = self.plan.functions[choose.randrange(HOT)]
-        # A breakpoint at an address would outlive the code, so only permanent code gets one.
-        has_address = self.world and not self.session.processes - 1 and function.index < PERMANENT
+        # Without the script, a breakpoint at an address would outlive the code.
+        has_address = self.world and not self.session.processes - 1 and (
+            function.index < PERMANENT
+            or (way.script and not self.plan.non_stop and not self.world.changing
+                and self.world.version(function) % 2))
         form = choose.choices(["name", "line", "inlined", "address"],
                               [4, 5 * way.lines, way.variables, 2 * bool(has_address)])[0]
         statement = choose.randrange(1, len(function.kinds))
@@ -120,7 +123,8 @@ class User:
     def change_breakpoint(self):
         number, breakpoint = self.random.choice(list(self.oracle.breakpoints.items()))
         # One that GDB gave up on keeps its old address, where `enable` would plant a trap.
-        if breakpoint.given_up or (breakpoint.enabled and self.random.random() < 0.6):
+        if breakpoint.given_up or breakpoint.ends_with_its_code or (
+                breakpoint.enabled and self.random.random() < 0.6):
             self.delete(self.oracle.breakpoints, [number])
         else:
             self.gdb.console(f"{'disable' if breakpoint.enabled else 'enable'} {number}")
@@ -251,6 +255,8 @@ class User:
 
     def reattach(self):
         self.leave_process()
+        breakpoints = self.oracle.breakpoints
+        self.delete(breakpoints, [n for n in breakpoints if breakpoints[n].ends_with_its_code])
         self.session.detach()
         self.session.run_alone()
         self.session.attach()
