@@ -137,6 +137,16 @@ static inline bool jsym_writes_register(const struct jsym_effect *effect)
     return effect->kind != JSYM_STORE && effect->reg != JSYM_NO_REGISTER;
 }
 
+static inline uint64_t jsym_written_by(const struct jsym_instruction *is)
+{
+    uint64_t written = is->clobbers;
+
+    for (unsigned i = 0; i < is->effect_count; i++)
+        if (jsym_writes_register(&is->effects[i]))
+            written |= JSYM_BIT(is->effects[i].reg);
+    return written;
+}
+
 /* Whether it sets the stack pointer from a scratch register that holds no callee's result. */
 static inline bool jsym_restores_stack(const struct jsym_machine *machine,
                                        const struct jsym_effect *effect)

@@ -51,13 +51,14 @@ bool jsym_find_paths(struct jsym_analysis *a)
     if (!s.regions)
         return false;
     search(&s);
-    bool failed = s.rejections.failed || s.joined.failed;
+    bool failed = s.failed || s.rejections.failed || s.joined.failed;
     for (enum way way = 0; way < WAYS; way++) {
         failed |= s.leads[way].failed;
         jsym_buffer_free(&s.leads[way]);
     }
     jsym_buffer_free(&s.rejections);
     jsym_buffer_free(&s.joined);
+    free(s.uses);
     free(s.regions);
     return !failed;
 }

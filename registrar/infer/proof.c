@@ -3,7 +3,7 @@
 #include "registrar/infer/signs.h"
 
 /* Without proof, a region stands only if no other way in would give it another frame. */
-static bool needs_proof(const struct search *s, const struct region *region)
+static bool needs_proof(struct search *s, const struct region *region)
 {
     const struct jsym_analysis *a = s->a;
     const struct jsym_state *state = jsym_state_of(a, region->start);
@@ -13,20 +13,21 @@ static bool needs_proof(const struct search *s, const struct region *region)
     bool needs_signs = is_unseen && !s->has_dispatches;
     bool may_come_back = needs_signs && group->needs_frame;
     bool may_be_pad = (is_unseen && jsym_starts_as_pad(a, &a->graph.blocks[region->start])) ||
-                      (needs_signs && group->has_pad) ||
-                      (may_come_back && s->has_pads && !s->has_exports);
+                      (needs_signs && group->has_pad) || (may_come_back && !s->has_exports);
     bool has_way_in = !is_unseen;
 
     if (region->way == CALLEE)
         return false;
     if (is_unseen && (s->has_more_layouts || a->graph.has_data))
         return true;
+    unsigned refuted = is_unseen ? region->refuted | jsym_short_layouts(s, region->start) : 0;
     for (const struct jsym_layout *layout = a->layouts; layout < a->layouts + a->layout_count;
          layout++) {
         if (!layout->dispatches && !(layout->is_of_calls && may_be_pad) &&
             !(layout->is_exported && may_come_back))
             continue;
-        if (is_unseen && jsym_adds_arguments(a, layout, region->start))
+        if (refuted >> (layout - a->layouts) & 1 ||
+            (is_unseen && jsym_adds_arguments(a, layout, region->start)))
             continue;
         if (is_unseen ? !jsym_have_same_layout(a, &layout->state, state)
                       : jsym_fit(a->machine, &layout->state, state) == JSYM_DEPTHS_DIFFER)

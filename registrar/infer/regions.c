@@ -60,6 +60,7 @@ static void explore(struct search *s, struct region *region, uint32_t number)
 
     s->is_garbage |= block->is_data || flow == JSYM_UNDECODABLE ||
                      (flow <= JSYM_BRANCHES && block->next == JSYM_NONE);
+    s->misfits |= region->way >= AFTER_CALL && jsym_saves_again(a, number);
     if (flow >= JSYM_CALLS && flow != JSYM_RETURNS && !region->is_assumed)
         return;
     jsym_run_block(a, number, &state);

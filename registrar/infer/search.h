@@ -33,6 +33,7 @@ struct region {
     uint32_t parent; /* the region of the call or jump that leads here */
     uint32_t group;  /* towards the one that stands for all that join each other */
     uint32_t first_member, next_member, next_proven; /* lists, for spread_proof */
+    uint16_t refuted; /* the layouts that the code at its start cannot have, one bit each */
     uint8_t way;
     bool is_assumed;  /* its frame goes back to a layout, not to the entry */
     bool is_proven;   /* valid for the one that stands for the group */
@@ -49,11 +50,13 @@ struct search {
     uint32_t surveyed; /* of those, for their layouts */
     struct jsym_buffer leads[WAYS], rejections;
     size_t taken[WAYS];
-    bool has_more_layouts, has_pads, has_exports, has_dispatches;
+    bool has_more_layouts, has_exports, has_dispatches;
     unsigned helper_depth_count;
     int32_t helper_depths[JSYM_MAX_LAYOUTS]; /* at their starts, and so at their returns */
     uint32_t latest_jump; /* a block: it is run once, however many cases it has */
     struct jsym_state after_jump;
+    uint64_t *uses; /* from jsym_find_uses, once they are needed */
+    bool failed;
 
     /* Of the region on trial. */
     struct jsym_buffer joined;
@@ -92,6 +95,10 @@ void jsym_survey_layouts(struct search *s);
 
 /* Tries the layouts on each block that nothing is seen to lead to. */
 void jsym_try_unseen(struct search *s);
+
+/* The layouts that have not saved a register which the block uses, although another layout of the
+ * same depth has. One bit each. */
+unsigned jsym_short_layouts(struct search *s, uint32_t block);
 
 /* proof.c */
 

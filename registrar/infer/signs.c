@@ -1,5 +1,7 @@
 #include "registrar/infer/signs.h"
 
+#include "registrar/infer/liveness.h"
+
 bool jsym_starts_as_pad(const struct jsym_analysis *a, const struct jsym_block *block)
 {
     const struct jsym_instruction *first = &a->graph.instructions[block->first];
@@ -22,15 +24,50 @@ bool jsym_needs_frame(const struct jsym_analysis *a, uint32_t start, const struc
 
     if (depth == JSYM_NO_DEPTH || depth != jsym_depth(a->machine, jsym_state_of(a, start)))
         return false;
-    for (uint32_t left = block->count; left--; is++) {
-        written |= is->clobbers;
-        for (const struct jsym_effect *effect = is->effects;
-             effect < is->effects + is->effect_count; effect++)
-            if (jsym_writes_register(effect))
-                written |= JSYM_BIT(effect->reg);
-    }
+    for (uint32_t left = block->count; left--; is++)
+        written |= jsym_written_by(is);
     return !(written & JSYM_BIT(a->machine->stack_pointer)) &&
            (written & a->machine->preserved || jsym_last_of(&a->graph, block)->flow == JSYM_CALLS);
+}
+
+bool jsym_saves_again(const struct jsym_analysis *a, uint32_t number)
+{
+    const struct jsym_block *block = &a->graph.blocks[number];
+    const struct jsym_instruction *is = &a->graph.instructions[block->first];
+    uint64_t written = 0;
+
+    for (uint32_t left = block->count; left--; written |= jsym_written_by(is++))
+        for (const struct jsym_effect *effect = is->effects;
+             effect < is->effects + is->effect_count; effect++)
+            if (effect->kind == JSYM_STORE &&
+                jsym_spoils_own_slot(jsym_state_of(a, number), effect) &&
+                !(written & (JSYM_BIT(effect->reg) | JSYM_BIT(effect->base))))
+                return true;
+    return false;
+}
+
+static uint64_t set_of(unsigned reg)
+{
+    return reg == JSYM_NO_REGISTER ? 0 : JSYM_BIT(reg);
+}
+
+static uint64_t note_uses(const struct jsym_machine *machine, struct jsym_instruction *is,
+                          uint64_t used)
+{
+    used |= is->clobbers;
+    for (unsigned i = is->effect_count; i--;) {
+        const struct jsym_effect *effect = &is->effects[i];
+        bool may_save = effect->kind == JSYM_STORE && (effect->base == machine->stack_pointer ||
+                                                       effect->base == machine->frame_pointer);
+        used = may_save ? used & ~set_of(effect->reg)
+                        : used | set_of(effect->reg) | set_of(effect->base) | set_of(effect->other);
+    }
+    return used & machine->preserved;
+}
+
+uint64_t *jsym_find_uses(const struct jsym_analysis *a)
+{
+    return jsym_find_live(a, note_uses);
 }
 
 /* The effect on the stack pointer, or NULL. */

@@ -125,6 +125,14 @@ static void store(const struct jsym_machine *machine, struct jsym_state *state,
     }
 }
 
+bool jsym_spoils_own_slot(const struct jsym_state *state, const struct jsym_effect *store)
+{
+    int32_t address = plus(state->of[store->base].value, store->value);
+
+    return store->reg != JSYM_NO_REGISTER && kind_of(address) == STACK &&
+           state->of[store->reg].slot == number_of(address) && !is_unchanged(state, store->reg);
+}
+
 static int32_t load(const struct jsym_machine *machine, struct jsym_state *state,
                     const struct jsym_effect *effect)
 {
@@ -297,6 +305,17 @@ uint64_t jsym_unsaved(const struct jsym_machine *machine, const struct jsym_stat
         unsaved |= is_at_hand(state, reg) ? 0 : JSYM_BIT(reg);
     }
     return unsaved;
+}
+
+uint64_t jsym_unchanged(const struct jsym_machine *machine, const struct jsym_state *state)
+{
+    uint64_t unchanged = 0;
+
+    for (uint64_t set = machine->preserved; set;) {
+        unsigned reg = jsym_take_register(&set);
+        unchanged |= is_unchanged(state, reg) ? JSYM_BIT(reg) : 0;
+    }
+    return unchanged;
 }
 
 enum jsym_fit jsym_fit(const struct jsym_machine *machine, const struct jsym_state *a,

@@ -75,6 +75,9 @@ int32_t jsym_depth(const struct jsym_machine *machine, const struct jsym_state *
 void jsym_execute(const struct jsym_machine *machine, struct jsym_state *state,
                   const struct jsym_instruction *instruction);
 
+/* Whether a store puts a register that has been changed into the slot of its caller's value. */
+bool jsym_spoils_own_slot(const struct jsym_state *state, const struct jsym_effect *store);
+
 /* Takes in that a comparison found its two registers equal. */
 void jsym_assume_equal(const struct jsym_machine *machine, struct jsym_state *state,
                        const struct jsym_effect *comparison);
@@ -104,6 +107,9 @@ enum jsym_fit jsym_fit_for_leaving(const struct jsym_machine *machine,
 
 /* The preserved registers that are neither unchanged nor saved. */
 uint64_t jsym_unsaved(const struct jsym_machine *machine, const struct jsym_state *state);
+
+/* The preserved registers that still have their callers' values. */
+uint64_t jsym_unchanged(const struct jsym_machine *machine, const struct jsym_state *state);
 
 struct jsym_cfa jsym_cfa_of(const struct jsym_machine *machine, const struct jsym_state *state);
 void jsym_entry_row(const struct jsym_machine *machine, struct jsym_row *row);

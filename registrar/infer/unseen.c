@@ -50,12 +50,41 @@ void jsym_survey_layouts(struct search *s)
         note_layout(s, s->a->queue[s->surveyed++]);
 }
 
-static bool try_layout(struct search *s, uint32_t block, unsigned layout)
+unsigned jsym_short_layouts(struct search *s, uint32_t block)
 {
-    if (!jsym_try_region(s, UNSEEN, JSYM_NONE, block, &s->a->layouts[layout].state))
+    const struct jsym_analysis *a = s->a;
+    uint64_t unchanged[JSYM_MAX_LAYOUTS];
+    unsigned found = 0;
+
+    for (unsigned i = 0; i < a->layout_count; i++)
+        unchanged[i] = jsym_unchanged(a->machine, &a->layouts[i].state);
+    for (unsigned i = 0; i < a->layout_count; i++) {
+        int32_t depth = jsym_depth(a->machine, &a->layouts[i].state);
+        uint64_t lacking = 0;
+
+        for (unsigned other = 0; other < a->layout_count; other++)
+            if (jsym_depth(a->machine, &a->layouts[other].state) == depth)
+                lacking |= unchanged[i] & ~unchanged[other];
+        if (lacking && !s->uses && !s->failed)
+            s->failed = !(s->uses = jsym_find_uses(a));
+        if (s->uses && s->uses[block] & lacking)
+            found |= 1u << i;
+    }
+    return found;
+}
+
+static bool try_layout(struct search *s, uint32_t block, unsigned layout, unsigned *refuted)
+{
+    if (*refuted >> layout & 1)
         return false;
+    if (!jsym_try_region(s, UNSEEN, JSYM_NONE, block, &s->a->layouts[layout].state)) {
+        /* Older code that it does not fit may itself be wrong. */
+        *refuted |= (unsigned)(s->contested == JSYM_NONE) << layout;
+        return false;
+    }
+    s->regions[s->region_count - 1].refuted = (uint16_t)*refuted;
     if (jsym_starts_as_pad(s->a, &s->a->graph.blocks[block]))
-        s->has_pads = jsym_group_of(s, s->region_count - 1)->has_pad = true;
+        jsym_group_of(s, s->region_count - 1)->has_pad = true;
     s->a->verdicts[block].starts_with = (uint8_t)layout;
     jsym_try_leads(s);
     return true;
@@ -73,14 +102,15 @@ static enum rank rank_of(const struct jsym_layout *layout)
 static void try_layouts(struct search *s, uint32_t block, unsigned likeliest)
 {
     const struct jsym_analysis *a = s->a;
+    unsigned refuted = jsym_short_layouts(s, block);
 
-    if (likeliest != JSYM_NO_LAYOUT && try_layout(s, block, likeliest))
+    if (likeliest != JSYM_NO_LAYOUT && try_layout(s, block, likeliest, &refuted))
         return;
     /* The latest first: it has mostly saved more, and too much shows sooner than too little. */
     for (enum rank rank = USUAL; rank < RANKS; rank++)
         for (unsigned layout = a->layout_count; layout--;)
             if (layout != likeliest && rank_of(&a->layouts[layout]) == rank &&
-                try_layout(s, block, layout))
+                try_layout(s, block, layout, &refuted))
                 return;
 }
 
