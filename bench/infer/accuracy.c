@@ -1,46 +1,50 @@
 /* Inferred rules against the compiler's .eh_frame, at each instruction of whole libraries, and the
- * time that inference takes against that of decoding alone. Times are processor time.
+ * time that inference takes. Where the two sets of rules differ, the function is also executed.
  *
  *     infer-accuracy [-e N] [-v] [LIBRARY...]
  *
  * -e takes every Nth function and measures no time. -v lists the instructions that are not right.
  */
 #include "bench/infer/corpus.h"
-#include "registrar/infer/host.h"
+#include "bench/infer/execution.h"
+#include "bench/infer/timing.h"
+#include "registrar/infer/analysis.h"
 #include "testsuite/unit/support/require.h"
 
-#include <Zydis/Zydis.h>
-#include <capstone/capstone.h>
 #include <inttypes.h>
-#include <time.h>
 #include <unistd.h>
 
 #define RIGHT_TARGET 99.0
 #define WRONG_TARGET 0.01
-#define TIME_TARGET 3.0
 
-enum { ROUNDS = 3 };
 enum outcome { UNKNOWN, LACKS_REGISTER, IDENTICAL, EQUIVALENT, WRONG, NOT_COMPARABLE, OUTCOMES };
+
+struct finding {
+    enum outcome outcome;
+    struct jsym_row *disputed; /* the inferred rules, if they count as wrong or lack a register */
+    bool is_upheld;            /* in execution they recover the caller, and .eh_frame's do not */
+};
 
 static const char *const listed_as[OUTCOMES] = {
     [UNKNOWN] = "unknown", [LACKS_REGISTER] = "lost", [WRONG] = "wrong"};
 
 static const char *const default_libraries[] = {
     "/usr/lib/x86_64-linux-gnu/libc.so.6", "/usr/lib/x86_64-linux-gnu/libstdc++.so.6",
-    "/usr/lib/x86_64-linux-gnu/libsqlite3.so.0", "/usr/aarch64-linux-gnu/lib/libc.so.6"};
+    "/usr/lib/x86_64-linux-gnu/libsqlite3.so.0", "/usr/aarch64-linux-gnu/lib/libc.so.6",
+    "/usr/aarch64-linux-gnu/lib/libstdc++.so.6"};
 
 struct survey {
     struct corpus corpus;
     void *decoder;
     bool is_verbose;
     bool *is_fragment;
-    size_t wrong_without_rules;
-    size_t functions, fragments, fragment_instructions, counts[OUTCOMES];
+    size_t functions, fragments, fragment_instructions, counts[OUTCOMES], upheld[OUTCOMES];
 
     /* Of the function in hand. */
     size_t number;
     struct jsym_code code;
-    uint8_t *outcomes; /* by offset */
+    struct finding *findings; /* by offset */
+    bool has_disputes;
     struct jsym_row expected;
     bool is_comparable;
     uint64_t expected_until;
@@ -108,151 +112,101 @@ static void judge_point(void *context, const struct jsym_point *point)
         outcome = IDENTICAL;
     else if (jsym_first_fault(machine, point->state, &s->expected) != JSYM_NO_REGISTER)
         outcome = WRONG;
-    s->outcomes[point->offset] = (uint8_t)outcome;
+    struct finding *finding = &s->findings[point->offset];
+    finding->outcome = outcome;
+    if (outcome == WRONG || outcome == LACKS_REGISTER) {
+        finding->disputed = zeroed(1, sizeof *finding->disputed);
+        *finding->disputed = *point->row;
+        s->has_disputes = true;
+    }
+}
+
+static void settle_dispute(void *context, const struct execution *e, uint32_t offset)
+{
+    struct survey *s = context;
+    struct finding *finding = &s->findings[offset];
+    struct jsym_row expected;
+
+    finding->is_upheld = finding->disputed && recovers_caller(e, finding->disputed) &&
+                         corpus_row(&s->corpus, s->number, s->code.address + offset, &expected) &&
+                         !recovers_caller(e, &expected);
+}
+
+/* Only if .eh_frame has the same rules after it. Or else execution could share a mistake with the
+ * analysis, and run on from a call that never returns or that pops its arguments. */
+static bool call_returns(void *context, uint32_t offset)
+{
+    const struct survey *s = context;
+    struct jsym_row before, after;
+    uint32_t next = offset;
+
+    do
+        next += instruction_at(s, next).length;
+    while (next < s->code.size && instruction_at(s, next).is_padding);
+    return corpus_row(&s->corpus, s->number, s->code.address + offset, &before) &&
+           corpus_row(&s->corpus, s->number, s->code.address + next, &after) &&
+           same_rows(s->corpus.machine, &before, &after);
 }
 
 static void survey_function(struct survey *s)
 {
     struct jsym_analysis analysis;
-    bool has_no_rules = corpus_row_end(&s->corpus, s->number, s->code.address) == UINT64_MAX;
 
-    s->outcomes = zeroed(s->code.size, 1);
+    s->findings = zeroed(s->code.size, sizeof *s->findings);
+    s->has_disputes = false;
     REQUIRE(jsym_analyse(&analysis, s->corpus.machine, s->code, NULL), "out of memory");
     jsym_walk(&analysis, judge_point, s);
     jsym_end_analysis(&analysis);
+    if (s->has_disputes)
+        execute(s->corpus.machine, s->decoder, s->code,
+                (struct observer){settle_dispute, call_returns, s});
 
     /* A plain sweep, so that instructions which the analysis missed are counted too. */
     for (uint32_t offset = 0; offset < s->code.size; offset += instruction_at(s, offset).length) {
         expect_at(s, offset);
-        enum outcome outcome = s->is_comparable ? s->outcomes[offset] : NOT_COMPARABLE;
+        enum outcome outcome = s->is_comparable ? s->findings[offset].outcome : NOT_COMPARABLE;
         s->counts[outcome]++;
-        s->wrong_without_rules += outcome == WRONG && has_no_rules;
+        s->upheld[outcome] += s->findings[offset].is_upheld;
         if (s->is_verbose && listed_as[outcome]) {
             char text[96];
             s->corpus.machine->print(s->decoder, &s->code, offset, text, sizeof text);
-            printf("%s %" PRIx64 " %" PRIx64 " %s\n", listed_as[outcome], s->code.address,
-                   s->code.address + offset, text);
+            printf("%s %" PRIx64 " %" PRIx64 " %s%s\n", listed_as[outcome], s->code.address,
+                   s->code.address + offset, text,
+                   s->findings[offset].is_upheld ? " (upheld)" : "");
         }
     }
-    free(s->outcomes);
+    for (uint32_t offset = 0; offset < s->code.size; offset++)
+        free(s->findings[offset].disputed);
+    free(s->findings);
 }
 
-/* Time ----------------------------------------------------------------------------------------- */
-
-static double now(void)
+static void print_score(const char *judge, size_t right, size_t wrong, size_t total)
 {
-    struct timespec time;
+    double right_percent = 100.0 * (double)right / (double)total;
+    double wrong_percent = 100.0 * (double)wrong / (double)total;
 
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static void decode_x86_64(struct jsym_code code)
-{
-    ZydisDecoder decoder;
-    ZydisDecodedInstruction is;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    for (uint32_t at = 0; at < code.size;)
-        at += ZYAN_SUCCESS(
-                  ZydisDecoderDecodeFull(&decoder, code.bytes + at, code.size - at, &is, operands))
-                  ? is.length
-                  : 1;
-}
-
-static void decode_aarch64(struct jsym_code code)
-{
-    static csh handle;
-    static cs_insn *is;
-
-    if (!is) {
-        cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &handle);
-        cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-        is = cs_malloc(handle);
-    }
-    for (uint32_t at = 0; at + 4 <= code.size; at += 4)
-        cs_disasm_iter(handle, &(const uint8_t *){code.bytes + at}, &(size_t){4},
-                       &(uint64_t){code.address + at}, is);
-}
-
-static void ignore_point(void *context, const struct jsym_point *point)
-{
-    (void)context;
-    (void)point;
-}
-
-/* The builder takes only the host's rules, so for other code the time ends with the rows. */
-static void infer(const struct jsym_machine *machine, struct jsym_code code)
-{
-    struct jsym_analysis analysis;
-
-    if (machine == jsym_host_machine) {
-        jitsym_builder *b = jitsym_begin("function");
-        jitsym_infer_unwind(b, code.bytes, code.size);
-        jitsym_discard(b);
-    } else {
-        REQUIRE(jsym_analyse(&analysis, machine, code, NULL), "out of memory");
-        jsym_walk(&analysis, ignore_point, NULL);
-        jsym_end_analysis(&analysis);
-    }
-}
-
-/* The two take turns every few functions, so that a change in the machine's load hits both. */
-static void time_library(const struct survey *s, size_t instructions)
-{
-    enum { TURN = 64 };
-    const struct corpus *corpus = &s->corpus;
-    void (*decode)(struct jsym_code) =
-        corpus->machine == &jsym_infer_x86_64 ? decode_x86_64 : decode_aarch64;
-    double decoding = 0, inferring = 0;
-
-    for (int round = 0; round < ROUNDS; round++) {
-        for (size_t number = 0; number < (size_t)corpus->count;) {
-            struct jsym_code codes[TURN];
-            size_t count = 0;
-            for (; count < TURN && number < (size_t)corpus->count; number++)
-                if (!s->is_fragment[number])
-                    codes[count++] = corpus_code(corpus, number);
-            double start = now();
-            for (size_t i = 0; i < count; i++)
-                decode(codes[i]);
-            double middle = now();
-            for (size_t i = 0; i < count; i++)
-                infer(corpus->machine, codes[i]);
-            decoding += middle - start;
-            inferring += now() - middle;
-        }
-    }
-    printf("  %.0f ns an instruction, %.2fx decoding alone (target: at most %.0fx: %s)\n",
-           inferring / ROUNDS / (double)instructions * 1e9, inferring / decoding, TIME_TARGET,
-           inferring / decoding <= TIME_TARGET ? "met" : "missed");
+    printf("  %s: right %.3f%% (target: at least %.0f%%: %s), ", judge, right_percent, RIGHT_TARGET,
+           right_percent >= RIGHT_TARGET ? "met" : "missed");
+    printf("wrong %.4f%%, %zu instructions (target: at most %.2f%%: %s)\n", wrong_percent, wrong,
+           WRONG_TARGET, wrong_percent <= WRONG_TARGET ? "met" : "missed");
 }
 
 static size_t report(const struct survey *s, const char *path)
 {
-    const size_t *counts = s->counts;
-    size_t unknown = counts[UNKNOWN] + counts[LACKS_REGISTER];
-    size_t total = counts[IDENTICAL] + counts[EQUIVALENT] + counts[WRONG] + unknown;
+    const size_t *counts = s->counts, *upheld = s->upheld;
+    size_t right = counts[IDENTICAL] + counts[EQUIVALENT];
+    size_t total = right + counts[WRONG] + counts[UNKNOWN] + counts[LACKS_REGISTER];
     double percent = 100.0 / (double)total;
-    double right = (double)(counts[IDENTICAL] + counts[EQUIVALENT]) * percent;
-    double wrong = (double)counts[WRONG] * percent;
 
     printf("%s: %zu functions, %zu instructions\n", path, s->functions, total);
     printf("  left out: %zu fragments of %zu instructions, and %zu with no plain rule\n",
            s->fragments, s->fragment_instructions, counts[NOT_COMPARABLE]);
-    printf("  right %.3f%% (target: at least %.0f%%: %s); the very same rules %.1f%%\n", right,
-           RIGHT_TARGET, right >= RIGHT_TARGET ? "met" : "missed",
-           (double)counts[IDENTICAL] * percent);
-    printf("  wrong %.4f%%, %zu instructions (target: at most %.2f%%: %s)\n", wrong, counts[WRONG],
-           WRONG_TARGET, wrong <= WRONG_TARGET ? "met" : "missed");
-    if (s->wrong_without_rules)
-        printf("    %zu of them in functions that build a frame, but whose own entry has no rules; "
-               "the rest are %.4f%%\n",
-               s->wrong_without_rules, (double)(counts[WRONG] - s->wrong_without_rules) * percent);
-    printf("  unknown %.3f%%: gaps %.3f%%, and a lost callee-saved register %.3f%%\n",
-           (double)unknown * percent, (double)counts[UNKNOWN] * percent,
+    printf("  the very same rules %.1f%%, gaps %.3f%%, a lost callee-saved register %.3f%%\n",
+           (double)counts[IDENTICAL] * percent, (double)counts[UNKNOWN] * percent,
            (double)counts[LACKS_REGISTER] * percent);
+    print_score("by .eh_frame", right, counts[WRONG], total);
+    print_score("by execution", right + upheld[WRONG] + upheld[LACKS_REGISTER],
+                counts[WRONG] - upheld[WRONG], total);
     return total + counts[NOT_COMPARABLE];
 }
 
@@ -277,7 +231,7 @@ static void survey_library(const char *path, size_t every, bool is_verbose)
     }
     size_t instructions = report(&s, path);
     if (!every)
-        time_library(&s, instructions);
+        time_library(&s.corpus, s.is_fragment, instructions);
     free(s.is_fragment);
     s.corpus.machine->close(s.decoder);
     close_corpus(&s.corpus);
