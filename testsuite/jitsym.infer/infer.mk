@@ -12,10 +12,10 @@ $(INFER_CLIENTS): $(BUILD)/%: %.cc include/jitsym/infer.h | $(BUILD)/libjitsym-i
 	    $(LDFLAGS) $(abspath $<) -L$(BUILD) -Wl,-rpath,'$$ORIGIN/../..' \
 	    -ljitsym-infer -ljitsym $(CLIENT_LDLIBS) -o $@
 
-INFER_FIXTURES := $(addprefix $(INFER_TESTS)/,shapes summaries calls entries kernels regex gemm)
+INFER_FIXTURES := $(addprefix $(INFER_TESTS)/,shapes summaries calls entries kernels loaded regex patterns gemm)
 $(INFER_FIXTURES): $(INFER_ALL_OBJECTS)
 $(INFER_FIXTURES): TEST_LDLIBS := $(INFER_ALL_LDLIBS)
 $(INFER_TESTS)/calls: TEST_LDLIBS := $(INFER_ALL_LDLIBS) -lcmocka \
     -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
-$(INFER_TESTS)/regex: TEST_LDLIBS += -lpcre2-8
+$(INFER_TESTS)/regex $(INFER_TESTS)/patterns: TEST_LDLIBS += -lpcre2-8
 $(INFER_TESTS)/gemm: TEST_LDLIBS += -ldnnl

@@ -1,22 +1,13 @@
 /* regex FILE: infers rules for the code that the system's PCRE2 generates, and matches. The file
  * has a line with the pattern and one with the subject. */
-#define PCRE2_CODE_UNIT_WIDTH 8
+#include "testsuite/jitsym.infer/pcre2_code.h"
 #include "testsuite/lib/jit.h"
 
 #include <jitsym/infer.h>
-#include <pcre2.h>
 #include <stdio.h>
 #include <string.h>
 
 uint8_t *code_start, *code_end;
-
-/* PCRE2 has no call for this. Its JIT's data follows an allocator and the character tables. */
-static uint8_t *code_of(const pcre2_code *pattern)
-{
-    enum { JIT_DATA = 4 };
-
-    return ((uint8_t * *const *)pattern)[JIT_DATA][0];
-}
 
 static void print_gap(void *context, const jitsym_gap *gap)
 {
@@ -37,7 +28,7 @@ int main(int argc, char **argv)
         pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, &error, &offset, NULL);
     require(pattern && !pcre2_jit_compile(pattern, PCRE2_JIT_COMPLETE), "compiling the pattern");
     pcre2_pattern_info(pattern, PCRE2_INFO_JITSIZE, &size);
-    code_start = code_of(pattern);
+    code_start = code_of(pattern, 0);
     code_end = code_start + size;
 
     jitsym_builder *b = jitsym_begin("regex");

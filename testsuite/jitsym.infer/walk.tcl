@@ -1,17 +1,23 @@
+set machine x86_64
+set walked_registers {
+    x86_64  {return {*(unsigned long *)$sp} kept {$rbx, $rbp, $r12, $r13, $r14, $r15}}
+    aarch64 {return {$x30}                  kept {$x19, $x20, $x21, $x22, $x28, $x29}}
+}
+
 # Steps through the call of generated code that is about to start, for at most `limit` instructions.
 # The code lies from $start to $end. Returns the number of its instructions that ran, and each place
 # at which the frames outside it, with their registers, were not those at its start.
 proc walk {{limit 1000}} {
-    set frames {frame apply all -q -s printf "%lu %lx %lx %lx %lx %lx %lx %lx\n",\
-                $pc, $sp, $rbx, $rbp, $r12, $r13, $r14, $r15}
-    write_file $::scratch_dir/walk.gdb [string map [list FRAMES $frames LIMIT $limit] {
+    set registers [dict get $::walked_registers $::machine]
+    write_file $::scratch_dir/walk.gdb [string map [list LIMIT $limit \
+        RETURN [dict get $registers return] KEPT [dict get $registers kept]] {
         set backtrace limit 20
-        set $return = *(unsigned long *)$sp
+        set $return = RETURN
         set $left = LIMIT
         while $pc != $return && $left-- > 0
             if $pc >= $start && $pc < $end
                 printf "@%lu\n", (unsigned long)$pc - (unsigned long)$start
-                FRAMES
+                frame apply all -q -s printf "%lu %lx %lx %lx %lx %lx %lx %lx\n", $pc, $sp, KEPT
             end
             stepi
         end
@@ -43,6 +49,11 @@ proc run_to_code {program {arguments ""}} {
     gdb "set args $arguments"
     gdb "break checkpoint"
     gdb run
+    continue_to_code
+}
+
+# From the checkpoint.
+proc continue_to_code {} {
     gdb {set $start = code_start}
     gdb {set $end = code_end}
     gdb {tbreak *$start}
