@@ -226,6 +226,22 @@ static void expire_spills(const struct jsym_machine *machine, struct jsym_state 
     jsym_overwrite_spills(&state->spills, top, INT32_MIN, calls ? 0 : -machine->red_zone);
 }
 
+/* A popped slot holds its value only until the next push, which goes unseen at an unknown depth. */
+static void release_slots(const struct jsym_machine *machine, struct jsym_state *state,
+                          int32_t old_top, int32_t top)
+{
+    for (uint64_t set = machine->preserved; set;) {
+        unsigned reg = jsym_take_register(&set);
+        int32_t *slot = &state->of[reg].slot;
+
+        if (kind_of(top) == STACK && *slot >= number_of(old_top) && *slot < number_of(top))
+            state->reloaded |= JSYM_BIT(reg);
+        else if (kind_of(top) != STACK && *slot < number_of(old_top) &&
+                 state->reloaded & JSYM_BIT(reg))
+            *slot = JSYM_NO_SLOT;
+    }
+}
+
 void jsym_execute(const struct jsym_machine *machine, struct jsym_state *state,
                   const struct jsym_instruction *instruction)
 {
@@ -245,6 +261,8 @@ void jsym_execute(const struct jsym_machine *machine, struct jsym_state *state,
         state->of[jsym_take_register(&clobbers)].value = UNKNOWN;
 
     int32_t top = state->of[machine->stack_pointer].value;
+    if (kind_of(old_top) == STACK && (kind_of(top) != STACK || top > old_top))
+        release_slots(machine, state, old_top, top);
     if (kind_of(top) == STACK && (calls || top != old_top))
         overwrite(machine, state, INT32_MIN, number_of(top) - (calls ? 0 : machine->red_zone));
 }

@@ -12,7 +12,7 @@
 
 /* Only the machine's own registers are valid, and only they are stored for each block. */
 struct jsym_state {
-    uint64_t reloaded; /* registers that have been read back, so that their slots may be reused */
+    uint64_t reloaded; /* registers whose slots have been read back or popped, and may be reused */
     struct jsym_spills spills;
     struct {
         int32_t value; /* a kind and a number: see state.c. 0 is "unknown". */

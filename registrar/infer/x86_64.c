@@ -184,6 +184,17 @@ static bool leaves_memory_as_it_is(const struct decoded *d)
            d->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !d->operands[1].imm.value.u;
 }
 
+/* Zydis 4.0 does not say that `cmps`, `scas`, `ins` and `outs` do so. */
+static void advance_pointers(const struct decoded *d, struct jsym_instruction *out)
+{
+    for (unsigned i = 0; i < d->is.operand_count; i++) {
+        bool is_pointer = d->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY;
+        unsigned reg = is_pointer ? enclosing_register(d->operands[i].mem.base) : NONE;
+        if (reg != NONE)
+            out->clobbers |= JSYM_BIT(reg);
+    }
+}
+
 /* Returns false if the instruction does nothing that the analysis can follow. */
 static bool summarise_data(const struct decoded *d, struct jsym_instruction *out)
 {
@@ -260,6 +271,9 @@ static bool summarise_data(const struct decoded *d, struct jsym_instruction *out
         out->clobbers = JSYM_BIT(RAX);
         return false;
     default:
+        if (d->is.meta.category == ZYDIS_CATEGORY_STRINGOP ||
+            d->is.meta.category == ZYDIS_CATEGORY_IOSTRINGOP)
+            advance_pointers(d, out);
         return false;
     }
 }
