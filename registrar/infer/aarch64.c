@@ -449,6 +449,7 @@ const struct jsym_machine jsym_infer_aarch64 = {
     .instruction_alignment = LENGTH,
     .general = JSYM_BIT(D8) - 1,
     .preserved = (JSYM_BIT(REGISTER_COUNT) - JSYM_BIT(X19)) & ~JSYM_BIT(SP),
+    .arguments = JSYM_BIT(8) - 1,
     .results = JSYM_BIT(0) | JSYM_BIT(1),
     .open = open_decoder,
     .close = close_decoder,

@@ -77,9 +77,8 @@ struct jsym_machine {
     uint8_t pushed_by_call; /* bytes; if none, the return address comes in its column's register */
     uint64_t general;       /* one bit for each register, as in the next */
     uint64_t preserved;     /* what the caller gets back: callee-saved, and the return column */
-    uint64_t results;       /* where a callee returns integers */
-    /* Where a landing pad gets the exception, if no argument comes there. */
-    uint64_t exception_only;
+    uint64_t arguments;     /* where a callee gets integers */
+    uint64_t results;       /* where it returns them, and where a landing pad gets the exception */
 
     /* The disassembler. `open` returns NULL when memory has run out. */
     void *(*open)(void);

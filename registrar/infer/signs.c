@@ -5,14 +5,15 @@
 bool jsym_starts_as_pad(const struct jsym_analysis *a, const struct jsym_block *block)
 {
     const struct jsym_instruction *first = &a->graph.instructions[block->first];
+    uint64_t exception_only = a->machine->results & ~a->machine->arguments;
 
     first += first->is_marker && block->count > 1;
     if (first->effect_count == 1 && first->effects[0].kind == JSYM_STORE)
         return first->effects[0].reg != JSYM_NO_REGISTER &&
-               a->machine->exception_only & JSYM_BIT(first->effects[0].reg);
+               exception_only & JSYM_BIT(first->effects[0].reg);
     return first->effect_count == 1 && first->effects[0].kind == JSYM_COPY &&
            (a->machine->preserved & JSYM_BIT(first->effects[0].reg) ||
-            a->machine->exception_only & JSYM_BIT(first->effects[0].base));
+            exception_only & JSYM_BIT(first->effects[0].base));
 }
 
 bool jsym_needs_frame(const struct jsym_analysis *a, uint32_t start, const struct jsym_block *block,
