@@ -1,7 +1,7 @@
 /* The analysis of one function, in five steps that each take linear time:
  *
  *   graph.c     decodes it into blocks;
- *   survivors.c finds the scratch registers that carry the stack pointer across calls;
+ *   survivors.c finds the scratch registers that outlive calls;
  *   callees.c   decides which code that the function itself calls has a frame of its own;
  *   paths.c     decides which of the edges that the code leaves in doubt are real;
  *   analysis.c  finds what holds on all the real paths, and walks the result. */

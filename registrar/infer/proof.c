@@ -8,16 +8,21 @@ static bool needs_proof(struct search *s, const struct region *region)
     const struct jsym_analysis *a = s->a;
     const struct jsym_state *state = jsym_state_of(a, region->start);
     bool is_unseen = region->way == UNSEEN;
+    bool starts_as_pad = jsym_starts_as_pad(a, &a->graph.blocks[region->start]);
     const struct region *group = jsym_group_of(s, region->group);
     /* Signs in the code that it joins count only where no table would explain it. */
     bool needs_signs = is_unseen && !s->has_dispatches;
     bool may_come_back = needs_signs && group->needs_frame;
-    bool may_be_pad = (is_unseen && jsym_starts_as_pad(a, &a->graph.blocks[region->start])) ||
-                      (needs_signs && group->has_pad) || (may_come_back && !s->has_exports);
+    bool may_be_pad = (is_unseen && starts_as_pad) || (needs_signs && group->has_pad) ||
+                      (may_come_back && !s->has_exports);
     bool has_way_in = !is_unseen;
 
     if (region->way == CALLEE)
         return false;
+    /* Some call here never returns, and it may be the one that leads to this region. */
+    if (!is_unseen && region->way != CASE &&
+        (region->has_rival || (region->has_dead_end && starts_as_pad)))
+        return true;
     if (is_unseen && (s->has_more_layouts || a->graph.has_data))
         return true;
     unsigned refuted = is_unseen ? region->refuted | jsym_short_layouts(s, region->start) : 0;
@@ -37,6 +42,20 @@ static bool needs_proof(struct search *s, const struct region *region)
     return !has_way_in;
 }
 
+/* For a rejected start that another way in explains. */
+static void note_conflict(const struct search *s, const struct rejection *rejection)
+{
+    const struct jsym_analysis *a = s->a;
+
+    if (rejection->parent == JSYM_NONE)
+        return;
+    struct region *parent = &s->regions[rejection->parent];
+    parent->has_dead_end |= jsym_depth(a->machine, jsym_state_of(a, rejection->start)) ==
+                            jsym_depth(a->machine, jsym_state_of(a, parent->start));
+    if (rejection->contested != JSYM_NONE)
+        s->regions[a->verdicts[rejection->contested].region].has_rival = true;
+}
+
 /* A rejected start that nothing else explains casts doubt on what led to it and on what it met. */
 static void weigh_rejections(struct search *s)
 {
@@ -44,8 +63,10 @@ static void weigh_rejections(struct search *s)
     const struct rejection *rejection = (const struct rejection *)s->rejections.bytes;
 
     for (size_t left = JSYM_ITEM_COUNT(s->rejections, struct rejection); left--; rejection++) {
-        if (verdicts[rejection->start].region != JSYM_NONE)
+        if (verdicts[rejection->start].region != JSYM_NONE) {
+            note_conflict(s, rejection);
             continue;
+        }
         if (rejection->contested != JSYM_NONE)
             s->regions[verdicts[rejection->contested].region].is_contradicted = true;
         if (rejection->parent == JSYM_NONE)

@@ -172,16 +172,22 @@ static void try_lead(struct search *s, enum way way, struct lead lead)
 {
     const struct jsym_analysis *a = s->a;
     struct jsym_state after_call, *state = way == CASE ? &s->after_jump : &after_call;
-    uint32_t to = *lead.edge;
+    uint32_t to = *lead.edge, parent = a->verdicts[lead.from].region;
 
     if (way != CASE || s->latest_jump != lead.from)
         jsym_run_block(a, lead.from, state);
     if (way == CASE)
         s->latest_jump = lead.from;
-    if (a->verdicts[to].region == JSYM_NONE
-            ? !jsym_try_region(s, way, a->verdicts[lead.from].region, to, state)
-            : jsym_fit(a->machine, jsym_state_of(a, to), state) >= JSYM_FITS_BY_FRAME_POINTER)
+    if (a->verdicts[to].region == JSYM_NONE) {
+        if (!jsym_try_region(s, way, parent, to, state))
+            *lead.edge = JSYM_NONE;
+        return;
+    }
+    enum jsym_fit fit = jsym_fit(a->machine, jsym_state_of(a, to), state);
+    if (fit >= JSYM_FITS_BY_FRAME_POINTER)
         *lead.edge = JSYM_NONE;
+    if (fit == JSYM_SAVES_DIFFER && way != CASE)
+        s->regions[parent].has_dead_end = s->regions[a->verdicts[to].region].has_rival = true;
 }
 
 void jsym_try_leads(struct search *s)

@@ -35,10 +35,12 @@ struct region {
     uint32_t first_member, next_member, next_proven; /* lists, for spread_proof */
     uint16_t refuted; /* the layouts that the code at its start cannot have, one bit each */
     uint8_t way;
-    bool is_assumed;  /* its frame goes back to a layout, not to the entry */
-    bool is_proven;   /* valid for the one that stands for the group */
-    bool needs_frame; /* likewise: it does what no function could at its entry */
-    bool has_pad;     /* likewise: a landing pad leads into it */
+    bool is_assumed;   /* its frame goes back to a layout, not to the entry */
+    bool is_proven;    /* valid for the one that stands for the group */
+    bool needs_frame;  /* likewise: it does what no function could at its entry */
+    bool has_pad;      /* likewise: a landing pad leads into it */
+    bool has_dead_end; /* the code after one of its calls has saved other registers */
+    bool has_rival;    /* it could also follow some call, but with another frame */
     bool is_contradicted, is_dropped;
 };
 

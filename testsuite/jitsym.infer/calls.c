@@ -216,8 +216,9 @@ static void entries_that_contradict_each_other_make_a_gap(void **state)
 
 static void each_allocation_may_fail(void **state)
 {
-    /* call 1f; mov rsp, r11; 1: ret */
-    static const uint8_t code[] = {0xe8, 3, 0, 0, 0, 0x4c, 0x89, 0xdc, 0xc3};
+    /* push rax; call rsi; mov [rsp], rbx; call rsi; pop rbx; call 1f; mov rsp, r11; 1: ret; ud2 */
+    static const uint8_t code[] = {0x50, 0xff, 0xd6, 0x48, 0x89, 0x1c, 0x24, 0xff, 0xd6, 0x5b, 0xe8,
+                                   3,    0,    0,    0,    0x4c, 0x89, 0xdc, 0xc3, 0x0f, 0x0b};
 
     (void)state;
     for (size_t failing = 1;; failing++) {
