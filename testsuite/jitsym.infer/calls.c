@@ -228,7 +228,7 @@ static void each_allocation_may_fail(void **state)
         jitsym_infer_unwind_from(b, code, sizeof code, (uint32_t[]){0}, 1, NULL, NULL);
         failing_allocation = 0;
         bool failed = allocations >= failing;
-        assert_int_equal(jitsym_commit(b, framed, sizeof framed),
+        assert_int_equal(jitsym_commit(b, code, sizeof code),
                          failed ? JITSYM_ERROR_NO_MEMORY : JITSYM_OK);
         if (!failed) {
             assert_true(failing > 5);
