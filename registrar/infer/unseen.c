@@ -54,15 +54,15 @@ unsigned jsym_short_layouts(struct search *s, uint32_t block)
 {
     const struct jsym_analysis *a = s->a;
     uint64_t unchanged[JSYM_MAX_LAYOUTS];
-    unsigned found = 0;
+    unsigned count = a->layout_count, found = 0;
 
-    for (unsigned i = 0; i < a->layout_count; i++)
+    for (unsigned i = 0; i < count; i++)
         unchanged[i] = jsym_unchanged(a->machine, &a->layouts[i].state);
-    for (unsigned i = 0; i < a->layout_count; i++) {
+    for (unsigned i = 0; i < count; i++) {
         int32_t depth = jsym_depth(a->machine, &a->layouts[i].state);
         uint64_t lacking = 0;
 
-        for (unsigned other = 0; other < a->layout_count; other++)
+        for (unsigned other = 0; other < count; other++)
             if (jsym_depth(a->machine, &a->layouts[other].state) == depth)
                 lacking |= unchanged[i] & ~unchanged[other];
         if (lacking && !s->uses && !s->failed)
@@ -75,6 +75,7 @@ unsigned jsym_short_layouts(struct search *s, uint32_t block)
 
 static bool try_layout(struct search *s, uint32_t block, unsigned layout, unsigned *refuted)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.Undefined*): there are at most JSYM_MAX_LAYOUTS
     if (*refuted >> layout & 1)
         return false;
     if (!jsym_try_region(s, UNSEEN, JSYM_NONE, block, &s->a->layouts[layout].state)) {
