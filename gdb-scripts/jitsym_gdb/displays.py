@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import gdb
 
-from . import running
+from . import running, text
 
 _DISPLAY = re.compile(
     r"^\d+: +([yn]) +(/\w+ )?(.*?)( \(cannot be evaluated in the current context\))?$", re.MULTILINE
@@ -32,9 +32,8 @@ def current(run: running.Runner, scratch: str) -> list[Display]:
     return [display for _, display in sorted(found)]
 
 
-def restore(run: running.Runner, displays: list[Display], scratch: str) -> list[Display]:
-    """They get new numbers. Returns those that GDB no longer accepts."""
-    lost = []
+def restore(run: running.Runner, displays: list[Display], scratch: str) -> None:
+    """They get new numbers."""
     for display in displays:
         try:
             run(f"display {display.format}{display.expression}")
@@ -43,5 +42,4 @@ def restore(run: running.Runner, displays: list[Display], scratch: str) -> list[
                                      re.MULTILINE)
                 run(f"disable display {max(map(int, numbers))}")
         except (gdb.error, UnicodeError):
-            lost.append(display)
-    return lost
+            text.say(f"GDB has dropped the display of {display.expression}")

@@ -6,7 +6,8 @@ import os
 import socket
 import struct
 import subprocess
-import tempfile
+
+from . import symbol_files
 
 READ, END, AVOID, WRITE, FIND, INFER, LIST, NAME, COPY, DATA = range(10)
 
@@ -31,13 +32,8 @@ def _command() -> str:
 
 class Helper:
     def __init__(self) -> None:
-        # The folder's name goes into GDB commands, which cannot hold every character. It is also
-        # how we know our files among GDB's, which it lists by their real paths.
-        parent = os.path.realpath(tempfile.gettempdir())
-        is_plain = parent.isascii() and parent.isprintable()
-        parent = parent if is_plain else os.path.realpath("/tmp")
         try:
-            self._folder = tempfile.TemporaryDirectory(prefix="jitsym-", dir=parent)
+            self._folder = symbol_files.make_folder()
             self.folder = self._folder.name
             # Unlike a pipe, a socket can be written with no risk of SIGPIPE.
             self._socket, other_end = socket.socketpair()

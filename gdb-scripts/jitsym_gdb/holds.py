@@ -1,7 +1,7 @@
 """Which symfiles GDB holds pointers into, and so must keep when the library replaces them.
 
 A kept symfile still claims its whole span, and so shadows whatever is there but its live functions.
-Breakpoints are kept out of such places, and at a stop GDB reads all symfiles anew.
+While the program runs, overrides make up for that. At a stop, GDB reads all symfiles anew.
 """
 
 from __future__ import annotations
@@ -81,12 +81,19 @@ def _is_held_by_a_command(file: symfile.Symfile) -> bool:
         threads += [each.num for each in gdb.selected_inferior().threads() if each.is_stopped()]
     if any(not 0 < len(_stacks.get(int(number or 0), [])) < _MOST_FRAMES for number in threads):
         return file.address not in _loaded_since_stop
-    return bool(threads) and any(file.header.start <= pc < file.header.end for pc in code_in_use())
+    return bool(threads) and any(pc in file.header.span for pc in code_in_use())
+
+
+def _repeats_a_kept_one(file: symfile.Symfile) -> bool:
+    """GDB 16 to 18 fail an assertion if it goes first, and a breakpoint has its name from it."""
+    earlier = itertools.takewhile(lambda each: each.address != file.address, _kept.values())
+    near = [each for each in earlier if symfile.overlap(each.header.span, file.header.span)]
+    return any(set(each.code()).intersection(file.code()) for each in near)
 
 
 def must_keep(address: int) -> bool:
     file = symfile.at(address)
-    if file and (_is_held_by_a_command(file) or watches.use(address)):
+    if file and (_is_held_by_a_command(file) or watches.use(address) or _repeats_a_kept_one(file)):
         _kept[address] = file
         return True
     return False
@@ -119,7 +126,7 @@ def expand_duplicates(spans: dict[int, tuple[int, int]]) -> None:
 
 def _shadowed(places: list[range]) -> Iterator[range]:
     for file in _kept.values():
-        inside = [each for each in places if file.header.start <= each.start < file.header.end]
+        inside = [each for each in places if each.start in file.header.span]
         live = symfile.Ranges(file.code() if inside else [])
         yield from (each for each in inside if not live.overlap(each))
 
@@ -128,22 +135,21 @@ def shadowed(addresses: list[int]) -> set[int]:
     return {each.start for each in _shadowed([range(start, start + 1) for start in addresses])}
 
 
-def shadowed_functions() -> set[int]:
-    """The starts of those that have come since."""
-    spans = [file.header for file in _kept.values()]
+def _shadows_a_function() -> bool:
+    spans = [file.header.span for file in _kept.values()]
     near = [
         file
         for file in (symfile.all_symfiles() if spans else [])
-        if any(file.header.start < span.end and span.start < file.header.end for span in spans)
+        if any(symfile.overlap(file.header.span, span) for span in spans)
     ]
-    return {each.start for each in _shadowed([code for file in near for code in file.code()])}
+    return any(_shadowed([code for file in near for code in file.code()]))
 
 
 def shows_freed_code(lacks_symfiles: bool) -> bool:
     """Rereading renumbers watchpoints, so for their sake a freed function may linger, until there
     is new code that it could be taken for."""
     has_new_code = lacks_symfiles or bool(_loaded_since_stop)
-    return bool(shadowed_functions()) or any(
+    return _shadows_a_function() or any(
         len(file.code()) != _function_counts.get(address)
         and (has_new_code or not watches.use(address))
         for address, file in _kept.items()

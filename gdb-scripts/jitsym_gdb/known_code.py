@@ -59,7 +59,7 @@ def _has_fde(header: int, pc: int) -> bool:
 
 
 def _meets(place: range, others: Iterable[range]) -> bool:
-    return any(other.start < place.stop and place.start < other.stop for other in others)
+    return any(symfile.overlap(place, other) for other in others)
 
 
 class KnownCode:

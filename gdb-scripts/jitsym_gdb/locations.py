@@ -15,7 +15,7 @@ from typing import Iterator
 
 import gdb
 
-from . import holds, symfile, targets
+from . import freed_code, holds, overrides, symfile, targets, text
 
 # By breakpoint, address and line. GDB reports a change at every hit, so the verdicts are kept.
 _has_slid: dict[tuple[int, int, int], bool] = {}
@@ -25,6 +25,7 @@ _wanted: set[int] = set()  # the breakpoints that the user has left enabled
 _waiting: set[int] = set()
 _slid: set[int] = set()
 _in_generated_code: set[int] = set()  # of the breakpoints at an address
+_warned: set[int] = set()
 _may_be_invalid: set[int] = set()  # the condition, in a place that is going
 _suspended: set[tuple[int, int]] = set()  # by breakpoint and address
 _retained: list[list[gdb.BreakpointLocation]] = []
@@ -99,7 +100,9 @@ def _lacks(address: int, line: int) -> bool:
     exact lines must have that very line."""
     symtab = gdb.find_pc_line(address).symtab
     block = gdb.block_for_pc(address)
-    if not symtab or not block or not symfile.header_of(symtab.objfile):
+    if not symtab or not block or not (
+        symfile.header_of(symtab.objfile) or overrides.describe(address)
+    ):
         return False
     while block.superblock and block.superblock != block.static_block:
         block = block.superblock
@@ -129,11 +132,15 @@ def _has_slid_to(point: gdb.Breakpoint, place: gdb.BreakpointLocation) -> bool:
     return _has_slid[key]
 
 
-def _check(point: gdb.Breakpoint, shadowed: set[int]) -> None:
+def _check(point: gdb.Breakpoint) -> None:
+    in_freed_code = freed_code.locations_of(point)
+    if in_freed_code and point.number not in _warned and gdb.parameter("non-stop"):
+        _warned.add(point.number)
+        text.say(f"breakpoint {point.number} is off in reused memory until all threads stop")
     disabled = _disabled_in.setdefault(point.number, set())
     still_wrong = set()
     for place in point.locations:
-        if place.address in shadowed or _has_slid_to(point, place):
+        if place.address in in_freed_code or _has_slid_to(point, place):
             still_wrong.add(place.function)
             if place.enabled:
                 disabled.add(place.function)
@@ -170,17 +177,14 @@ def _check_address(point: gdb.Breakpoint) -> None:
         gdb.write(f"jitsym: breakpoint {point.number} is disabled, as its code has gone.\n")
 
 
-def check(point: gdb.Breakpoint) -> bool:
-    """Returns whether an enabled breakpoint has lost a location to a kept symfile."""
+def check(point: gdb.Breakpoint) -> None:
     if not point.visible or point.type not in targets.CODE_TYPES:
-        return False
+        return
     if targets.is_address(point):
         _check_address(point)
-        return False
-    shadowed = holds.shadowed([place.address for place in point.locations])
+        return
     with changing(), contextlib.suppress(UnicodeError):  # such a one is left as GDB placed it
-        _check(point, shadowed)
-    return point.enabled and bool(shadowed)
+        _check(point)
 
 
 def read_conditions_again(start: int, end: int) -> None:

@@ -11,7 +11,8 @@ import gdb
 from . import interrupts, perf_files, perf_unwinder, running, text
 from .helper import HelperError
 from .perf_files import GrowingFile, Refused
-from .perf_symbols import Symbols, say
+from .perf_symbols import Symbols
+from .text import say
 
 _FILE_TIME_LAG = 0.02  # seconds: files get their times from a coarser clock
 

@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import re
 from typing import Iterable
 
 import gdb
 
-from . import displays, helper, known_code, running, targets, text
+from . import displays, helper, known_code, running, symbol_files, targets, text
 from .known_code import KnownCode
 from .perf_files import GrowingFile
+from .text import say
 
 _MOST_FILES = 256
-
-
-def say(message: str) -> None:
-    gdb.write(f"jitsym: {message.encode('ascii', 'backslashreplace').decode()}.\n")
 
 
 def _bounds(places: Iterable[range]) -> bytes:
@@ -71,17 +66,10 @@ class Symbols:
                 self.helper.ask(helper.END, number)
         return has_news
 
-    def _command(self, run: running.Runner, command: str, path: str) -> None:
-        run(command + " " + re.sub(r"([^\w/.-])", r"\\\1", path))
-
     def _remove(self, run: running.Runner, path: str) -> None:
         del self.spans[path]
         self.removals += 1
-        # The user may have removed it.
-        if any(text.or_unreadable(lambda: each.username) == path for each in gdb.objfiles()):
-            self._command(run, "remove-symbol-file", path)
-        with contextlib.suppress(OSError):
-            os.unlink(path)
+        symbol_files.remove(run, path)
 
     def _write(self, run: running.Runner, may_remove: bool) -> bool:
         """Returns whether all is up to date."""
@@ -93,7 +81,7 @@ class Symbols:
                 self._remove(run, path)
             elif word == "add":
                 self.spans[path] = range(*map(int, span))
-                self._command(run, "add-symbol-file", path)
+                symbol_files.add(run, path)
             elif word == "problem":
                 raise helper.HelperError(f"cannot write in {self.helper.folder}: {rest}")
         return "outdated" not in answer
@@ -118,7 +106,7 @@ class Symbols:
         starts = _bounds(range(start, start + 1) for start in unnamed)
         if unnamed and not self.helper.ask(helper.NAME, 0, starts):
             self.spans[path] = range(unnamed[0], unnamed[-1] + 1)
-            self._command(run, "add-symbol-file", path)
+            symbol_files.add(run, path)
 
     def update(self, run: running.Runner, is_running: bool) -> bool:
         """Returns whether GDB's files have changed."""
@@ -180,8 +168,7 @@ class Symbols:
                 place.enabled = True
         for path in list(self.spans):
             self._remove(run, path)
-        for lost in displays.restore(run, shown, self.helper.folder):
-            say(f"GDB has dropped the display of {lost.expression}")
+        displays.restore(run, shown, self.helper.folder)
 
     def close(self) -> None:
         while self.files:

@@ -9,7 +9,7 @@ from typing import Callable
 
 import gdb
 
-from . import symfile, text
+from . import overrides, text
 from .running import Runner
 
 _FILE_NAME = "jitsym-reader.so"
@@ -104,7 +104,7 @@ def _forget_inlined_calls() -> None:
         thread.switch()
         pc = gdb.newest_frame().pc()
         symtab = gdb.find_pc_line(pc).symtab
-        if symtab and symfile.symfile_address(symtab.objfile):
+        if symtab and overrides.is_generated(symtab.objfile):
             for value in (pc + 1, pc):
                 gdb.parse_and_eval(f"$pc = {value:#x}")
                 gdb.newest_frame().older()
@@ -128,6 +128,7 @@ def reread_symfiles(run: Runner) -> None:
     for point in enabled:
         point.enabled = False
     try:
+        overrides.remove(run)
         reload(run)
     finally:
         for point in enabled:

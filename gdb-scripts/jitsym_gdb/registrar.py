@@ -9,7 +9,7 @@ from typing import Callable
 
 import gdb
 
-from . import interrupts, locations, policy, text
+from . import interrupts, locations, overrides, policy, text
 from .symfile import Header, header_at, read
 
 _PROTOCOL = 1
@@ -24,10 +24,12 @@ _OFFSETS = {name: 8 * index for index, name in enumerate(_FIELDS)}
 _OFFSETS.update(
     (name, _OFFSETS["pins"] + 8 * _MAX_PINS + _WATCH_BYTES + 8 * index)
     for index, name in enumerate(
-        "magic hook may_keep repeat_event copy_to copy_from copy_size".split()
+        "magic hook may_keep repeat_event copy_to copy_from copy_size"
+        " takes_overrides override".split()
     )
 )
 _DESCRIPTOR = struct.Struct("<4xIQ")
+_OVERRIDE = struct.Struct("<3Q")
 _NO_ACTION, _REGISTER, _UNREGISTER = range(3)
 _SYMFILE_FIELD = 16
 _NO_FREE_ROUNDS = 1 << 32
@@ -47,7 +49,6 @@ class Registrar:
         self.pid = self.inferior.pid
         self.library = text.or_unreadable(lambda: gdb.solib_name(self.control))
         self.traps: list[_Trap] = []
-        self.own_pins = 0
 
     def __getitem__(self, field: str) -> int:
         return int.from_bytes(read(self.control + _OFFSETS[field], 8), "little")
@@ -90,6 +91,7 @@ class Registrar:
             self.ask_for_all()
         self["policy"] = policy.UNDECIDED
         self["rounds"] = 0
+        self["takes_overrides"] = not gdb.parameter("non-stop")  # GDB could come to hold one
 
     def repeat_event_if_at(self, pc: int) -> None:
         """In non-stop mode, GDB 13 to 18 skip the event of a thread that is interrupted at the
@@ -116,13 +118,12 @@ class Registrar:
         if len(watches) > _WATCH_BYTES:
             answer, watches = policy.TELL_ALL, bytes(5)
         self.inferior.write_memory(self.control + _OFFSETS["pins"], table + watches)
-        self["pin_count"] = self.own_pins = len(pins)
+        self["pin_count"] = len(pins)
         self["policy"] = answer if pins == decision.pins else min(answer, policy.KEEP_KNOWN)
 
-    def awaited(self) -> set[int]:
-        """The functions that have come since the last answer, and that a breakpoint waited for."""
-        pins = struct.unpack(f"<{_MAX_PINS}Q", read(self.control + _OFFSETS["pins"], 8 * _MAX_PINS))
-        return set(pins[self.own_pins:self["pin_count"]])
+    def override(self) -> overrides.Image:
+        fields = read(self.control + _OFFSETS["override"], _OVERRIDE.size)
+        return overrides.Image(*_OVERRIDE.unpack(fields))
 
     def serve_patch(self) -> None:
         """Only GDB can take its breakpoints out of live code, or update the bytes under them."""

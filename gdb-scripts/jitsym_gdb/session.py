@@ -7,14 +7,9 @@ from typing import Any, Iterator
 
 import gdb
 
-from . import commands, frame_filter, holds, interrupts, jvm, locations, perf_commands, policy
-from . import reader, running, shared_code, stackmaps, symfile, targets, text, watches
+from . import commands, frame_filter, holds, interrupts, jvm, locations, overrides, perf_commands
+from . import policy, reader, running, shared_code, stackmaps, symfile, targets, text, watches
 from .registrar import Registrar
-
-_SHADOWED = (
-    "New code with a breakpoint has replaced a function"
-    " whose symbols GDB cannot drop while the program runs."
-)
 
 
 def _can_be_armed() -> bool:
@@ -30,17 +25,25 @@ def _can_be_armed() -> bool:
     )
 
 
+@contextlib.contextmanager
+def _writing_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        text.say(f"breakpoints in reused memory may be missed: {error}")
+
+
 class _Session:
     def __init__(self) -> None:
         self.registrars: dict[int, Registrar] = {}
         self.spans: dict[int, tuple[int, int]] = {}  # of the DWARF symfiles that GDB has
         self.has_let_defer = False  # since the latest stop
         self.may_lack_symfiles = False
+        self.precedes_anchor = False  # a symfile does that may need an override
         self.is_catching_up = False
         self.awaits_stop = False
         self.awaits_reset = False  # of the breakpoints, after a symfile has gone
         self.in_background = False
-        self.must_stop = False
         self.awaited: set[int] = set()  # the breakpoints that the library has been told of
         self.said: set[str] = set()
 
@@ -61,6 +64,9 @@ class _Session:
         holds.note_loaded(address)
         if header.control not in self.registrars and _can_be_armed():
             self.arm(Registrar(header))
+            with _writing_files():
+                if overrides.set_anchor(address):
+                    self.precedes_anchor = any(map(symfile.is_shared_dwarf, gdb.objfiles()))
         self.note_code(header)
 
     def note_code(self, header: symfile.Header | None) -> None:
@@ -94,6 +100,9 @@ class _Session:
         if registrar["copy_size"]:
             registrar.serve_patch()
             return False
+        if registrar["override"]:
+            self.on_override(registrar.override())
+            return False
         if registrar["may_keep"]:
             registrar.keep_if(holds.must_keep)
             return False
@@ -115,26 +124,28 @@ class _Session:
         header = registrar.screen_event(holds.must_keep)
         if header and header.end:  # before the re-set that plants breakpoints there
             self.note_code(header)
-        must_stop, self.must_stop = self.must_stop, False
-        if must_stop:
-            gdb.write(f"jitsym: stopping early. {_SHADOWED}\n")
-        return must_stop
+        return False
+
+    def on_override(self, image: overrides.Image) -> None:
+        outdated = overrides.of(image.output)
+        if not image.address and not outdated:
+            return
+        self.note_code(None)
+        locations.retain()
+        with _writing_files():
+            overrides.add(image)
+        locations.retain()
+        overrides.remove(running.execute, outdated)
+        self.mend_breakpoints()
 
     # Breakpoints ----------------------------------------------------------------------------------
 
-    def check_locations(self) -> None:
-        in_doubt = [point for point in gdb.breakpoints() if locations.check(point)]
-        # In a call from an expression, GDB shows the threads as stopped.
-        if not in_doubt or not (self.awaits_stop or running.has_running_thread()):
-            return
-        awaited = {start for each in self.registrars.values() for start in each.awaited()}
-        if not awaited or not awaited & holds.shadowed_functions():
-            return
-        if gdb.parameter("non-stop"):
-            self.say_once(f"{_SHADOWED} The breakpoint is off until all threads have stopped.")
-        else:
-            self.must_stop = True
-            self.ask_for_all()
+    def mend_breakpoints(self) -> None:
+        """For the time after a re-set."""
+        locations.validate_conditions()
+        locations.enable_again()
+        for point in gdb.breakpoints():
+            locations.check(point)
 
     def on_breakpoint(self, point: gdb.Breakpoint) -> None:
         if point.type not in targets.CODE_TYPES or not point.visible:
@@ -147,7 +158,7 @@ class _Session:
         deciding = [each for each in self.registrars.values() if each["policy"] > policy.TELL_ALL]
         if deciding and point.number not in self.awaited:
             self.catch_up_while_running()
-        elif len(point.locations) > 1:
+        elif deciding and len(point.locations) > 1:
             for registrar in deciding:
                 registrar["policy"] = policy.UNDECIDED
             self.ask_for_all()
@@ -171,18 +182,18 @@ class _Session:
             if all_again:
                 with locations.changing(), watches.set_aside(), holds.rereading():
                     reader.reread_symfiles(run)
+                self.precedes_anchor = False
             else:
                 reader.read_new_symfiles(run)
         self.may_lack_symfiles = False
         for registrar in self.registrars.values():
             registrar.start_epoch()
-        locations.enable_again()
-        self.check_locations()
+        self.mend_breakpoints()
 
     def catch_up(self, run: running.Runner) -> None:
         registrars = self.registrars.values()
         is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
-        is_stale = holds.shows_freed_code(is_behind)
+        is_stale = self.precedes_anchor or overrides.exist() or holds.shows_freed_code(is_behind)
         if is_stale or is_behind:
             before, level = text.position(), gdb.selected_frame().level()
             self.read_symfiles(run, is_stale)
@@ -190,6 +201,7 @@ class _Session:
             # has now lost the current source line, which `list` and `break LINE` go by.
             run(f"select-frame level {level}")
             run("frame", text.position() != before)
+        overrides.restore_displays(run)
 
     def catch_up_while_running(self) -> None:
         if all([registrar.freeze() for registrar in self.registrars.values()]):
@@ -199,7 +211,7 @@ class _Session:
 
     def note_stop(self, run: running.Runner) -> None:
         self.check_recording()
-        self.awaits_stop = self.in_background = self.must_stop = False
+        self.awaits_stop = self.in_background = False
         policy.note_stop()
         shared_code.note_stop()
         self.check_registrars()
@@ -251,9 +263,7 @@ class _Session:
             self.note_code(None)
         self.adopt(event.new_objfile)
         if not self.is_catching_up:
-            locations.validate_conditions()
-            locations.enable_again()
-            self.check_locations()
+            self.mend_breakpoints()
 
     def on_free_objfile(self, event: gdb.FreeObjFileEvent) -> None:
         address = symfile.symfile_address(event.objfile)
@@ -269,13 +279,14 @@ class _Session:
                 self.registrars.pop(registrar.control).disarm()
 
     def on_clear_objfiles(self, _: Any) -> None:
-        if self.is_catching_up:
+        if self.is_catching_up or overrides.is_removing:
             return
         had_registrars = bool(self.registrars)
         shared_code.forget()
         self.check_registrars()
         # At an exec, GDB 13 to 18 drop ELF symfiles but keep those that came through a reader.
         if had_registrars and not self.registrars and _can_be_armed():
+            overrides.remove(running.execute)
             reader.reload(running.execute)
             self.may_lack_symfiles = False
 
@@ -284,6 +295,7 @@ class _Session:
         self.has_let_defer = self.may_lack_symfiles = self.in_background = False
         policy.note_stop()
         holds.forget()
+        overrides.remove(running.execute)
         locations.forget()
         shared_code.forget()
 
@@ -332,4 +344,4 @@ def start() -> None:
     for objfile in gdb.objfiles():
         session.adopt(objfile)
     if session.registrars and not running.has_running_thread():
-        holds.note_stop()
+        session.note_stop(running.execute)

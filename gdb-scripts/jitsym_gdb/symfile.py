@@ -18,6 +18,7 @@ VERSION = 1
 TOO_NEW = "The program uses a newer jitsym than this script. Load the script that came with it."
 
 _HEAD = struct.Struct("<18xH20xQ12xH2x8sI4xQQQQ")
+_ELF_HEADER = struct.Struct("<40s8x10s6x")  # all but the fields that tell of sections
 _SECTION = struct.Struct("<I20xQQ24x")
 _SYMBOL = struct.Struct("<I2xHQQ")
 _SYMBOL_VISIBILITY = struct.Struct("<5xBHQQ")
@@ -44,6 +45,10 @@ class Header(NamedTuple):
     descriptor: int
     control: int
 
+    @property
+    def span(self) -> range:
+        return range(self.start, self.end)
+
 
 class Function(NamedTuple):
     name: bytes
@@ -63,12 +68,21 @@ class Ranges:
         return index < len(self._ends) and self._ends[index][1] < place.stop
 
 
+def overlap(a: range, b: range) -> bool:
+    return a.start < b.stop and b.start < a.stop
+
+
 def header_at(address: int) -> Header | None:
     try:
         header = Header(*_HEAD.unpack(read(address, _HEAD.size)))
     except gdb.error:
         return None
     return header if header.magic in (COMPACT, DWARF, NAMES_VIEW) else None
+
+
+def empty_elf(address: int) -> bytes:
+    """A file with no sections, for the machine that the symfile is for."""
+    return _ELF_HEADER.pack(*_ELF_HEADER.unpack(read(address, _ELF_HEADER.size)))
 
 
 def symfile_address(objfile: gdb.Objfile) -> int | None:
@@ -146,9 +160,14 @@ class Symfile:
         return [range(start, start + size) for _, section, start, size in symbols if section]
 
 
-def at(address: int) -> Symfile | None:
-    header = header_at(address)
-    return Symfile(address, _LARGEST_SYMFILE, header) if header else None
+def at(address: int | None) -> Symfile | None:
+    header = header_at(address) if address else None
+    return Symfile(address, _LARGEST_SYMFILE, header) if address and header else None
+
+
+def is_shared_dwarf(objfile: gdb.Objfile) -> bool:
+    file = at(symfile_address(objfile))
+    return bool(file and file.header.magic == DWARF and len(file.code()) > 1)
 
 
 def _listed(descriptor: int) -> Iterator[Symfile]:

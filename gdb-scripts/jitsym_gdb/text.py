@@ -14,6 +14,10 @@ def or_unreadable(get: Callable[[], str | None]) -> str:
         return "?"
 
 
+def say(message: str) -> None:
+    gdb.write(f"jitsym: {message.encode('ascii', 'backslashreplace').decode()}.\n")
+
+
 def location(point: gdb.Breakpoint) -> str:
     return or_unreadable(lambda: point.location)
 

@@ -10,6 +10,7 @@
 #include "registrar/debugger/announcer.h"
 
 #include "registrar/debugger/holds.h"
+#include "registrar/debugger/overrides.h"
 #include "registrar/debugger/script.h"
 #include "registrar/debugger/stops.h"
 #include "registrar/debugger/traps.h"
@@ -23,6 +24,7 @@ struct round {
     struct jsym_announcer *announcer;
     uint64_t epoch; /* the script's, when the round began */
     enum jsym_policy policy;
+    bool takes_overrides;
     bool arrival_is_awaited;
     bool needs_reset;
     bool has_reset;
@@ -52,10 +54,14 @@ void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile
         *link = symfile->listing.next;
     }
     if (symfile->listing.listed) {
+        announcer->needs_override |= symfile->listing.overridden_by != NULL;
+        symfile->listing.overridden_by = NULL;
         announcer->retired_have_functions =
             symfile->usage.count || (announcer->retired && announcer->retired_have_functions);
-        symfile->listing.next = announcer->retired;
-        announcer->retired = symfile;
+        symfile->listing.next = NULL;
+        *(announcer->retired ? &announcer->last_retired->listing.next : &announcer->retired) =
+            symfile;
+        announcer->last_retired = symfile;
     } else {
         jsym_symfile_release(&announcer->spares, symfile);
     }
@@ -227,7 +233,12 @@ static bool list_current_image(struct round *round, struct jsym_symfile *symfile
     struct jsym_listing *listing = &symfile->listing;
     bool is_newcomer = symfile == round->announcer->newcomer;
     bool tell = must_be_known(round, symfile);
+    bool is_claimed =
+        round->takes_overrides && jsym_outdate_override(round->announcer, symfile->span);
 
+    listing->overridden_by =
+        is_claimed && (tell || listing->overridden_by) ? round->announcer : NULL;
+    tell &= !listing->overridden_by;
     listing->must_go = false;
     listing->predecessor = NULL;
     if (listing->listed && !jsym_is_known(symfile) && !tell)
@@ -281,43 +292,46 @@ static void unlink_duplicates(struct round *round)
         unlink_duplicate(round, each, true);
 }
 
-static void unlink_views(struct round *round, struct jsym_symfile *symfile, unsigned entry_set)
+static void unlink_view(struct round *round, struct jsym_symfile *symfile, struct jsym_entry *entry)
+{
+    if (symfile->listing.dropped_by_lldb)
+        unlink_as(entry, &symfile->empty_file);
+    else
+        jsym_descriptor_unlink(entry, true);
+    symfile->listing.dropped_by_lldb = false;
+    round->needs_reset = true;
+}
+
+static void unlink_old_entries(struct round *round, struct jsym_symfile *symfile)
 {
     for (unsigned view = 0; view < symfile->image.format->view_count; view++) {
         if (view)
             unlink_duplicates(round);
-        if (symfile->listing.dropped_by_lldb)
-            unlink_as(&symfile->entries[entry_set][view], &symfile->empty_file);
-        else
-            jsym_descriptor_unlink(&symfile->entries[entry_set][view], true);
+        unlink_view(round, symfile, &symfile->entries[symfile->listing.entry_set ^ 1][view]);
     }
-    symfile->listing.dropped_by_lldb = false;
-    round->needs_reset = true;
 }
 
 /* A stop can make the symfile known for as long as it is on the list, so it comes off first. */
 static bool withdraw_unless_script_objects(struct round *round, struct jsym_symfile *symfile)
 {
-    struct jsym_entry *entries = symfile->entries[symfile->listing.entry_set];
-    unsigned view_count = symfile->image.format->view_count;
+    struct jsym_entry *entry = symfile->entries[symfile->listing.entry_set];
 
     /* The script is about to touch its breakpoints, and under MI, GDB 13 to 18 then print them.
-     * That crashes if one still points into a symfile that has gone. */
-    if (round->needs_reset && jsym_is_known(symfile) && jsym_script_pins(symfile->span))
+     * That crashes if one still points into a symfile that has gone. It does so only for DWARF. */
+    if (round->needs_reset && symfile->image.format->view_count == 1 && jsym_is_known(symfile) &&
+        jsym_script_pins(symfile->span))
         jsym_force_breakpoint_reset();
-    for (unsigned view = 0; view < view_count; view++)
-        jsym_descriptor_unlink(&entries[view], false);
+    jsym_descriptor_unlink(entry, false);
     if (!jsym_is_known(symfile))
         return true;
-    if (!jsym_script_unregister(entries, symfile->usage.count ? symfile->image.bytes : NULL)) {
-        link_views(symfile, take_place(symfile, true), false);
-        return false;
+    if (jsym_script_unregister(entry, symfile->usage.count ? symfile->image.bytes : NULL)) {
+        round->needs_reset = true;
+        return true;
     }
-    unlink_duplicates(round);
-    for (unsigned view = 1; view < view_count; view++)
-        jsym_descriptor_tell(&entries[view], false);
-    round->needs_reset = true;
-    return true;
+    for (unsigned view = 1; view < symfile->image.format->view_count; view++)
+        jsym_descriptor_unlink(&entry[view], false);
+    link_views(symfile, take_place(symfile, true), false);
+    return false;
 }
 
 static bool must_stay(const struct round *round, struct jsym_symfile *symfile)
@@ -334,34 +348,59 @@ static bool must_stay(const struct round *round, struct jsym_symfile *symfile)
            !(jsym_freed_code_has_new_trap(symfile, NULL) && (has_stopped || round->has_reset));
 }
 
-/* The debugger is asked at the last moment too, since it can stop the program at any time. */
+/* Takes off the first view. The debugger is asked at the last moment too, since it can stop the
+ * program at any time. */
 static bool withdraw_unless_held(struct round *round, struct jsym_symfile *symfile)
 {
     if (jsym_script_is_in_charge() && !symfile->listing.dropped_by_lldb)
         return withdraw_unless_script_objects(round, symfile);
     if (must_stay(round, symfile))
         return false;
-    unlink_views(round, symfile, symfile->listing.entry_set);
+    unlink_view(round, symfile, symfile->entries[symfile->listing.entry_set]);
     return true;
 }
 
+static void finish_withdrawing(struct round *round, struct jsym_symfile *symfile)
+{
+    struct jsym_entry *entries = symfile->entries[symfile->listing.entry_set];
+
+    for (unsigned view = 1; view < symfile->image.format->view_count; view++) {
+        jsym_descriptor_unlink(&entries[view], false);
+        if (jsym_is_known(symfile)) {
+            jsym_descriptor_tell(&entries[view], false);
+            round->needs_reset = true;
+        }
+    }
+    leave_order(&symfile->listing);
+    jsym_symfile_release(&round->announcer->spares, symfile);
+}
+
+/* All lines go before any names, with no re-set in between: see list_current_image. */
 static void withdraw_retired(struct round *round)
 {
-    for (struct jsym_symfile **link = &round->announcer->retired; *link;) {
-        struct jsym_symfile *symfile = *link;
+    struct jsym_symfile *going = NULL;
+
+    for (struct jsym_symfile **link = &round->announcer->retired, *symfile; (symfile = *link);) {
         struct jsym_listing *listing = &symfile->listing;
         if (!listing->kept && withdraw_unless_held(round, symfile)) {
             *link = listing->next;
-            unlink_duplicate(round, symfile, false);
-            leave_order(listing);
-            jsym_symfile_release(&round->announcer->spares, symfile);
+            listing->next = going;
+            going = symfile;
         } else {
             round->needs_reset |= listing->must_go; /* the script then mends the breakpoints */
             listing->kept = true;
             listing->must_go = false;
             listing->kept_after_stop = jsym_stops.count;
+            round->announcer->last_retired = symfile;
             link = &listing->next;
         }
+    }
+    FOR_EACH_SYMFILE (symfile, duplicate_count ? going : NULL)
+        unlink_duplicate(round, symfile, false);
+    unlink_duplicates(round);
+    for (struct jsym_symfile *next; going; going = next) {
+        next = going->listing.next;
+        finish_withdrawing(round, going);
     }
 }
 
@@ -372,6 +411,7 @@ static struct round begin_round(struct jsym_announcer *announcer)
     struct round round = {.announcer = announcer, .policy = jsym_script_begin_round()};
 
     round.epoch = jsym_script_epoch();
+    round.takes_overrides = announcer && announcer->retired && jsym_script_takes_overrides();
     return round;
 }
 
@@ -381,7 +421,7 @@ static void end_round(const struct round *round)
     while (jsym_script_end_round()) {
         jsym_script_begin_round();
         for (struct jsym_symfile *each = first_listed; each; each = each->listing.behind) {
-            if (each->listing.deferred_in_epoch < round->epoch)
+            if (each->listing.deferred_in_epoch < round->epoch || each->listing.overridden_by)
                 continue;
             each->listing.deferred_in_epoch = 0;
             for (unsigned view = 0; view < each->image.format->view_count; view++)
@@ -404,14 +444,34 @@ void jsym_announce_entry(struct jsym_entry *entry, bool is_arriving)
     end_round(&round);
 }
 
+/* Returns whether a symfile goes that the override may depend on. */
+static bool decide_what_stays(const struct round *round)
+{
+    struct jsym_announcer *announcer = round->announcer;
+    bool releases_one = false;
+
+    FOR_EACH_SYMFILE (old, announcer->retired) {
+        bool was_kept = old->listing.kept;
+        old->listing.kept = (was_kept || jsym_is_shared(old)) && must_stay(round, old);
+        releases_one |= was_kept && !old->listing.kept;
+    }
+    return releases_one && announcer->has_override;
+}
+
+static void queue_overridden(struct jsym_announcer *announcer)
+{
+    for (struct jsym_symfile *each = first_listed; each; each = each->listing.behind)
+        if (each->listing.overridden_by == announcer && !jsym_is_known(each))
+            jsym_announcer_queue(announcer, each);
+}
+
 /* Steps 1 and 2. */
 static void replace_symfiles(struct round *round)
 {
     struct jsym_announcer *announcer = round->announcer;
     struct jsym_symfile *registered = NULL;
 
-    FOR_EACH_SYMFILE (old, announcer->retired)
-        old->listing.kept = (old->listing.kept || jsym_is_shared(old)) && must_stay(round, old);
+    bool ends_override = decide_what_stays(round);
     for (struct jsym_symfile **link = &announcer->queue, *symfile; (symfile = *link);) {
         struct jsym_listing *listing = &symfile->listing;
         if (listing->predecessor && listing->predecessor->listing.kept) {
@@ -427,11 +487,16 @@ static void replace_symfiles(struct round *round)
     }
     FOR_EACH_SYMFILE (symfile, registered) {
         if (symfile->listing.has_old_entries)
-            unlink_views(round, symfile, symfile->listing.entry_set ^ 1);
+            unlink_old_entries(round, symfile);
         symfile->listing.has_old_entries = false;
     }
+    if (ends_override)
+        jsym_withdraw_override(announcer);
+    else
+        jsym_update_override(announcer, first_listed);
     withdraw_retired(round);
-    unlink_duplicates(round);
+    if (ends_override)
+        queue_overridden(announcer);
 }
 
 void jsym_announcer_run_round(struct jsym_announcer *announcer)
@@ -443,21 +508,21 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
 
     if (announcer->arrival_count > 1)
         round.policy = JSYM_POLICY_TELL_ALL;
-    /* The script also needs to know of one that lies in a kept symfile. */
-    if (announcer->arrival_count && (round.policy != JSYM_POLICY_TELL_ALL || announcer->retired))
+    if (announcer->arrival_count && round.policy != JSYM_POLICY_TELL_ALL)
         round.arrival_is_awaited = jsym_script_awaits(&announcer->arrival);
 
     replace_symfiles(&round);
     bool told_of_newcomer = newcomer && list_current_image(&round, newcomer);
     if (told_of_newcomer)
         round.needs_reset = false;
+    jsym_update_override(announcer, first_listed);
     /* A re-set may plant a breakpoint in the freed code of a kept symfile, which then has to go. */
     do {
         if (round.needs_reset)
             jsym_force_breakpoint_reset();
         round.needs_reset = false;
         round.has_reset = true;
-        if (announcer->retired)
+        if (announcer->retired || announcer->queue)
             replace_symfiles(&round);
     } while (round.needs_reset);
     if (told_of_newcomer && jsym_debugger() == JSYM_DEBUGGER)

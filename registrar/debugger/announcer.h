@@ -6,9 +6,12 @@
 #include "registrar/debugger/symfile.h"
 
 struct jsym_announcer {
-    struct jsym_symfile *queue;   /* new or changed */
-    struct jsym_symfile *retired; /* to be unregistered, now or once the debugger lets go */
-    bool retired_have_functions;  /* some of them may */
+    struct jsym_symfile *queue; /* new or changed */
+    /* To be unregistered, now or once the debugger lets go. The oldest goes first: GDB 16 to 18
+     * fail an assertion if a breakpoint has its name from one that goes before that of its line. */
+    struct jsym_symfile *retired, *last_retired;
+    bool retired_have_functions; /* some of them may */
+    bool has_override, needs_override;
     /* A symfile of one function that no other holds, if the queue has one. */
     struct jsym_symfile *newcomer;
     /* The functions added since the last round: how many, and the latest. */

@@ -34,7 +34,7 @@ static struct jsym_symfile *extend_symfile(struct jsym_partition *partition,
     if (gap.start > gap.end || !jsym_is_narrow_gap(gap) ||
         (range.end > slot->end && !image->lookup))
         return NULL;
-    jsym_image_extend_text(image, index, range.end);
+    jsym_image_end_text_at(image, index, range.end);
     if (range.end > slot->end)
         slot->end = slot->symfile->span.end = range.end;
     return slot->symfile;

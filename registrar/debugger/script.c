@@ -40,6 +40,8 @@ struct control_extension {
     /* Bytes to copy through GDB, or with no `copy_to` to keep the user's breakpoints out of. The
      * script clears the size when it has. */
     volatile uint64_t copy_to, copy_from, copy_size;
+    volatile uint64_t takes_overrides;
+    struct jsym_override override;
 };
 
 static struct {
@@ -47,8 +49,8 @@ static struct {
     struct control_extension extension;
 } block;
 
-/* The script has a breakpoint here too. It copies, or answers in `may_keep`, if it is asked to, and
- * else by filling in the policy, pins and watches. */
+/* The script has a breakpoint here too. It copies, takes an override, or answers in `may_keep`, if
+ * it is asked to, and else fills in the policy, pins and watches. */
 __attribute__((noinline)) static void consult_script(void)
 {
     __asm__ volatile("" : : "r"(&block) : "memory");
@@ -156,6 +158,18 @@ bool jsym_script_copy(uintptr_t to, uintptr_t from, size_t size)
     bool has_copied = !block.extension.copy_size;
     block.extension.copy_size = 0;
     return has_copied;
+}
+
+bool jsym_script_takes_overrides(void)
+{
+    return jsym_script_is_in_charge() && block.extension.takes_overrides;
+}
+
+void jsym_script_override(struct jsym_override override)
+{
+    block.extension.override = override;
+    consult_script();
+    block.extension.override.output = NULL;
 }
 
 bool jsym_script_pins(struct jsym_range range)

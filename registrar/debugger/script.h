@@ -45,6 +45,16 @@ static inline void jsym_script_suspend(uintptr_t start, size_t size)
     jsym_script_copy(0, start, size);
 }
 
+/* See overrides.h. The script copies the image, and drops the one before. */
+struct jsym_override {
+    const void *output; /* tells apart the overrides of different ones */
+    const void *image;  /* NULL: none is needed any more */
+    uint64_t size;
+};
+
+bool jsym_script_takes_overrides(void);
+void jsym_script_override(struct jsym_override override);
+
 /* Whether GDB has pointers into a symfile. */
 bool jsym_script_holds(const void *symfile);
 

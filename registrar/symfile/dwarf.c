@@ -204,7 +204,7 @@ static size_t measure_unit(struct jsym_image *image, const jitsym_function *func
         extent->bytes[PART_INFO] += CALLS_UNIT_BYTES + strings;
         extent->bytes[PART_LINE] += line_header + calling_lines;
     }
-    extent->bytes[PART_RANGES] += (count + 1) * RANGE_BYTES;
+    extent->bytes[PART_RANGES] += (count + image->blank_count + 1) * RANGE_BYTES;
     extent->bytes[PART_LOCATIONS] += unit.is_cplusplus; /* see `extended` */
     extent->bytes[PART_PLACES] += count * sizeof(struct places);
     extent->failed |= unit.failed;
@@ -415,7 +415,7 @@ static size_t write_unit(struct jsym_image *image, const jitsym_function *functi
     out = jsym_put_u64(out, 0); /* what the ranges count from */
     out = jsym_put_u32(out, jsym_part_used(image, PART_RANGES));
     open.word = put_unit_source(out, unit, jsym_part_used(image, PART_LINE));
-    open.ranges = image->parts[PART_RANGES].at + (count + 1) * RANGE_BYTES;
+    open.ranges = image->parts[PART_RANGES].at + (count + image->blank_count + 1) * RANGE_BYTES;
     open.has_scopes = false;
     image->parts[PART_INFO].at = put_word_type(open.word);
     image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit->file_table);
@@ -426,6 +426,8 @@ static size_t write_unit(struct jsym_image *image, const jitsym_function *functi
     for (size_t i = 0; i < count; i++)
         write_function(image, &open, &functions[i]);
 
+    for (size_t i = 0; i < image->blank_count; i++)
+        put_range(image, image->blanks[i].start, image->blanks[i].end);
     put_range(image, 0, 0);
     image->parts[PART_RANGES].at = open.ranges;
     *image->parts[PART_INFO].at++ = 0; /* no more children */

@@ -85,7 +85,7 @@ uint32_t jsym_image_text_below(const struct jsym_image *image, uintptr_t address
     return low;
 }
 
-void jsym_image_extend_text(struct jsym_image *image, uint32_t index, uintptr_t end)
+void jsym_image_end_text_at(struct jsym_image *image, uint32_t index, uintptr_t end)
 {
     struct view *view = view_of(image, 0);
     Elf64_Shdr *text = &view->sections[first_text_section(image->format) + index];
@@ -274,6 +274,7 @@ void jsym_image_init(struct jsym_image *image, const struct jsym_format *format,
     image->format = format;
     image->bytes = NULL;
     image->is_single = is_single;
+    image->blank_count = 0;
     image->shared_items = (struct jsym_word_map){0};
     image->types = (struct jsym_type_table){0};
     jsym_types_start_measuring(&image->types);
@@ -463,6 +464,8 @@ bool jsym_image_create(struct jsym_image *image, const struct jsym_format *forma
     struct jsym_extent extent = {0};
 
     jsym_image_init(image, format, contents->count == 1);
+    image->blanks = contents->blanks;
+    image->blank_count = contents->blank_count;
     jsym_image_measure(image, functions, contents->count, &extent);
     if (!jsym_image_allocate(image, &extent, contents)) {
         jsym_image_destroy(image);

@@ -55,6 +55,8 @@ struct jsym_image {
     uint32_t sorted_count;
     bool is_single; /* it was made for one function */
     uintptr_t sentinel;
+    const struct jsym_range *blanks; /* only while it is being made */
+    size_t blank_count;
     /* Only in an image with room to spare: symbol numbers, hashed by address. */
     uint32_t lookup_mask;
     uint16_t *lookup;
@@ -117,6 +119,9 @@ struct jsym_image_contents {
     const void *descriptor;
     const void *control;
     uintptr_t sentinel; /* if not 0, an address that each variable's location reads */
+    /* Only for jsym_image_create: ranges that each DWARF unit claims besides its functions. */
+    const struct jsym_range *blanks;
+    size_t blank_count;
 };
 
 /* Takes the functions by rising address. Returns false if memory has run out. */
@@ -147,8 +152,8 @@ bool jsym_image_has_room(struct jsym_image *image, const jitsym_function *functi
 /* The text section that starts last at or below the address, or else the first. */
 uint32_t jsym_image_text_below(const struct jsym_image *image, uintptr_t address);
 
-/* Raises a text section's end, but not into the next. */
-void jsym_image_extend_text(struct jsym_image *image, uint32_t index, uintptr_t end);
+/* Moves a text section's end, but not into the next. */
+void jsym_image_end_text_at(struct jsym_image *image, uint32_t index, uintptr_t end);
 
 /* The image must cover the function and have room for it. */
 void jsym_image_append(struct jsym_image *image, const jitsym_function *function);

@@ -1,9 +1,9 @@
 /* `subject` calls C, which changes other functions while GDB holds something of `subject`.
  * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait] [one-file]
  *
- * CHANGE is none, compile, remove, refill, slide or patch. With "thread" another thread makes it
- * during the call, and with "background" all the time. With "wait", the program waits for a
- * debugger first. With "one-file", `subject` has the source file of its neighbours. */
+ * CHANGE is none, compile, remove, refill, recompile, slide or patch. With "thread" another thread
+ * makes it during the call, and with "background" all the time. With "wait", the program waits for
+ * a debugger first. With "one-file", `subject` has the source file of its neighbours. */
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"
 
@@ -103,6 +103,23 @@ static void slide(void)
     neighbour += STEP;
 }
 
+static void compile_one_more(void)
+{
+    compile_more(1);
+}
+
+/* Each time a little further on, so that the symbols of the time before are wrong for it. */
+static void recompile(void)
+{
+    for (int n = 0; n < 4; n++) {
+        require_ok(jitsym_remove(neighbour));
+        neighbour = slot(SUBJECT_SLOT + 1) + 3 * (1 + n);
+        compile("neighbour_21", "sample.src", neighbour);
+        require(((long (*)(long, void (*)(void)))neighbour)(n, compile_one_more) == n + 2,
+                "the result after recompiling");
+    }
+}
+
 static void *make_change(void *unused)
 {
     uint8_t *place = slot(SUBJECT_SLOT + 1 + (in_background ? 0 : changes_made));
@@ -114,6 +131,8 @@ static void *make_change(void *unused)
         require_ok(jitsym_remove(place));
     if (strcmp(change, "refill") == 0)
         jit_sample("successor", INNER_LINE, leaf, place);
+    if (strcmp(change, "recompile") == 0)
+        recompile();
     if (strcmp(change, "slide") == 0)
         slide();
     if (strcmp(change, "patch") == 0) {

@@ -41,7 +41,7 @@ class Debugger:
             start_new_session=True)
         self.timeout = timeout
         self.log = []
-        self.unread = ""
+        self.output = self.unread = ""
         self.last_command = "startup"
 
     def close(self):
@@ -75,6 +75,7 @@ class Debugger:
             return
         text = os.read(self.process.stdout.fileno(), 65536).decode(errors="replace")
         self.log.append(text)
+        self.output += text
         self.unread += text
         # The program can keep the pipe open after GDB has died.
         if not text or self.process.poll() is not None:

@@ -124,7 +124,7 @@ class Oracle:
             raise Fault(DAMAGE, "the program exited")
         versions = {n: self.world.version(b.function) for n, b in self.breakpoints.items()}
         table = self.gdb.breakpoints()
-        for old, new in re.findall(r"jitsym: watchpoint (\d+) is now (\d+)", "".join(self.gdb.log)):
+        for old, new in re.findall(r"jitsym: watchpoint (\d+) is now (\d+)", self.gdb.output):
             if int(old) in self.watchpoints and int(old) not in table:
                 self.watchpoints[int(new)] = self.watchpoints.pop(int(old))
         self.check_nothing_missed(goal, table)

@@ -1,0 +1,76 @@
+"""Which of a breakpoint's locations come from the freed functions of a kept symfile.
+
+GDB does not say which file a location is from. So where an override describes new code, a location
+counts only if that code explains it."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Iterator
+
+import gdb
+
+from . import holds, overrides, targets
+
+
+def _functions_at(address: int) -> Iterator[gdb.Block]:
+    """The inlined calls, and then the function that they are in."""
+    block = gdb.block_for_pc(address)
+    while block is not None:
+        if block.function:
+            yield block
+        block = block.superblock
+
+
+def _starts_row(address: int) -> bool:
+    return bool(gdb.find_pc_line(address).pc == address)
+
+
+def _starts_line(place: gdb.BreakpointLocation, target: targets.Target) -> bool:
+    functions = [block.function for block in _functions_at(place.address)]  # have the calls' lines
+    lines = [gdb.find_pc_line(place.address), *functions]
+    return (
+        _starts_row(place.address)
+        and place.source in [(each.symtab.filename, each.line) for each in lines if each.symtab]
+        and os.path.basename(place.source[0]) == target.word
+        and place.source[1] >= target.line
+    )
+
+
+def _after_prologue(function: gdb.Block, addresses: list[int]) -> int | None:
+    """The first that starts a later row, and failing that an instruction."""
+    inside = sorted(each for each in addresses if function.start <= each < function.end)
+    rows = [each for each in inside if each > function.start and _starts_row(each)]
+    if rows:
+        return rows[0]
+    code = gdb.selected_inferior().architecture().disassemble(function.start, inside[-1])
+    return min({each["addr"] for each in code}.intersection(inside), default=None)
+
+
+def _starts_function(address: int, target: targets.Target, addresses: list[int]) -> bool:
+    blocks = list(_functions_at(address))
+    return any(
+        address == (_after_prologue(block, addresses) if block is blocks[-1] else block.start)
+        for block in blocks
+        if target.word in re.findall(r"\w+", block.function.name, re.ASCII)
+    )
+
+
+def _is_explained(point: gdb.Breakpoint, place: gdb.BreakpointLocation) -> bool:
+    addresses = [each.address for each in point.locations]
+    return any(
+        _starts_line(place, target) if target.line
+        else _starts_function(place.address, target, addresses)
+        for target in targets.of(point) or []
+    )
+
+
+def locations_of(point: gdb.Breakpoint) -> set[int]:
+    shadowed = holds.shadowed([place.address for place in point.locations])
+    return {
+        place.address
+        for place in point.locations
+        if (not _is_explained(point, place) if overrides.describe(place.address)
+            else place.address in shadowed)
+    }

@@ -1,0 +1,102 @@
+"""Symbols for new code in the place of a kept symfile. registrar/debugger/overrides.h says why.
+
+GDB searches its files in the order in which they came, except that a separate debug file goes just
+before the file that it is for. So an empty *anchor* comes before the symfiles, and each override is
+a separate debug file of that. None outlasts the next stop."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import pathlib
+import tempfile
+from typing import NamedTuple
+
+import gdb
+
+from . import displays, running, symbol_files, symfile
+
+
+class Image(NamedTuple):
+    output: int
+    address: int  # 0: none is needed any more
+    size: int
+
+
+class Override(NamedTuple):
+    path: str
+    output: int
+    code: symfile.Ranges
+
+
+_overrides: list[Override] = []  # in GDB's order
+_numbers = itertools.count()
+_deleted_displays: list[displays.Display] = []
+is_removing = False
+
+
+@functools.lru_cache(None)
+def _folder() -> tempfile.TemporaryDirectory[str]:
+    return symbol_files.make_folder()
+
+
+def _anchor_path() -> str:
+    return f"{_folder().name}/anchor.elf"
+
+
+def set_anchor(address: int) -> bool:
+    """Takes any symfile's address. Returns whether there was no anchor."""
+    if symbol_files.objfile(_anchor_path()):
+        return False
+    pathlib.Path(_anchor_path()).write_bytes(symfile.empty_elf(address))
+    # The overrides inherit the option. GDB tries the units that it has expanded first.
+    symbol_files.add(running.execute, _anchor_path(), "-readnow")
+    return True
+
+
+def exist() -> bool:
+    return bool(_overrides)
+
+
+def describe(address: int) -> bool:
+    return any(each.code.overlap(range(address, address + 1)) for each in _overrides)
+
+
+def is_generated(objfile: gdb.Objfile) -> bool:
+    """Whether it is a symfile or an override."""
+    paths = [each.path for each in _overrides]
+    return bool(symfile.symfile_address(objfile)) or symbol_files.path_of(objfile) in paths
+
+
+def add(image: Image) -> None:
+    file, anchor = symfile.at(image.address), symbol_files.objfile(_anchor_path())
+    if not file or not anchor:
+        return
+    path = f"{_folder().name}/{next(_numbers)}.elf"
+    pathlib.Path(path).write_bytes(symfile.read(image.address, image.size))
+    _overrides.append(Override(path, image.output, symfile.Ranges(file.code())))
+    anchor.add_separate_debug_file(path)
+
+
+def of(output: int) -> list[Override]:
+    return [each for each in _overrides if each.output == output]
+
+
+def remove(run: running.Runner, going: list[Override] | None = None) -> None:
+    """All, if none are given."""
+    global is_removing
+    for each in _overrides.copy() if going is None else going:
+        _deleted_displays.extend(displays.current(run, _folder().name))
+        _overrides.remove(each)
+        is_removing = True
+        try:
+            symbol_files.remove(run, each.path)
+        finally:
+            is_removing = False
+
+
+def restore_displays(run: running.Runner) -> None:
+    """For a stop."""
+    if _deleted_displays:
+        displays.restore(run, _deleted_displays, _folder().name)
+        _deleted_displays.clear()
