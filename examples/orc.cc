@@ -3,7 +3,7 @@
  * Links the files, which hold IR or are objects, and prints what their `int entry(void)` returns.
  *
  *     --jitlink         link with JITLink, and not with RuntimeDyld
- *     --lines-only      give debuggers no variables or types
+ *     --lines-only      give debuggers no parameters or local variables
  *     --no-eh-frames    register no frame data, so that exceptions need JITSYM=unwind
  *     --llvm-listener   for comparison: RuntimeDyld with LLVM's own GDB listener, and no jitsym */
 #include "orc_jit.h"

@@ -101,6 +101,7 @@ enum {
     DW_TAG_structure_type = 0x13,
     DW_TAG_typedef = 0x16,
     DW_TAG_inlined_subroutine = 0x1d,
+    DW_TAG_module = 0x1e,
     DW_TAG_subrange_type = 0x21,
     DW_TAG_base_type = 0x24,
     DW_TAG_constant = 0x27,

@@ -53,6 +53,13 @@ typedef struct jitsym_group {
  * once and its id is 0. One that shows an object and has no members lasts until it is removed. */
 JITSYM_API jitsym_status jitsym_commit_group(const jitsym_group *group, jitsym_group_id *id);
 
+/* The same, and debuggers also get a copy of `supplement`, for as long as they would get an object.
+ * That is an ELF file with what builders cannot describe, such as global variables. It must claim
+ * none of the members' code, and JITSYM_SHOW_OBJECT excludes it. It may be NULL, with a size of 0.
+ */
+JITSYM_API jitsym_status jitsym_commit_group_with(const jitsym_group *group, const void *supplement,
+                                                  size_t supplement_size, jitsym_group_id *id);
+
 /* Removes what is left of the group, as jitsym_remove does. An id of 0 is no error. */
 JITSYM_API jitsym_status jitsym_remove_group(jitsym_group_id id);
 

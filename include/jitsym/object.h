@@ -21,8 +21,8 @@ extern "C" {
  * it in place of the records. */
 JITSYM_API jitsym_status jitsym_add_object(const void *image, size_t size);
 
-/* Debuggers never get the object itself: no variables or types, but thousands of objects stay fast
- * to debug. */
+/* Debuggers never get the object itself, so that thousands of objects stay fast to debug. They see
+ * no parameters or local variables, and the global variables and aliases of at most 256 objects. */
 #define JITSYM_OBJECT_LINES_ONLY 1u
 
 typedef struct jitsym_object_options {

@@ -126,13 +126,13 @@ static jitsym_status add_members(struct jsym_group *group, const jitsym_group *s
     return status;
 }
 
-static jitsym_status add_group(const jitsym_group *spec, const struct jsym_encoded *members,
-                               jitsym_group_id *id)
+static jitsym_status add_group(const jitsym_group *spec, struct jsym_supplement supplement,
+                               const struct jsym_encoded *members, jitsym_group_id *id)
 {
-    bool show = spec->flags & JITSYM_SHOW_OBJECT;
-    void *copy = show ? jsym_malloc(spec->object_size) : NULL;
+    size_t shown_size = spec->flags & JITSYM_SHOW_OBJECT ? spec->object_size : supplement.size;
+    void *copy = shown_size ? jsym_malloc(shown_size) : NULL;
     struct jsym_group *group =
-        copy || !show ? jsym_group_create(spec->member_count, spec->object_size) : NULL;
+        copy || !shown_size ? jsym_group_create(spec->member_count, spec->object_size) : NULL;
 
     if (!group) {
         jsym_free(copy);
@@ -153,8 +153,9 @@ static jitsym_status add_group(const jitsym_group *spec, const struct jsym_encod
         group->context = spec->context;
     }
     jsym_end_backups(backups, status);
-    if (!status && show) {
-        group->object = memcpy(copy, spec->object, spec->object_size);
+    if (!status && copy) {
+        group->object = memcpy(copy, supplement.size ? supplement.bytes : spec->object, shown_size);
+        group->supplement_size = supplement.size;
         jsym_originals_show(group);
     }
     /* An object of data alone has no last function, so it keeps this hold until it is removed. */
@@ -163,16 +164,18 @@ static jitsym_status add_group(const jitsym_group *spec, const struct jsym_encod
     return status;
 }
 
-jitsym_status jsym_install_group(const jitsym_group *spec, const struct jsym_encoded *members,
-                                 size_t count, jitsym_group_id *id)
+jitsym_status jsym_install_group(const jitsym_group *spec, struct jsym_supplement supplement,
+                                 const struct jsym_encoded *members, size_t count,
+                                 jitsym_group_id *id)
 {
-    bool has_content = count == spec->member_count && (count || spec->flags & JITSYM_SHOW_OBJECT);
+    bool has_content = count == spec->member_count &&
+                       (count || spec->flags & JITSYM_SHOW_OBJECT || supplement.size);
     jitsym_status status = enter_for(members, count);
 
     if (status)
         return status;
     if (has_content && !jsym_is_dormant())
-        return jsym_leave(add_group(spec, members, id));
+        return jsym_leave(add_group(spec, supplement, members, id));
     if (spec->ended) {
         jsym_hold_off_cancellation();
         spec->ended(spec->context);

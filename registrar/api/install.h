@@ -29,9 +29,15 @@ jitsym_status jsym_install(const struct jsym_encoded *encoded);
 /* All or none. The first is the entry. */
 jitsym_status jsym_install_pieces(const struct jsym_encoded *pieces, size_t count);
 
+struct jsym_supplement {
+    const void *bytes;
+    size_t size; /* 0: there is none */
+};
+
 /* All or none. With fewer members than `spec` has, nothing is recorded and the group ends at once.
  */
-jitsym_status jsym_install_group(const jitsym_group *spec, const struct jsym_encoded *members,
-                                 size_t count, jitsym_group_id *id);
+jitsym_status jsym_install_group(const jitsym_group *spec, struct jsym_supplement supplement,
+                                 const struct jsym_encoded *members, size_t count,
+                                 jitsym_group_id *id);
 
 #endif

@@ -97,7 +97,7 @@ void jsym_groups_note_freed(uintptr_t start)
 const void *jitsym_function_object(const jitsym_function *function, size_t *size, int *is_first)
 {
     const struct jsym_member *member = jsym_member_at(function->start);
-    const void *object = member ? member->group->object : NULL;
+    const void *object = member && !member->group->supplement_size ? member->group->object : NULL;
 
     if (size)
         *size = object ? member->group->object_size : 0;

@@ -24,6 +24,7 @@ struct jsym_group {
 
     /* While debuggers are to get the object, which is then our own copy. */
     bool is_shown;
+    size_t supplement_size; /* if not 0, `object` is a supplement, and no member is excluded */
     struct jsym_group *next_shown, **link_to_shown;
     struct jsym_entry entry;
 

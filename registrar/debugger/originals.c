@@ -11,7 +11,9 @@ struct jsym_group *jsym_pending_groups; /* linked by `next_shown`, each with a h
 
 static void link_object(struct jsym_group *group)
 {
-    group->entry = (struct jsym_entry){.symfile = group->object, .size = group->object_size};
+    size_t size = group->supplement_size ? group->supplement_size : group->object_size;
+
+    group->entry = (struct jsym_entry){.symfile = group->object, .size = size};
     jsym_announce_entry(&group->entry, true);
 }
 
@@ -77,7 +79,8 @@ void jsym_originals_show(struct jsym_group *group)
         link_object(group);
 
     /* Those that overwrote code came by way of our symfiles, which undo stray breakpoints. */
-    exclude_members(group);
+    if (!group->supplement_size)
+        exclude_members(group);
 }
 
 static bool include_member(struct jsym_member *member, const jitsym_function *function)

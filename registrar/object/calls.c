@@ -2,14 +2,15 @@
  * f.cold. A builder has one symbol, and wants the innermost call for each stretch of it. */
 #include "registrar/object/calls.h"
 
+#include "registrar/object/array.h"
 #include "registrar/object/ranges.h"
 
 #include <jitsym/variables.h>
 #include <stdlib.h>
 
 struct jsym_call {
-    const char *name;
-    struct jsym_position declared, site;
+    struct jsym_declaration callee;
+    struct jsym_position site;
     uint32_t column;
     unsigned depth; /* 0: in the function itself */
     size_t caller;
@@ -22,21 +23,11 @@ struct jsym_call_range {
     size_t call;
 };
 
-/* Returns the array with room for one more, or NULL. It doubles whenever it is full. */
-static void *with_room(struct jsym_calls *calls, void *items, size_t count, size_t item_size)
-{
-    if (count & (count - 1))
-        return items;
-    items = realloc(items, (count ? 2 * count : 1) * item_size);
-    calls->is_out_of_memory |= !items;
-    return items;
-}
-
 static void note_range(void *context, uint64_t start, uint64_t end)
 {
     struct jsym_calls *calls = context;
     struct jsym_call_range *ranges =
-        with_room(calls, calls->ranges, calls->range_count, sizeof *ranges);
+        jsym_with_room(calls->ranges, calls->range_count, sizeof *ranges, &calls->is_out_of_memory);
 
     if (!ranges)
         return;
@@ -48,8 +39,8 @@ size_t jsym_note_call(struct jsym_calls *calls, const struct jsym_unit *unit, Dw
                       size_t caller, struct jsym_position fallback)
 {
     struct jsym_declaration callee = jsym_read_declaration(unit, die);
-    struct jsym_call call = {.name = callee.linkage_name ? callee.linkage_name : callee.name,
-                             .declared = callee.position,
+    const char *name = jsym_compilers_name(&callee);
+    struct jsym_call call = {.callee = callee,
                              .depth = caller ? calls->calls[caller - 1].depth + 1 : 0,
                              .caller = caller};
     Dwarf_Unsigned file, line, column = 0;
@@ -60,13 +51,14 @@ size_t jsym_note_call(struct jsym_calls *calls, const struct jsym_unit *unit, Dw
     if (call.site.line)
         jsym_get_attribute(die, DW_AT_call_column, &column, NULL);
     else
-        call.site = caller ? calls->calls[caller - 1].declared : fallback;
+        call.site = caller ? calls->calls[caller - 1].callee.position : fallback;
     call.column = (uint32_t)column;
-    if (!call.site.line || call.depth >= JITSYM_MAX_NESTING || !call.name ||
-        strnlen(call.name, JITSYM_MAX_NAME_LENGTH + 1) > JITSYM_MAX_NAME_LENGTH)
+    if (!call.site.line || call.depth >= JITSYM_MAX_NESTING || !name ||
+        strnlen(name, JITSYM_MAX_NAME_LENGTH + 1) > JITSYM_MAX_NAME_LENGTH)
         return caller;
 
-    struct jsym_call *all = with_room(calls, calls->calls, calls->call_count, sizeof call);
+    struct jsym_call *all =
+        jsym_with_room(calls->calls, calls->call_count, sizeof call, &calls->is_out_of_memory);
     if (!all)
         return caller;
     calls->calls = all;
@@ -85,11 +77,13 @@ static jitsym_scope scope_in(const struct jsym_elf_function *f, struct jsym_call
     if (call->home == f)
         return call->scope;
     call->home = f;
-    call->scope = jitsym_inlined_call(f->builder, scope_in(f, calls, call->caller), call->name,
-                                      call->site.file, call->site.line, call->column);
-    if (call->declared.line)
-        jitsym_inlined_declared_at(f->builder, call->scope, call->declared.file,
-                                   call->declared.line);
+    jitsym_scope parent = scope_in(f, calls, call->caller);
+    struct jsym_position declared = call->callee.position;
+    call->scope =
+        jitsym_inlined_call(f->builder, parent, jsym_inlined_name(&calls->names, &call->callee),
+                            call->site.file, call->site.line, call->column);
+    if (declared.line)
+        jitsym_inlined_declared_at(f->builder, call->scope, declared.file, declared.line);
     return call->scope;
 }
 
@@ -148,5 +142,6 @@ jitsym_status jsym_finish_calls(struct jsym_calls *calls, const struct jsym_unit
         add_stretches(calls, unit);
     free(calls->calls);
     free(calls->ranges);
+    calls->is_out_of_memory |= !jsym_finish_names(&calls->names);
     return calls->is_out_of_memory ? JITSYM_ERROR_NO_MEMORY : JITSYM_OK;
 }

@@ -2,13 +2,14 @@
 #ifndef JSYM_CALLS_H
 #define JSYM_CALLS_H
 
-#include "registrar/object/unit.h"
+#include "registrar/object/names.h"
 
 /* Starts out zeroed. Calls are numbered from 1, and 0 is the function itself. */
 struct jsym_calls {
     struct jsym_call *calls;
     struct jsym_call_range *ranges;
     size_t call_count, range_count;
+    struct jsym_names names;
     bool is_out_of_memory;
 };
 

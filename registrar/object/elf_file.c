@@ -210,9 +210,7 @@ size_t jsym_elf_section_of(const struct jsym_elf *elf, size_t symbol)
 
 /* Functions ------------------------------------------------------------------------------------ */
 
-/* A variable or a global label, but not what a compiler adds to any code with constants, tables of
- * jumps or handlers. */
-static bool is_for_users(const Elf64_Sym *symbol, const char *name)
+bool jsym_is_for_users(const Elf64_Sym *symbol, const char *name)
 {
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
 
@@ -235,7 +233,7 @@ static jitsym_status take_symbol(const struct jsym_elf *elf, size_t number,
     if (!index || !*name || !(section->sh_flags & SHF_ALLOC))
         return JITSYM_OK;
     if ((type != STT_FUNC && type != STT_GNU_IFUNC) || !(section->sh_flags & SHF_EXECINSTR)) {
-        functions->lost_a_name |= section->sh_addr && is_for_users(symbol, name);
+        functions->lost_a_name |= section->sh_addr && jsym_is_for_users(symbol, name);
         return JITSYM_OK;
     }
 

@@ -69,6 +69,10 @@ size_t jsym_elf_find_section(const struct jsym_elf *elf, const char *name);
 /* 0 for a symbol in no section. The index is not checked against the count of sections. */
 size_t jsym_elf_section_of(const struct jsym_elf *elf, size_t symbol);
 
+/* A variable or a global label, but not what a compiler adds to any code with constants, tables of
+ * jumps or handlers. */
+bool jsym_is_for_users(const Elf64_Sym *symbol, const char *name);
+
 jitsym_status jsym_elf_functions(const struct jsym_elf *elf, struct jsym_elf_functions *functions);
 
 /* The first function that ends above the link address, or else the end of the array. */

@@ -18,6 +18,7 @@ struct walk {
 struct surroundings {
     unsigned depth;
     size_t call;
+    size_t scope; /* as jsym_note_scope gave it */
     struct jsym_position function;
 };
 
@@ -60,7 +61,8 @@ static bool read_entry(struct walk *walk, Dwarf_Die die, struct surroundings *ar
     switch (tag) {
     case DW_TAG_subprogram:
         jsym_entry_ranges(&walk->unit, die, declare_function, &subprogram);
-        around->call = 0;
+        jsym_note_member(&walk->calls.names, die, around->scope);
+        around->scope = around->call = 0;
         around->function = subprogram.declaration.position;
         return true;
     case DW_TAG_inlined_subroutine:
@@ -70,12 +72,14 @@ static bool read_entry(struct walk *walk, Dwarf_Die die, struct surroundings *ar
     case DW_TAG_lexical_block:
     case DW_TAG_try_block:
     case DW_TAG_catch_block:
-    case DW_TAG_namespace:
     case DW_TAG_module:
+        return true;
+    case DW_TAG_namespace:
     case DW_TAG_class_type: /* GCC defines a lambda inside its type, and rustc a method */
     case DW_TAG_structure_type:
     case DW_TAG_union_type:
     case DW_TAG_enumeration_type:
+        around->scope = jsym_note_scope(&walk->calls.names, die, tag, around->scope);
         return true;
     default:
         return false;
@@ -119,12 +123,13 @@ static jitsym_status read_unit(struct walk *walk)
 }
 
 jitsym_status jsym_read_units(struct jsym_dwarf *dwarf, const struct jsym_elf_functions *functions,
-                              bool *has_more)
+                              bool is_lines_only, bool *has_more)
 {
     jitsym_status status = JITSYM_OK;
 
     while (dwarf->has_units && !dwarf->failed && !status) {
-        struct walk walk = {.unit = {.dwarf = dwarf, .functions = functions}};
+        struct walk walk = {.unit = {.dwarf = dwarf, .functions = functions},
+                            .calls.names.may_change = is_lines_only};
         struct jsym_unit *unit = &walk.unit;
         if (dw.next_cu_header_d(dwarf->debug, true, NULL, &unit->version, NULL, NULL,
                                 &unit->offset_size, NULL, NULL, NULL, NULL, NULL, NULL))

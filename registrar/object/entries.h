@@ -6,6 +6,6 @@
 
 /* Sets `*has_more` if the units have more than lines. Damage sets `dwarf->failed`. */
 jitsym_status jsym_read_units(struct jsym_dwarf *dwarf, const struct jsym_elf_functions *functions,
-                              bool *has_more);
+                              bool is_lines_only, bool *has_more);
 
 #endif

@@ -4,9 +4,11 @@
 #include "registrar/object/frame_rules.h"
 #include "registrar/object/personality.h"
 #include "registrar/object/relocate.h"
+#include "registrar/object/supplement.h"
 
 #include <jitsym/stackmap.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 struct import {
@@ -14,8 +16,17 @@ struct import {
     struct jsym_elf_functions functions;
     struct jsym_dwarf dwarf;
     struct jsym_personalities personalities;
+    bool is_lines_only;
     bool has_more_than_records;
+    uint8_t *supplement; /* NULL, or one that is counted */
+    size_t supplement_size;
 };
+
+/* Every event costs GDB time for each file that it has. Supplements cannot merge as our symfiles
+ * do, because any condition or watchpoint may hold one. */
+enum { MOST_SUPPLEMENTS = 256 };
+
+static atomic_size_t supplement_count;
 
 static void take_frame(void *context, const struct jsym_frame_entry *entry)
 {
@@ -53,7 +64,8 @@ static jitsym_status describe_functions(struct import *import)
     import->has_more_than_records = functions->lost_a_name || import->dwarf.has_unread_sections;
     if (status || !import->dwarf.debug)
         return status;
-    if ((status = jsym_read_units(&import->dwarf, functions, &import->has_more_than_records)))
+    if ((status = jsym_read_units(&import->dwarf, functions, import->is_lines_only,
+                                  &import->has_more_than_records)))
         return status;
     jsym_dwarf_frames(&import->dwarf, take_frame, import);
     return import->dwarf.failed ? JITSYM_ERROR_BAD_DEBUG_DATA : JITSYM_OK;
@@ -76,6 +88,24 @@ static jitsym_status read_stack_map(const struct jsym_elf *elf, jitsym_stackmap 
 static void free_stack_map(void *map)
 {
     jitsym_stackmap_free(map);
+}
+
+static void end_supplemented_group(void *map)
+{
+    supplement_count--;
+    jitsym_stackmap_free(map);
+}
+
+static jitsym_status make_supplement(struct import *import)
+{
+    jitsym_status status = JITSYM_OK;
+
+    if (supplement_count++ < MOST_SUPPLEMENTS)
+        status = jsym_write_supplement(&import->elf, &import->functions, &import->supplement,
+                                       &import->supplement_size);
+    if (!import->supplement)
+        supplement_count--;
+    return status;
 }
 
 static int compare_members(const void *left, const void *right)
@@ -127,12 +157,15 @@ static jitsym_status commit(struct import *import, bool show, jitsym_stackmap *m
                           .flags = show ? JITSYM_SHOW_OBJECT : 0,
                           .ended = map ? free_stack_map : NULL,
                           .context = map};
-    jitsym_status status = jitsym_commit_group(&group, id);
+    if (import->supplement)
+        group.ended = end_supplemented_group;
+    jitsym_status status =
+        jitsym_commit_group_with(&group, import->supplement, import->supplement_size, id);
     free(members);
     return status == JITSYM_ERROR_MEMBERS_OVERLAP ? JITSYM_ERROR_BAD_OBJECT : status;
 }
 
-static jitsym_status import_open_object(struct import *import, unsigned flags, jitsym_group_id *id)
+static jitsym_status import_open_object(struct import *import, jitsym_group_id *id)
 {
     jitsym_stackmap *map = NULL;
     jitsym_status status;
@@ -144,11 +177,13 @@ static jitsym_status import_open_object(struct import *import, unsigned flags, j
     status = read_stack_map(&import->elf, &map);
     if (status && status != JITSYM_ERROR_NO_STACK_MAP)
         return status;
+    status = import->is_lines_only && import->functions.lost_a_name ? make_supplement(import)
+                                                                    : JITSYM_OK;
     place_unloaded_frames(import);
-    status = commit(import, import->has_more_than_records && !(flags & JITSYM_OBJECT_LINES_ONLY),
-                    map, id);
+    if (!status)
+        status = commit(import, import->has_more_than_records && !import->is_lines_only, map, id);
     if (status)
-        jitsym_stackmap_free(map);
+        (import->supplement ? end_supplemented_group : free_stack_map)(map);
     return status;
 }
 
@@ -162,12 +197,15 @@ jitsym_status jsym_import_object(const struct jsym_arch *arch, const void *image
         *id = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     jitsym_status status = jsym_elf_open(&import.elf, arch, image, size, options);
-    if (!status)
-        status = import_open_object(&import, options ? options->flags : 0, id);
+    if (!status) {
+        import.is_lines_only = options && options->flags & JITSYM_OBJECT_LINES_ONLY;
+        status = import_open_object(&import, id);
+    }
 
     for (size_t i = 0; i < import.functions.count; i++)
         jitsym_discard(import.functions.items[i].builder);
     free(import.functions.items);
+    free(import.supplement);
     jsym_dwarf_close(&import.dwarf);
     jsym_elf_close(&import.elf);
     pthread_setcancelstate(cancel_state, NULL);

@@ -11,7 +11,7 @@
 /* clang-format off */
 #define JSYM_LIBDWARF_CALLS(X) \
     X(CU_dieoffset_given_die) X(attr) X(child) X(dealloc) X(dealloc_attribute) X(dealloc_die) \
-    X(debug_addr_index_to_addr) X(formsdata) X(formstring) X(formudata) X(get_cie_info_b) \
+    X(debug_addr_index_to_addr) X(dieoffset) X(formsdata) X(formstring) X(formudata) X(get_cie_info_b) \
     X(get_cie_augmentation_data) X(get_fde_augmentation_data) \
     X(get_cie_of_fde) X(get_fde_instr_bytes) X(get_fde_list) X(get_fde_list_eh) X(get_fde_range) \
     X(global_formref) X(highpc_b) X(lowpc) X(next_cu_header_d) X(object_finish) X(object_init_b) \

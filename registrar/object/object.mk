@@ -2,7 +2,7 @@
 
 OBJECT_LIBRARY := $(BUILD)/libjitsym-object.so
 OBJECT_LIBRARY_OBJECTS := $(call objects_of,$(wildcard registrar/object/*.c) \
-    registrar/support/code_bytes.c)
+    registrar/support/code_bytes.c format/mangling.c)
 
 LIBDWARF_FILE := $(if $(LIBDWARF_PREFIX),$(LIBDWARF_PREFIX)/lib/libdwarf.so,$(shell \
     $(CC) -print-file-name=libdwarf.so))

@@ -62,6 +62,14 @@ static void take_text(Dwarf_Die die, Dwarf_Half name, const char **text)
     dw.dealloc_attribute(attribute);
 }
 
+const char *jsym_entry_name(Dwarf_Die die)
+{
+    const char *name = NULL;
+
+    take_text(die, DW_AT_name, &name);
+    return name;
+}
+
 static Dwarf_Die follow(const struct jsym_unit *unit, Dwarf_Die die, Dwarf_Half name)
 {
     Dwarf_Half form;
@@ -101,6 +109,7 @@ struct jsym_declaration jsym_read_declaration(const struct jsym_unit *unit, Dwar
             has_file = has_file || jsym_get_attribute(die, DW_AT_decl_file, &file, NULL);
             has_line = has_line || jsym_get_attribute(die, DW_AT_decl_line, &line, NULL);
         }
+        dw.dieoffset(die, &result.offset, NULL);
         Dwarf_Die next = NULL;
         if (link < LONGEST_CHAIN && !(next = follow(unit, die, DW_AT_abstract_origin)))
             next = follow(unit, die, DW_AT_specification);

@@ -24,11 +24,15 @@ struct jsym_position jsym_unit_position(const struct jsym_unit *unit, uint64_t f
 /* A constant, an index or a section offset. Returns false if the entry has no such attribute. */
 bool jsym_get_attribute(Dwarf_Die die, Dwarf_Half name, Dwarf_Unsigned *value, Dwarf_Half *form);
 
+/* NULL if the entry has no name of its own. */
+const char *jsym_entry_name(Dwarf_Die die);
+
 /* What an entry says of a function, itself or through the entries that it refers to. */
 struct jsym_declaration {
     const char *name; /* these two may be NULL */
     const char *linkage_name;
     struct jsym_position position;
+    Dwarf_Off offset; /* of the last of those entries, which lies in the function's scope */
 };
 
 struct jsym_declaration jsym_read_declaration(const struct jsym_unit *unit, Dwarf_Die die);

@@ -17,6 +17,8 @@ struct extent {
     struct jsym_calling_lines calling_lines;
 };
 
+enum { DEEPEST_NAMED_SCOPE = 32 }; /* debuggers read nested entries by recursion */
+
 enum { DECLARED = 1, TYPED = 2 };
 enum { NOWHERE, IN_ONE_PLACE, IN_A_LIST, LOCATION_KINDS };
 
@@ -27,7 +29,8 @@ enum {
     ABBREV_MANGLED_CONCRETE = ABBREV_CONCRETE + DECLARED + TYPED + 1,
     ABBREV_ABSTRACT = ABBREV_MANGLED_CONCRETE + DECLARED + TYPED + 1, /* these two plus DECLARED */
     ABBREV_MANGLED_ABSTRACT = ABBREV_ABSTRACT + DECLARED + 1,
-    ABBREV_CALL = ABBREV_MANGLED_ABSTRACT + DECLARED + 1,
+    ABBREV_NAMED_SCOPE = ABBREV_MANGLED_ABSTRACT + DECLARED + 1,
+    ABBREV_CALL,
     ABBREV_BLOCK,
     ABBREV_WRAPPER,
     ABBREV_PIECE,
@@ -78,6 +81,7 @@ static const uint8_t scope_abbreviations[] = {
     ABBREV_ABSTRACT + DECLARED, ABSTRACT, DECLARATION, 0, 0,
     ABBREV_MANGLED_ABSTRACT, MANGLED_ABSTRACT, 0, 0,
     ABBREV_MANGLED_ABSTRACT + DECLARED, MANGLED_ABSTRACT, DECLARATION, 0, 0,
+    ABBREV_NAMED_SCOPE, DW_TAG_module, DW_CHILDREN_yes, JSYM_AT_NAME, 0, 0,
     ABBREV_CALL, DW_TAG_inlined_subroutine, DW_CHILDREN_yes,
     DW_AT_abstract_origin, DW_FORM_ref4, DW_AT_call_file, DW_FORM_data2,
     DW_AT_call_line, DW_FORM_udata, DW_AT_call_column, DW_FORM_udata,
@@ -131,22 +135,41 @@ static void put_position(struct jsym_sink *info, const struct job *job, uint32_t
     jsym_sink_uleb(info, line);
 }
 
-/* An inlined call has no ELF symbol, so debuggers find it only by its plain name. */
-static void put_abstract(struct jsym_sink *info, const struct job *job,
-                         const struct jsym_inlined_call *call)
+static void put_named(struct jsym_sink *info, unsigned abbreviation, struct jsym_cursor name)
+{
+    jsym_sink_byte(info, abbreviation);
+    jsym_sink_bytes(info, name.at, jsym_left(&name));
+    jsym_sink_byte(info, 0);
+}
+
+/* An inlined call has no ELF symbol, so GDB finds it only by the names of this entry and of those
+ * around it. They are modules, because a namespace would hide a class of its name. Returns the
+ * entry's offset. */
+static size_t put_abstract(struct jsym_sink *info, const struct job *job,
+                           const struct jsym_inlined_call *call)
 {
     const char *name = jsym_call_name(&job->inlines, call);
     bool is_mangled = jsym_is_mangled(name);
-    struct jsym_cursor plain = jsym_plain_name(name);
+    struct jsym_identifiers identifiers = jsym_read_identifiers(name);
+    unsigned depth = 0;
 
-    jsym_sink_byte(info, (is_mangled ? ABBREV_MANGLED_ABSTRACT : ABBREV_ABSTRACT) +
-                             (call->declared_line ? DECLARED : 0));
-    jsym_sink_bytes(info, plain.at, jsym_left(&plain));
-    jsym_sink_byte(info, 0);
+    if (identifiers.count > DEEPEST_NAMED_SCOPE)
+        identifiers.count = 0;
+    for (; identifiers.count > 1; depth++)
+        put_named(info, ABBREV_NAMED_SCOPE, jsym_next_identifier(&identifiers));
+    size_t entry = info->at;
+    put_named(info,
+              (is_mangled ? ABBREV_MANGLED_ABSTRACT : ABBREV_ABSTRACT) +
+                  (call->declared_line ? DECLARED : 0),
+              identifiers.count ? jsym_next_identifier(&identifiers)
+                                : jsym_cursor_over(name, strlen(name)));
     jsym_sink_byte(info, DW_INL_inlined);
     if (is_mangled)
         jsym_sink_bytes(info, name, strlen(name) + 1);
     put_position(info, job, call->declared_file, call->declared_line);
+    for (; depth; depth--)
+        jsym_sink_byte(info, 0);
+    return entry;
 }
 
 enum { SENTINEL_BYTES = 11 };
@@ -212,8 +235,8 @@ static void put_scope(struct job *job, const struct jsym_item *item)
 
     if (item->kind == JSYM_ITEM_CALL && jsym_get_call(&job->inlines, ++job->calls_written, &call)) {
         jsym_sink_byte(info, ABBREV_CALL);
-        jsym_sink_fixed(info, job->next_abstract.at - job->writer->unit_offset, 4);
-        put_abstract(&job->next_abstract, job, &call);
+        jsym_sink_fixed(
+            info, put_abstract(&job->next_abstract, job, &call) - job->writer->unit_offset, 4);
         put_position(info, job, call.call_file, call.call_line);
         jsym_sink_uleb(info, call.call_column);
     } else {

@@ -17,6 +17,10 @@ $(FAULTS_BUILD)/program.obj: testsuite/jitsym.objects/program.src
 	@mkdir -p $(@D)
 	$(call step,CC) $(CC) -x c -c -g -fno-stack-protector $< -o $@
 
+$(FAULTS_BUILD)/names.obj: testsuite/jitsym.objects/names.src
+	@mkdir -p $(@D)
+	$(call step,CXX) $(CXX) -x c++ -c -g -fPIC -fno-exceptions $< -o $@
+
 $(FAULTS_BUILD)/compressed.obj: $(FAULTS_BUILD)/program.obj
 	$(call step,OBJCOPY) objcopy --compress-debug-sections=zstd $< $@
 
@@ -29,7 +33,8 @@ $(FAULTS_BUILD)/tally-lib.so: TEST_LDLIBS := -Wl,-soname,libopagent.so.1
 # One of the unit tests, so that it runs under their sanitizers too.
 UNIT_TESTS += $(FAULTS_BUILD)/sweep
 $(FAULTS_BUILD)/sweep: $(call objects_of,$(SWEEP_SOURCES)) $(FAULTS_BUILD)/libraries.o \
-    $(UNIT_SUPPORT) | $(addprefix $(FAULTS_BUILD)/,program.obj compressed.obj maps.obj tally-lib.so)
+    $(UNIT_SUPPORT) | $(addprefix $(FAULTS_BUILD)/,program.obj names.obj compressed.obj maps.obj \
+    tally-lib.so)
 	$(call step,LD) $(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ -Wl,-z,now $(SYSTEM_LIBRARIES) -lcmocka \
 	    $(INFER_LDLIBS_$(INFER_HOST))
 

@@ -19,7 +19,7 @@ enum { SIZE = 32, MEMBERS = 3, SLOTS = 128 };
 
 static const struct scenario *current;
 static uint8_t (*slots)[SIZE];
-static struct loaded program, compressed, maps;
+static struct loaded program, names, compressed, maps;
 static long open_groups;
 static FILE *full_disk;
 
@@ -32,6 +32,8 @@ void prepare_scenario(const struct scenario *scenario, const char *folder)
     memset(slots, 0xcc, SLOTS * sizeof *slots); /* so that a move looks for stray breakpoints */
     snprintf(path, sizeof path, "%s/program.obj", folder);
     load(&program, path, new_arena());
+    snprintf(path, sizeof path, "%s/names.obj", folder);
+    load(&names, path, new_arena());
     snprintf(path, sizeof path, "%s/compressed.obj", folder);
     load(&compressed, path, new_arena());
     snprintf(path, sizeof path, "%s/maps.obj", folder);
@@ -350,6 +352,12 @@ static jitsym_status add_program(void)
     return jitsym_add_object_with(program.image, program.size, &program.options, NULL);
 }
 
+static jitsym_status add_lines_only(void)
+{
+    names.options.flags = JITSYM_OBJECT_LINES_ONLY;
+    return jitsym_add_object_with(names.image, names.size, &names.options, NULL);
+}
+
 static jitsym_status add_compressed(void)
 {
     return jitsym_add_object_with(compressed.image, compressed.size, &compressed.options, NULL);
@@ -421,7 +429,9 @@ step *const profiles[] = {
     configure, start_arcs, add_simple, count_and_write, add_inlining, count_and_write,
     move_over_another, remove_third, sample_briefly, NULL};
 step *const sources[] = {configure, add_with_source, add_with_source, NULL};
-step *const objects[] = {configure, add_program, add_program, add_compressed, add_maps, parse_stack_map, NULL};
+step *const objects[] = {
+    configure, add_program, add_program, add_lines_only, add_compressed, add_maps, parse_stack_map,
+    NULL};
 step *const inference[] = {configure, infer_and_check, infer_through_table, NULL};
 step *const crowds[] = {configure, enable_lookup, gather_and_thin_out, NULL};
 step *const idling[] = {configure, add_with_source, add_rich, add_shown_group, NULL};

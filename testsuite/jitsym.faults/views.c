@@ -116,7 +116,8 @@ static void audit_debuggers(unsigned outputs)
             is_object |= live[i].object == entry->symfile;
             times_shown[i] += live[i].object == entry->symfile ? outputs : 0;
         }
-        if (is_object || kind == SYMFILE_COMPACT)
+        bool is_supplement = ((const Elf64_Ehdr *)entry->symfile)->e_phnum;
+        if (is_object || is_supplement || kind == SYMFILE_COMPACT)
             continue;
         struct elf elf = parse_elf(entry->symfile);
         for (const Elf64_Sym *s = elf.symbols; s < elf.symbols + elf.symbol_count; s++)

@@ -4,6 +4,7 @@
 #include "registrar/object/personality.h"
 #include "registrar/object/ranges.h"
 #include "registrar/object/relocate.h"
+#include "registrar/object/supplement.h"
 #include "registrar/support/code_bytes.h"
 
 #include <jitsym/extend.h>
@@ -183,6 +184,15 @@ static void try_as_stack_map(const uint8_t *bytes, size_t size)
     jitsym_stackmap_free(map);
 }
 
+static void try_supplement(const struct jsym_elf *elf, const struct jsym_elf_functions *functions)
+{
+    uint8_t *bytes;
+    size_t size;
+
+    jsym_write_supplement(elf, functions, &bytes, &size);
+    free(bytes);
+}
+
 static void try_as_object(const uint8_t *bytes, size_t size)
 {
     static const char *const names[] = {".debug_info", ".debug_line", ".eh_frame",
@@ -191,7 +201,8 @@ static void try_as_object(const uint8_t *bytes, size_t size)
     struct jsym_elf elf;
 
     if (!jsym_elf_open(&elf, jsym_host_arch, bytes, size, NULL)) {
-        jsym_elf_functions(&elf, &functions);
+        if (!jsym_elf_functions(&elf, &functions))
+            try_supplement(&elf, &functions);
         for (size_t i = 0; i < functions.count; i++)
             require(strlen(functions.items[i].name) && functions.items[i].size);
         for (size_t i = 0; i < sizeof names / sizeof *names; i++) {

@@ -112,6 +112,34 @@ static void a_flush_ends_the_group(void **state)
     assert_int_equal(stats().live_object_bytes, 0);
 }
 
+static void check_object(void *context, const jitsym_function *function)
+{
+    (void)context;
+    assert_null(jitsym_function_object(function, NULL, NULL));
+}
+
+static void a_supplement_is_no_object(void **state)
+{
+    static const char supplement[] = "nor this";
+    jitsym_group group = new_group(JITSYM_SHOW_OBJECT);
+
+    (void)state;
+    assert_int_equal(jitsym_commit_group_with(&group, supplement, sizeof supplement, NULL),
+                     JITSYM_ERROR_INVALID_ARGUMENT);
+    group = new_group(0);
+    assert_int_equal(jitsym_commit_group_with(&group, NULL, 1, NULL),
+                     JITSYM_ERROR_INVALID_ARGUMENT);
+    group = new_group(0);
+    assert_int_equal(jitsym_commit_group_with(&group, supplement, SIZE_MAX, NULL),
+                     JITSYM_ERROR_OBJECT_TOO_LARGE);
+    group = new_group(0);
+    assert_int_equal(jitsym_commit_group_with(&group, supplement, sizeof supplement, NULL),
+                     JITSYM_OK);
+    jitsym_for_each(NULL, SIZE_MAX, check_object, NULL);
+    jitsym_remove_range(NULL, SIZE_MAX);
+    assert_int_equal(endings, 1);
+}
+
 static void add_scopes(jitsym_builder *b)
 {
     jitsym_scope call = jitsym_inlined_call(b, JITSYM_FUNCTION_SCOPE, "callee", "file", 1, 0);
@@ -147,8 +175,8 @@ static void members_may_have_scopes(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(bad_input_changes_nothing), cmocka_unit_test(a_refusal_rolls_back),
+        cmocka_unit_test(bad_input_changes_nothing),     cmocka_unit_test(a_refusal_rolls_back),
         cmocka_unit_test(members_may_change_one_by_one), cmocka_unit_test(a_flush_ends_the_group),
-        cmocka_unit_test(members_may_have_scopes)};
+        cmocka_unit_test(a_supplement_is_no_object),     cmocka_unit_test(members_may_have_scopes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
