@@ -4,7 +4,7 @@
 Gives back the names that mprotect hid, in a FILE from `perf inject --jit`. Changes it in place.
 
 Linux reports an mprotect as a new mapping, which for perf replaces the functions that were there.
-perf inject drops such events only for private anonymous memory and memfds (perf 6.1 to 7.2). This
+perf inject drops such events only for private anonymous memory and memfds (perf 6.1 to 7.3). This
 dates the others to just before the first function in their pages; perf sorts events by their time.
 """
 
