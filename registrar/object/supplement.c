@@ -73,8 +73,11 @@ static void hide_other_symbols(const struct supplement *s, uint8_t *table)
 
 /* DWARF ---------------------------------------------------------------------------------------- */
 
-static bool locates_code(uint64_t attribute)
+/* A unit's name counts, or GDB's `list` would find the file here too, and call it ambiguous. */
+static bool locates_code(uint64_t tag, uint64_t attribute)
 {
+    if (attribute == DW_AT_name)
+        return tag == DW_TAG_compile_unit;
     return attribute == DW_AT_low_pc || attribute == DW_AT_high_pc || attribute == DW_AT_ranges ||
            attribute == DW_AT_entry_pc || attribute == DW_AT_stmt_list;
 }
@@ -90,12 +93,13 @@ static bool hide_code(const struct jsym_elf *elf, size_t index, uint8_t *copy)
     while (jsym_left(&table) && !table.failed) {
         if (!jsym_get_uleb64(&table)) /* the end of one unit's */
             continue;
-        has_variable |= jsym_get_uleb64(&table) == DW_TAG_variable;
+        uint64_t tag = jsym_get_uleb64(&table);
+        has_variable |= tag == DW_TAG_variable;
         jsym_get_u8(&table); /* whether it has children */
         for (uint64_t attribute = 1; attribute && !table.failed;) {
             size_t at = (size_t)(table.at - start);
             attribute = jsym_get_uleb64(&table);
-            if (copy && locates_code(attribute))
+            if (copy && locates_code(tag, attribute))
                 copy[at] = (copy[at] & 0x80) | DW_AT_ordering;
             if (jsym_get_uleb64(&table) == DW_FORM_implicit_const)
                 jsym_get_sleb64(&table);
