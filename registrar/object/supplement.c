@@ -186,7 +186,7 @@ static void write_sections(const struct supplement *s, size_t offset)
             memcpy(s->bytes + offset, elf->bytes + section->sh_offset, section->sh_size);
         s->sections[i] = *section;
         s->sections[i].sh_offset = offset;
-        s->sections[i].sh_flags &= ~(uint64_t)SHF_GROUP;
+        s->sections[i].sh_flags &= ~(uint64_t)(SHF_GROUP | SHF_ALLOC);
         offset += padded(section->sh_size);
         if (is_symbol_table(elf, section))
             hide_other_symbols(s, copy);
