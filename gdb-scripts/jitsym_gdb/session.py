@@ -182,6 +182,7 @@ class _Session:
             if all_again:
                 with locations.changing(), watches.set_aside(), holds.rereading():
                     reader.reread_symfiles(run)
+                    holds.expand_duplicates(self.spans)
                 self.precedes_anchor = False
             else:
                 reader.read_new_symfiles(run)

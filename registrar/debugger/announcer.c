@@ -492,8 +492,6 @@ static void replace_symfiles(struct round *round)
     }
     if (ends_override)
         jsym_withdraw_override(announcer);
-    else
-        jsym_update_override(announcer, first_listed);
     withdraw_retired(round);
     if (ends_override)
         queue_overridden(announcer);
@@ -515,16 +513,16 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
     bool told_of_newcomer = newcomer && list_current_image(&round, newcomer);
     if (told_of_newcomer)
         round.needs_reset = false;
-    jsym_update_override(announcer, first_listed);
     /* A re-set may plant a breakpoint in the freed code of a kept symfile, which then has to go. */
     do {
+        jsym_update_override(announcer, first_listed);
         if (round.needs_reset)
             jsym_force_breakpoint_reset();
         round.needs_reset = false;
         round.has_reset = true;
         if (announcer->retired || announcer->queue)
             replace_symfiles(&round);
-    } while (round.needs_reset);
+    } while (round.needs_reset || announcer->needs_override);
     if (told_of_newcomer && jsym_debugger() == JSYM_DEBUGGER)
         newcomer->usage.has_breakpoint = jsym_has_breakpoint(&announcer->arrival);
 

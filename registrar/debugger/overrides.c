@@ -44,6 +44,11 @@ static bool is_shown(const struct jsym_symfile *symfile)
     return symfile->listing.overridden_by || jsym_is_known(symfile);
 }
 
+static bool is_kept(const struct jsym_symfile *symfile)
+{
+    return symfile->listing.kept;
+}
+
 static bool any_holds(const struct override *override, const jitsym_function *function,
                       bool (*counts)(const struct jsym_symfile *))
 {
@@ -56,11 +61,12 @@ static bool any_holds(const struct override *override, const jitsym_function *fu
     return false;
 }
 
+/* A second copy of a function would part a watchpoint from its frame. */
 static void add_if_overridden(void *context, const jitsym_function *function)
 {
     struct override *override = context;
 
-    if (any_holds(override, function, is_overridden))
+    if (any_holds(override, function, is_overridden) && !any_holds(override, function, is_kept))
         jsym_buffer_put(&override->functions, function, sizeof *function);
 }
 

@@ -10,7 +10,8 @@
 /* Notes that code comes or goes in the range. Returns whether a kept symfile claims that. */
 bool jsym_outdate_override(struct jsym_announcer *announcer, struct jsym_range range);
 
-/* Gives the script a new one if that is due. `first` starts the chain of listed symfiles. */
+/* Gives the script a new one if that is due, and only once the symfiles that it replaces have gone.
+ * `first` starts the chain of listed symfiles. */
 void jsym_update_override(struct jsym_announcer *announcer, const struct jsym_symfile *first);
 
 /* Before a kept symfile goes. GDB 16 to 18 fail an assertion if a breakpoint then has its name from
