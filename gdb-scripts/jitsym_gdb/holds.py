@@ -1,6 +1,6 @@
 """Which symfiles GDB holds pointers into, and so must keep when the library replaces them.
 
-A kept symfile still claims its whole span, and so shadows whatever is there but its live functions.
+A kept symfile still has its freed functions, and so shadows whatever has come in their place.
 While the program runs, overrides make up for that. At a stop, GDB reads all symfiles anew.
 """
 
@@ -23,7 +23,7 @@ _stacks: dict[int, list[int]] = {}  # of the latest stop, by thread
 _callees: list[int] = []
 _loaded_since_stop: set[int] = set()
 _kept: dict[int, symfile.Symfile] = {}
-_function_counts: dict[int, int] = {}  # of kept symfiles, as GDB last read them
+_code_as_read: dict[int, set[range]] = {}  # of the kept symfiles that GDB has read again
 _expanded: set[int] = set()  # by expand_duplicates
 
 
@@ -59,7 +59,7 @@ def note_loaded(address: int) -> None:
 def note_freed(address: int) -> None:
     _loaded_since_stop.discard(address)
     _kept.pop(address, None)
-    _function_counts.pop(address, None)
+    _code_as_read.pop(address, None)
     _expanded.discard(address)
 
 
@@ -67,6 +67,7 @@ def forget() -> None:
     _stacks.clear()
     _callees.clear()
     _kept.clear()
+    _code_as_read.clear()
 
 
 def code_in_use() -> list[int]:
@@ -124,40 +125,38 @@ def expand_duplicates(spans: dict[int, tuple[int, int]]) -> None:
                 objfile.lookup_global_symbol(function.name.decode(errors="replace"))
 
 
-def _shadowed(places: list[range]) -> Iterator[range]:
-    for file in _kept.values():
-        inside = [each for each in places if each.start in file.header.span]
-        live = symfile.Ranges(file.code() if inside else [])
-        yield from (each for each in inside if not live.overlap(each))
+def _freed_code(file: symfile.Symfile) -> list[range]:
+    """What GDB may take for a function of the symfile, but is none any more."""
+    live = file.code()
+    if file.address in _code_as_read:
+        return list(_code_as_read[file.address].difference(live))
+    ends = [file.header.start, *sorted(each.stop for each in live)]
+    starts = [*sorted(each.start for each in live), file.header.end]
+    return [range(end, start) for end, start in zip(ends, starts) if end < start]
 
 
 def shadowed(addresses: list[int]) -> set[int]:
-    return {each.start for each in _shadowed([range(start, start + 1) for start in addresses])}
-
-
-def _shadows_a_function() -> bool:
-    spans = [file.header.span for file in _kept.values()]
-    near = [
-        file
-        for file in (symfile.all_symfiles() if spans else [])
-        if any(symfile.overlap(file.header.span, span) for span in spans)
-    ]
-    return any(_shadowed([code for file in near for code in file.code()]))
+    found: set[int] = set()
+    for file in _kept.values():
+        inside = [each for each in addresses if each in file.header.span]
+        freed = symfile.Ranges(_freed_code(file) if inside else [])
+        found.update(each for each in inside if freed.overlap(range(each, each + 1)))
+    return found
 
 
 def shows_freed_code(lacks_symfiles: bool) -> bool:
     """Rereading renumbers watchpoints, so for their sake a freed function may linger, until there
     is new code that it could be taken for."""
     has_new_code = lacks_symfiles or bool(_loaded_since_stop)
-    return _shadows_a_function() or any(
-        len(file.code()) != _function_counts.get(address)
-        and (has_new_code or not watches.use(address))
+    return any(
+        (has_new_code or not watches.use(address)) and _freed_code(file)
         for address, file in _kept.items()
     )
 
 
 @contextlib.contextmanager
 def rereading() -> Iterator[None]:
-    counts = {address: len(file.code()) for address, file in _kept.items()}
+    files = filter(None, map(symfile.at, {*_kept, *_code_as_read}))
+    code = {file.address: set(file.code()) for file in files}
     yield
-    _function_counts.update(counts)
+    _code_as_read.update(code)

@@ -29,7 +29,7 @@ _OFFSETS.update(
     )
 )
 _DESCRIPTOR = struct.Struct("<4xIQ")
-_OVERRIDE = struct.Struct("<3Q")
+_OVERRIDE = struct.Struct("<4Q")
 _NO_ACTION, _REGISTER, _UNREGISTER = range(3)
 _SYMFILE_FIELD = 16
 _NO_FREE_ROUNDS = 1 << 32
@@ -123,7 +123,8 @@ class Registrar:
 
     def override(self) -> overrides.Image:
         fields = read(self.control + _OFFSETS["override"], _OVERRIDE.size)
-        return overrides.Image(*_OVERRIDE.unpack(fields))
+        output, address, size, epoch = _OVERRIDE.unpack(fields)
+        return overrides.Image(output, address if epoch == self["epoch"] else 0, size)
 
     def serve_patch(self) -> None:
         """Only GDB can take its breakpoints out of live code, or update the bytes under them."""

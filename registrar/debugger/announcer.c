@@ -421,7 +421,7 @@ static void end_round(const struct round *round)
     while (jsym_script_end_round()) {
         jsym_script_begin_round();
         for (struct jsym_symfile *each = first_listed; each; each = each->listing.behind) {
-            if (each->listing.deferred_in_epoch < round->epoch || each->listing.overridden_by)
+            if (each->listing.deferred_in_epoch < round->epoch || jsym_is_overridden(each))
                 continue;
             each->listing.deferred_in_epoch = 0;
             for (unsigned view = 0; view < each->image.format->view_count; view++)
@@ -461,7 +461,7 @@ static bool decide_what_stays(const struct round *round)
 static void queue_overridden(struct jsym_announcer *announcer)
 {
     for (struct jsym_symfile *each = first_listed; each; each = each->listing.behind)
-        if (each->listing.overridden_by == announcer && !jsym_is_known(each))
+        if (each->listing.overridden_by == announcer && jsym_is_overridden(each))
             jsym_announcer_queue(announcer, each);
 }
 

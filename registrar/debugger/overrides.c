@@ -34,7 +34,7 @@ bool jsym_outdate_override(struct jsym_announcer *announcer, struct jsym_range r
     return is_claimed(announcer, range);
 }
 
-static bool is_overridden(const struct jsym_symfile *symfile)
+bool jsym_is_overridden(const struct jsym_symfile *symfile)
 {
     return symfile->listing.overridden_by && !jsym_is_known(symfile);
 }
@@ -66,7 +66,8 @@ static void add_if_overridden(void *context, const jitsym_function *function)
 {
     struct override *override = context;
 
-    if (any_holds(override, function, is_overridden) && !any_holds(override, function, is_kept))
+    if (any_holds(override, function, jsym_is_overridden) &&
+        !any_holds(override, function, is_kept))
         jsym_buffer_put(&override->functions, function, sizeof *function);
 }
 
@@ -80,9 +81,9 @@ static void find_overridden(struct override *override, const struct jsym_announc
             (each->listing.overridden_by && each->listing.overridden_by != announcer))
             continue;
         jsym_buffer_put(&override->symfiles, &each, sizeof(void *));
-        if (is_overridden(each) && each->span.start < span.start)
+        if (jsym_is_overridden(each) && each->span.start < span.start)
             span.start = each->span.start;
-        if (is_overridden(each) && each->span.end > span.end)
+        if (jsym_is_overridden(each) && each->span.end > span.end)
             span.end = each->span.end;
     }
     if (span.end)
@@ -150,13 +151,14 @@ static bool create_image(struct override *override, const struct jsym_announcer 
 void jsym_update_override(struct jsym_announcer *announcer, const struct jsym_symfile *first)
 {
     struct override override = {0};
+    uint64_t epoch = jsym_script_epoch();
     struct jsym_image image;
 
     if (!announcer->needs_override)
         return;
     find_overridden(&override, announcer, first);
     if (override.functions.length && create_image(&override, announcer, &image)) {
-        jsym_script_override((struct jsym_override){announcer, image.bytes, image.size});
+        jsym_script_override((struct jsym_override){announcer, image.bytes, image.size, epoch});
         announcer->has_override = true;
         jsym_image_destroy(&image);
     } else {

@@ -10,6 +10,9 @@
 /* Notes that code comes or goes in the range. Returns whether a kept symfile claims that. */
 bool jsym_outdate_override(struct jsym_announcer *announcer, struct jsym_range range);
 
+/* That ends at the next stop. */
+bool jsym_is_overridden(const struct jsym_symfile *symfile);
+
 /* Gives the script a new one if that is due, and only once the symfiles that it replaces have gone.
  * `first` starts the chain of listed symfiles. */
 void jsym_update_override(struct jsym_announcer *announcer, const struct jsym_symfile *first);

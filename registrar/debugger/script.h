@@ -50,6 +50,7 @@ struct jsym_override {
     const void *output; /* tells apart the overrides of different ones */
     const void *image;  /* NULL: none is needed any more */
     uint64_t size;
+    uint64_t epoch; /* a stop while it was being made outdates it */
 };
 
 bool jsym_script_takes_overrides(void);

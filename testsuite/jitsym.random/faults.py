@@ -39,6 +39,8 @@ def excuse(fault, session):
         return GDB_ITSELF
     if plan.way.gdb_version < (14, 0) and f"Segmentation fault{AFTER_CTRL_C}" in str(fault):
         return GDB_ITSELF  # gdb-faults.exp has this one too
+    if session.oracle.stopped_a_slide and "changed code" in str(fault):
+        return GDB_ITSELF  # and this one
     # Without the script, nothing tells the library what GDB holds of a merged symfile.
     if plan.large and not plan.way.script and world and world.hole_count:
         if fault.kind == CRASH:

@@ -80,7 +80,7 @@ class Oracle:
         self.breakpoints = {}
         self.watchpoints = {}
         self.interrupts = 0  # sent and not yet reported
-        self.was_interrupted_at_hook = False
+        self.was_interrupted_at_hook = self.stopped_a_slide = False
         self.world = self.stacks = self.current = None
 
     def begin_process(self, world):
@@ -120,6 +120,7 @@ class Oracle:
     def judge(self, text, goal=None):
         """Returns whether the stop is the goal's."""
         self.check_health(text)
+        self.stopped_a_slide |= bool(self.world.sliding)
         if re.search(r"\[Inferior \d+ \(.*\) exited|reason=\"exited", text):
             raise Fault(DAMAGE, "the program exited")
         versions = {n: self.world.version(b.function) for n, b in self.breakpoints.items()}

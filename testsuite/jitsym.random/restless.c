@@ -61,7 +61,7 @@ struct thread {
 
 static struct world {
     uint32_t seed, functions, population, threads, background_runs_code;
-    volatile uint32_t ready, stop_when_dry, debugged, quit, changing, finished;
+    volatile uint32_t ready, stop_when_dry, debugged, quit, changing, sliding, finished;
     uint32_t hole_count;
     uint64_t arena;
     char sources[512], damage[128];
@@ -349,8 +349,10 @@ static void move(struct function *f)
     check_unused(to, f->size);
     note_hole(f);
     f->version++;
+    world->sliding = to < from + f->size && from < to + f->size;
     memmove(to, from, f->size);
     require(jitsym_move(from, to) == JITSYM_OK, "a failed move", from);
+    world->sliding = false;
     f->address = (uintptr_t)to;
     for (uint8_t *p = from; p < from + f->size; p++)
         if (p < to || p >= to + f->size)

@@ -41,7 +41,7 @@ class Hole(Structure):
 
 class World(Structure):
     _fields_ = [*words("seed functions population threads background_runs_code"),
-                *words("ready stop_when_dry debugged quit changing finished hole_count"),
+                *words("ready stop_when_dry debugged quit changing sliding finished hole_count"),
                 ("arena", c_uint64), ("sources", c_char * 512), ("damage", c_char * 128),
                 ("holes", Hole * 4096), ("code", Code * MAX_FUNCTIONS), ("thread", Thread * 2)]
 
