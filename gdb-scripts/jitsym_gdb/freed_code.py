@@ -48,21 +48,31 @@ def _after_prologue(function: gdb.Block, addresses: list[int]) -> int | None:
     return min({each["addr"] for each in code}.intersection(inside), default=None)
 
 
-def _starts_function(address: int, target: targets.Target, addresses: list[int]) -> bool:
-    blocks = list(_functions_at(address))
-    return any(
-        address == (_after_prologue(block, addresses) if block is blocks[-1] else block.start)
-        for block in blocks
-        if target.word in re.findall(r"\w+", block.function.name, re.ASCII)
-    )
+def _plain(name: str) -> str:
+    """Without the parts that can be spelled in many ways."""
+    count = 1
+    while count:
+        name, count = re.subn(r"(?<!operator)(\([^()]*\)|<[^<>]*>|\[abi:\w+\])|\bconst$", "", name)
+    return name.strip()
+
+
+def _is_named(function: gdb.Symbol, location: str) -> bool:
+    """GDB ignores leading scopes, and a template's return type."""
+    wanted = _plain(targets.function_name(location)).replace(" ", "")
+    pattern = r"(^|::| )" + " *".join(map(re.escape, wanted)) + "$"
+    return wanted == function.linkage_name or bool(re.search(pattern, _plain(function.name)))
 
 
 def _is_explained(point: gdb.Breakpoint, place: gdb.BreakpointLocation) -> bool:
+    location = (point.location or "").strip()
+    line = targets.line_target(location)
+    if line:
+        return _starts_line(place, line)
     addresses = [each.address for each in point.locations]
+    blocks = list(_functions_at(place.address))
     return any(
-        _starts_line(place, target) if target.line
-        else _starts_function(place.address, target, addresses)
-        for target in targets.of(point) or []
+        place.address == (_after_prologue(block, addresses) if block is blocks[-1] else block.start)
+        for block in blocks if _is_named(block.function, location)
     )
 
 

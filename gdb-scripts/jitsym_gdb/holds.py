@@ -74,10 +74,22 @@ def code_in_use() -> list[int]:
     return sorted({*_callees, *itertools.chain(*_stacks.values())})
 
 
+def _own_breakpoints() -> str:
+    """Not the user's: until the next re-set, showing those can crash GDB 13 to 18."""
+    return str(gdb.execute("maint info breakpoints 0", to_string=True))
+
+
+def has_momentary_breakpoint() -> bool:
+    return bool(re.search(r"\bthread \d", _own_breakpoints()))
+
+
+def keeps_any() -> bool:
+    return bool(_kept)
+
+
 def _is_held_by_a_command(file: symfile.Symfile) -> bool:
     """That is `finish` or a call, or in non-stop mode whatever is done with a stopped thread."""
-    # Only a command's own: until the next re-set, showing the user's can crash GDB 13 to 18.
-    threads = _COMMAND.findall(gdb.execute("maint info breakpoints 0", to_string=True))
+    threads = _COMMAND.findall(_own_breakpoints())
     if gdb.parameter("non-stop"):
         threads += [each.num for each in gdb.selected_inferior().threads() if each.is_stopped()]
     if any(not 0 < len(_stacks.get(int(number or 0), [])) < _MOST_FRAMES for number in threads):

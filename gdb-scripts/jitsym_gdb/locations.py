@@ -3,96 +3,32 @@
 While the function that holds a line is not compiled yet, GDB moves the breakpoint to the next line
 that has code, even in another function: always before GDB 16.3, and always through a reader. It
 also sets breakpoints in the freed code of a kept symfile. Such locations are disabled here.
-
-And GDB 13 to 18 disable a whole breakpoint once its function has gone. It is enabled again here.
-One at an address they leave alone, and that is disabled here.
 """
 
 from __future__ import annotations
 
 import contextlib
-from typing import Iterator
 
 import gdb
 
-from . import freed_code, holds, overrides, symfile, targets, text
+from . import addresses, freed_code, overrides, symfile, targets, text
+from .waiting import changing
 
 # By breakpoint, address and line. GDB reports a change at every hit, so the verdicts are kept.
 _has_slid: dict[tuple[int, int, int], bool] = {}
 _disabled_in: dict[int, set[str | None]] = {}
-_addresses: dict[int, list[int]] = {}
-_wanted: set[int] = set()  # the breakpoints that the user has left enabled
-_waiting: set[int] = set()
 _slid: set[int] = set()
-_in_generated_code: set[int] = set()  # of the breakpoints at an address
 _warned: set[int] = set()
 _may_be_invalid: set[int] = set()  # the condition, in a place that is going
-_suspended: set[tuple[int, int]] = set()  # by breakpoint and address
+_left_off: set[tuple[int, int]] = set()  # by the user; by breakpoint and address
+_suspended: set[tuple[int, int]] = set()
 _retained: list[list[gdb.BreakpointLocation]] = []
-_is_changing = False
-
-
-@contextlib.contextmanager
-def changing() -> Iterator[None]:
-    """For changes to breakpoints that are not the user's."""
-    global _is_changing
-    outer, _is_changing = _is_changing, True
-    try:
-        yield
-    finally:
-        _is_changing = outer
 
 
 def retain() -> None:
     """For the time before a re-set. GDB 14 to 18 report a breakpoint's new locations while they
     still use the old ones, which disabling a new one would free."""
     _retained[:] = [point.locations for point in gdb.breakpoints()]
-
-
-def is_wanted(point: gdb.Breakpoint) -> bool:
-    return point.enabled or point.number in _wanted
-
-
-def note_change(point: gdb.Breakpoint) -> bool:
-    """Returns whether the change may be the user's. GDB's own disabling is reported only together
-    with a later change of locations."""
-    addresses = [place.address for place in point.locations]
-    has_moved = _addresses.get(point.number, addresses) != addresses
-    _addresses[point.number] = addresses
-    if _is_changing:
-        return False
-    if point.enabled:
-        _wanted.add(point.number)
-    # GDB 18 also reports that code has come back at the same address.
-    elif not has_moved and not (point.number in _waiting and _resolves(point)):
-        _wanted.discard(point.number)
-    return True
-
-
-def _resolves(point: gdb.Breakpoint) -> bool:
-    location = point.location or ""
-    try:
-        if not point.locations:
-            return False
-        # In GDB 13, an error in an address escapes from decode_line past Python, and crashes it.
-        if location.startswith("*"):
-            return gdb.parse_and_eval(location[1:]) is not None
-        return bool(gdb.decode_line(location)[1])
-    except (gdb.error, UnicodeError):
-        return False
-
-
-def enable_again() -> None:
-    for point in gdb.breakpoints():
-        if point.enabled or point.number not in _wanted or point.type not in targets.CODE_TYPES:
-            continue
-        if _resolves(point):
-            _waiting.discard(point.number)
-            with changing():
-                point.enabled = True
-        elif point.number not in _waiting:
-            _waiting.add(point.number)
-            gdb.write(f"jitsym: breakpoint {point.number} waits for its code to come back.\n")
 
 
 def _lacks(address: int, line: int) -> bool:
@@ -145,7 +81,11 @@ def _check(point: gdb.Breakpoint) -> None:
             if place.enabled:
                 disabled.add(place.function)
                 place.enabled = False
-        elif not place.enabled and place.function in disabled:
+        elif place.enabled:
+            _left_off.discard((point.number, place.address))
+        elif place.function not in disabled:
+            _left_off.add((point.number, place.address))
+        elif (point.number, place.address) not in _left_off:
             # GDB carries "disabled" over to a new function of the same name.
             try:
                 place.enabled = True
@@ -154,34 +94,11 @@ def _check(point: gdb.Breakpoint) -> None:
     disabled &= still_wrong
 
 
-def _is_generated(address: int) -> bool:
-    block = gdb.block_for_pc(address)
-    while block is not None and not block.function:
-        block = block.superblock
-    return bool(
-        block is not None
-        and symfile.symfile_address(block.function.symtab.objfile)
-        and not holds.shadowed([address])
-    )
-
-
-def _check_address(point: gdb.Breakpoint) -> None:
-    """GDB leaves it where it is, and would write into whatever comes there next."""
-    if not point.enabled or not point.locations:
-        _in_generated_code.discard(point.number)
-    elif _is_generated(point.locations[0].address):
-        _in_generated_code.add(point.number)
-    elif point.number in _in_generated_code:
-        _wanted.discard(point.number)
-        point.enabled = False
-        gdb.write(f"jitsym: breakpoint {point.number} is disabled, as its code has gone.\n")
-
-
 def check(point: gdb.Breakpoint) -> None:
     if not point.visible or point.type not in targets.CODE_TYPES:
         return
-    if targets.is_address(point):
-        _check_address(point)
+    if text.location(point).lstrip().startswith("*"):
+        addresses.check(point)
         return
     with changing(), contextlib.suppress(UnicodeError):  # such a one is left as GDB placed it
         _check(point)
@@ -228,5 +145,4 @@ def forget() -> None:
     if _suspended:
         suspend(0, 0)
     _has_slid.clear()
-    _in_generated_code.clear()
     _retained.clear()

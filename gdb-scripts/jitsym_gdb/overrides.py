@@ -6,8 +6,9 @@ a separate debug file of that. None outlasts the next stop."""
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import itertools
+import os
 import pathlib
 import tempfile
 from typing import NamedTuple
@@ -30,27 +31,32 @@ class Override(NamedTuple):
 
 
 _overrides: list[Override] = []  # in GDB's order
+_folders: list[tempfile.TemporaryDirectory[str]] = []
 _numbers = itertools.count()
 _deleted_displays: list[displays.Display] = []
 is_removing = False
 
 
-@functools.lru_cache(None)
-def _folder() -> tempfile.TemporaryDirectory[str]:
-    return symbol_files.make_folder()
+def _folder() -> str:
+    if not _folders or not os.path.isdir(_folders[-1].name):  # a long session may lose it
+        _folders.append(symbol_files.make_folder())
+    return _folders[-1].name
 
 
-def _anchor_path() -> str:
-    return f"{_folder().name}/anchor.elf"
+def _anchor() -> gdb.Objfile | None:
+    anchors = (symbol_files.objfile(f"{each.name}/anchor.elf") for each in _folders)
+    return next(filter(None, anchors), None)
 
 
 def set_anchor(address: int) -> bool:
     """Takes any symfile's address. Returns whether there was no anchor."""
-    if symbol_files.objfile(_anchor_path()):
+    if _anchor():
         return False
-    pathlib.Path(_anchor_path()).write_bytes(symfile.empty_elf(address))
+    path = f"{_folder()}/anchor.elf"
+    if not os.path.exists(path):  # another inferior may have it
+        pathlib.Path(path).write_bytes(symfile.empty_elf(address))
     # The overrides inherit the option. GDB tries the units that it has expanded first.
-    symbol_files.add(running.execute, _anchor_path(), "-readnow")
+    symbol_files.add(running.execute, path, "-readnow")
     return True
 
 
@@ -69,10 +75,10 @@ def is_generated(objfile: gdb.Objfile) -> bool:
 
 
 def add(image: Image) -> None:
-    file, anchor = symfile.at(image.address), symbol_files.objfile(_anchor_path())
+    file, anchor = symfile.at(image.address), _anchor()
     if not file or not anchor:
         return
-    path = f"{_folder().name}/{next(_numbers)}.elf"
+    path = f"{_folder()}/{next(_numbers)}.elf"
     pathlib.Path(path).write_bytes(symfile.read(image.address, image.size))
     _overrides.append(Override(path, image.output, symfile.Ranges(file.code())))
     anchor.add_separate_debug_file(path)
@@ -86,17 +92,17 @@ def remove(run: running.Runner, going: list[Override] | None = None) -> None:
     """All, if none are given."""
     global is_removing
     for each in _overrides.copy() if going is None else going:
-        _deleted_displays.extend(displays.current(run, _folder().name))
+        _deleted_displays.extend(displays.current(run, _folder()))
         _overrides.remove(each)
         is_removing = True
         try:
-            symbol_files.remove(run, each.path)
+            with contextlib.suppress(gdb.error):  # at an exec, GDB cannot plant its breakpoints
+                symbol_files.remove(run, each.path)
         finally:
             is_removing = False
 
 
 def restore_displays(run: running.Runner) -> None:
-    """For a stop."""
     if _deleted_displays:
-        displays.restore(run, _deleted_displays, _folder().name)
+        displays.restore(run, _deleted_displays, _folder())
         _deleted_displays.clear()

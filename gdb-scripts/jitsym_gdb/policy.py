@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import gdb
 
-from . import holds, locations, reader, targets
+from . import holds, reader, targets, waiting
 
 # enum jsym_policy in the library.
 UNDECIDED, TELL_ALL, KEEP_KNOWN, KEEP_PINNED = range(4)
@@ -78,7 +78,7 @@ def _reason_in_breakpoint(point: gdb.Breakpoint) -> str | None:
 
 
 def _decide(own: set[int], awaits_reset: bool) -> Decision:
-    points = [each for each in gdb.breakpoints() if locations.is_wanted(each)]
+    points = [each for each in gdb.breakpoints() if waiting.is_wanted(each)]
     points = [each for each in points if each.number not in own]
     code = [point for point in points if point.type in targets.CODE_TYPES]
     pins = [*{place.address for point in code for place in point.locations}, *holds.code_in_use()]

@@ -49,6 +49,8 @@ def at_a_stop(command: str, show: bool = False) -> None:
 def output_of(run: Runner, command: str, scratch: str) -> str:
     """The error in at_a_stop discards the output, so that goes through a file in the folder
     `scratch`."""
+    if run is execute:
+        return str(gdb.execute(command, to_string=True))
     path = os.path.join(scratch, "output")
     kept = {name: gdb.convenience_variable(name) for name in _SET_BY_PIPE}
     try:

@@ -7,8 +7,9 @@ from typing import Any, Iterator
 
 import gdb
 
-from . import commands, frame_filter, holds, interrupts, jvm, locations, overrides, perf_commands
-from . import policy, reader, running, shared_code, stackmaps, symfile, targets, text, watches
+from . import addresses, commands, frame_filter, holds, interrupts, jvm, locations, overrides
+from . import perf_commands, policy, reader, running, shared_code, stackmaps, symfile, targets, text
+from . import waiting, watches
 from .registrar import Registrar
 
 
@@ -25,14 +26,6 @@ def _can_be_armed() -> bool:
     )
 
 
-@contextlib.contextmanager
-def _writing_files() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        text.say(f"breakpoints in reused memory may be missed: {error}")
-
-
 class _Session:
     def __init__(self) -> None:
         self.registrars: dict[int, Registrar] = {}
@@ -43,6 +36,7 @@ class _Session:
         self.is_catching_up = False
         self.awaits_stop = False
         self.awaits_reset = False  # of the breakpoints, after a symfile has gone
+        self.has_forked = False  # during a command, since the latest stop
         self.in_background = False
         self.awaited: set[int] = set()  # the breakpoints that the library has been told of
         self.said: set[str] = set()
@@ -51,6 +45,13 @@ class _Session:
         if message not in self.said:
             self.said.add(message)
             gdb.write(f"jitsym: {message}\n")
+
+    @contextlib.contextmanager
+    def writing_files(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.say_once(f"breakpoints in reused memory may be missed: {error.strerror}.")
 
     # The library ----------------------------------------------------------------------------------
 
@@ -62,9 +63,9 @@ class _Session:
         if header.magic == symfile.DWARF:
             self.spans[address] = header.start, header.end
         holds.note_loaded(address)
-        if header.control not in self.registrars and _can_be_armed():
+        if header.control not in self.registrars and not self.has_forked and _can_be_armed():
             self.arm(Registrar(header))
-            with _writing_files():
+            with self.writing_files():
                 if overrides.set_anchor(address):
                     self.precedes_anchor = any(map(symfile.is_shared_dwarf, gdb.objfiles()))
         self.note_code(header)
@@ -79,7 +80,7 @@ class _Session:
             self.registrars[registrar.control] = registrar
             registrar.arm(lambda: self.on_consult(registrar), lambda: self.on_hook(registrar))
 
-    def drop_registrars(self, _: Any = None) -> None:
+    def drop_registrars(self) -> None:
         if self.is_catching_up:
             return
         for registrar in self.registrars.values():
@@ -114,7 +115,7 @@ class _Session:
             )
         if decision.reason:
             self.say_once(f"telling GDB of each function at once, as {decision.reason}.")
-        self.awaited = {point.number for point in gdb.breakpoints() if locations.is_wanted(point)}
+        self.awaited = {point.number for point in gdb.breakpoints() if waiting.is_wanted(point)}
         self.has_let_defer |= decision.policy > policy.TELL_ALL
         registrar.answer(decision)
         return False
@@ -132,7 +133,7 @@ class _Session:
             return
         self.note_code(None)
         locations.retain()
-        with _writing_files():
+        with self.writing_files():
             overrides.add(image)
         locations.retain()
         overrides.remove(running.execute, outdated)
@@ -143,14 +144,16 @@ class _Session:
     def mend_breakpoints(self) -> None:
         """For the time after a re-set."""
         locations.validate_conditions()
-        locations.enable_again()
+        waiting.enable_again()
         for point in gdb.breakpoints():
             locations.check(point)
+        if not self.is_catching_up and self.awaits_stop:
+            addresses.check_dprintfs()
 
     def on_breakpoint(self, point: gdb.Breakpoint) -> None:
         if point.type not in targets.CODE_TYPES or not point.visible:
             return
-        if not locations.note_change(point) or self.is_catching_up:
+        if not waiting.note_change(point) or self.is_catching_up:
             return
         locations.check(point)
         if not self.registrars or not point.enabled or not running.has_running_thread():
@@ -180,7 +183,7 @@ class _Session:
     def read_symfiles(self, run: running.Runner, all_again: bool) -> None:
         with self.catching_up():
             if all_again:
-                with locations.changing(), watches.set_aside(), holds.rereading():
+                with waiting.changing(), watches.set_aside(), holds.rereading():
                     reader.reread_symfiles(run)
                     holds.expand_duplicates(self.spans)
                 self.precedes_anchor = False
@@ -212,7 +215,7 @@ class _Session:
 
     def note_stop(self, run: running.Runner) -> None:
         self.check_recording()
-        self.awaits_stop = self.in_background = False
+        self.awaits_stop = self.in_background = self.has_forked = False
         policy.note_stop()
         shared_code.note_stop()
         self.check_registrars()
@@ -253,6 +256,8 @@ class _Session:
         # GDB reports no stop after a call, nor if Ctrl-C interrupts it while it prints one.
         if self.awaits_stop and not self.in_background and gdb.selected_thread():
             self.note_stop(running.execute)
+        if not self.in_background:  # the process may have ended
+            overrides.restore_displays(running.execute)
 
     def on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
         self.awaits_reset = False
@@ -291,6 +296,15 @@ class _Session:
             reader.reload(running.execute)
             self.may_lack_symfiles = False
 
+    def on_new_inferior(self, _: Any) -> None:
+        if self.is_catching_up:
+            return
+        # GDB 13 to 18 crash on listing a command's breakpoint once its thread is gone.
+        self.has_forked |= self.awaits_stop and holds.has_momentary_breakpoint()
+        self.may_lack_symfiles |= overrides.exist()
+        overrides.remove(running.execute)
+        self.drop_registrars()
+
     def on_exited(self, _: Any) -> None:
         self.drop_registrars()
         self.has_let_defer = self.may_lack_symfiles = self.in_background = False
@@ -298,6 +312,7 @@ class _Session:
         holds.forget()
         overrides.remove(running.execute)
         locations.forget()
+        addresses.forget()
         shared_code.forget()
 
 
@@ -326,7 +341,7 @@ def start() -> None:
         (gdb.events.new_objfile, session.on_new_objfile),
         (gdb.events.free_objfile, session.on_free_objfile),
         (gdb.events.clear_objfiles, session.on_clear_objfiles),
-        (gdb.events.new_inferior, session.drop_registrars),
+        (gdb.events.new_inferior, session.on_new_inferior),
         (gdb.events.exited, session.on_exited),
         (gdb.events.stop, watches.on_stop),
         (gdb.events.stop, session.on_stop),
@@ -341,7 +356,7 @@ def start() -> None:
         (gdb.events.free_objfile, watches.on_free_objfile),
     )
     for point in gdb.breakpoints():
-        locations.note_change(point)
+        waiting.note_change(point)
     for objfile in gdb.objfiles():
         session.adopt(objfile)
     if session.registrars and not running.has_running_thread():

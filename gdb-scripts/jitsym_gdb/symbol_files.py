@@ -39,7 +39,9 @@ def add(run: running.Runner, path: str, option: str = "") -> None:
 
 def remove(run: running.Runner, path: str) -> None:
     """This deletes the file, and all of GDB's displays."""
-    if objfile(path):  # the user may have removed it
-        run(f"remove-symbol-file {_quoted(path)}")
-    with contextlib.suppress(OSError):
-        os.unlink(path)
+    try:
+        if objfile(path):  # the user may have removed it
+            run(f"remove-symbol-file {_quoted(path)}")
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(path)

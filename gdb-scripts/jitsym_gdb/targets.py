@@ -30,6 +30,13 @@ def line_target(location: str) -> Target | None:
     return Target(int(found["line"]), found["file"].strip("'\" ").rsplit("/", 1)[-1])
 
 
+def function_name(location: str) -> str:
+    """Without options, quotes or a file."""
+    options = _NAME_OPTIONS.match(location)
+    name = location[options.end() if options else 0:]
+    return re.split(r"(?<!:)(?<!abi):(?!:)", name)[-1].strip("'\" ")
+
+
 def _name_target(location: str) -> Target | None:
     """Picks a word that every function the location can mean has in its name."""
     options = _NAME_OPTIONS.match(location)

@@ -522,7 +522,8 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
         round.has_reset = true;
         if (announcer->retired || announcer->queue)
             replace_symfiles(&round);
-    } while (round.needs_reset || announcer->needs_override);
+    } while (round.needs_reset);
+    jsym_update_override(announcer, first_listed);
     if (told_of_newcomer && jsym_debugger() == JSYM_DEBUGGER)
         newcomer->usage.has_breakpoint = jsym_has_breakpoint(&announcer->arrival);
 

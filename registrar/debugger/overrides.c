@@ -4,7 +4,7 @@
 #include "registrar/debugger/holds.h"
 #include "registrar/debugger/script.h"
 
-struct override {
+struct override_parts {
     struct jsym_buffer symfiles; /* those that lie where a kept one does, and the kept ones */
     struct jsym_buffer functions, texts, blanks;
 };
@@ -39,7 +39,7 @@ bool jsym_is_overridden(const struct jsym_symfile *symfile)
     return symfile->listing.overridden_by && !jsym_is_known(symfile);
 }
 
-static bool is_shown(const struct jsym_symfile *symfile)
+static bool is_overridden_or_known(const struct jsym_symfile *symfile)
 {
     return symfile->listing.overridden_by || jsym_is_known(symfile);
 }
@@ -49,12 +49,12 @@ static bool is_kept(const struct jsym_symfile *symfile)
     return symfile->listing.kept;
 }
 
-static bool any_holds(const struct override *override, const jitsym_function *function,
+static bool any_holds(const struct override_parts *parts, const jitsym_function *function,
                       bool (*counts)(const struct jsym_symfile *))
 {
-    const struct jsym_symfile **symfiles = (const struct jsym_symfile **) override->symfiles.bytes;
+    const struct jsym_symfile **symfiles = (const struct jsym_symfile **)parts->symfiles.bytes;
 
-    for (size_t i = 0; i < JSYM_ITEM_COUNT(override->symfiles, void *); i++)
+    for (size_t i = 0; i < JSYM_ITEM_COUNT(parts->symfiles, void *); i++)
         if (jsym_ranges_overlap(symfiles[i]->span, jsym_function_range(function)) &&
             counts(symfiles[i]) && jsym_image_holds(&symfiles[i]->image, function))
             return true;
@@ -64,14 +64,13 @@ static bool any_holds(const struct override *override, const jitsym_function *fu
 /* A second copy of a function would part a watchpoint from its frame. */
 static void add_if_overridden(void *context, const jitsym_function *function)
 {
-    struct override *override = context;
+    struct override_parts *parts = context;
 
-    if (any_holds(override, function, jsym_is_overridden) &&
-        !any_holds(override, function, is_kept))
-        jsym_buffer_put(&override->functions, function, sizeof *function);
+    if (any_holds(parts, function, jsym_is_overridden) && !any_holds(parts, function, is_kept))
+        jsym_buffer_put(&parts->functions, function, sizeof *function);
 }
 
-static void find_overridden(struct override *override, const struct jsym_announcer *announcer,
+static void find_overridden(struct override_parts *parts, const struct jsym_announcer *announcer,
                             const struct jsym_symfile *first)
 {
     struct jsym_range span = {UINTPTR_MAX, 0};
@@ -80,14 +79,14 @@ static void find_overridden(struct override *override, const struct jsym_announc
         if (!each->usage.count || !is_claimed(announcer, each->span) ||
             (each->listing.overridden_by && each->listing.overridden_by != announcer))
             continue;
-        jsym_buffer_put(&override->symfiles, &each, sizeof(void *));
+        jsym_buffer_put(&parts->symfiles, &each, sizeof(void *));
         if (jsym_is_overridden(each) && each->span.start < span.start)
             span.start = each->span.start;
         if (jsym_is_overridden(each) && each->span.end > span.end)
             span.end = each->span.end;
     }
     if (span.end)
-        jsym_store_for_each(span.start, span.end, add_if_overridden, override);
+        jsym_store_for_each(span.start, span.end, add_if_overridden, parts);
 }
 
 static void add_range(struct jsym_buffer *ranges, uintptr_t start, uintptr_t end)
@@ -95,80 +94,83 @@ static void add_range(struct jsym_buffer *ranges, uintptr_t start, uintptr_t end
     jsym_buffer_put(ranges, &(struct jsym_range){start, end}, sizeof(struct jsym_range));
 }
 
-static void blank_out(struct override *override, struct jsym_range freed)
+static void blank_out(struct override_parts *parts, struct jsym_range freed)
 {
     jitsym_function function;
 
     for (uintptr_t at = freed.start; at < freed.end && jsym_store_first(at, freed.end, &function);
          at = jsym_function_end(&function)) {
-        if (!any_holds(override, &function, is_shown))
+        if (!any_holds(parts, &function, is_overridden_or_known))
             continue;
         if (freed.start < function.start)
-            add_range(&override->blanks, freed.start, function.start);
+            add_range(&parts->blanks, freed.start, function.start);
         freed.start = jsym_function_end(&function);
     }
     if (freed.start < freed.end)
-        add_range(&override->blanks, freed.start, freed.end);
+        add_range(&parts->blanks, freed.start, freed.end);
 }
 
 /* If GDB 13 to 18 found a freed function at any address, they would cache its whole range, and go
  * by that for the prologue of new code. */
-static void hide_freed_functions(struct override *override, const struct jsym_image *kept)
+static void hide_freed_functions(struct override_parts *parts, const struct jsym_image *kept)
 {
     struct jsym_range freed;
 
     for (uint32_t next = 0; jsym_image_next_erased(kept, &next, &freed);)
-        blank_out(override, freed);
+        blank_out(parts, freed);
     /* GDB drops a section that starts inside another, and with it the symbol table's names. Those
      * of a names view are empty already. */
     for (uint32_t i = 0; i < kept->text_count; i++) {
         uintptr_t start = jsym_image_text(kept, i).start;
-        add_range(&override->texts, start, start + (kept->format->view_count == 1));
+        add_range(&parts->texts, start, start + (kept->format->view_count == 1));
     }
 }
 
-static bool create_image(struct override *override, const struct jsym_announcer *announcer,
+static bool create_image(struct override_parts *parts, const struct jsym_announcer *announcer,
                          struct jsym_image *image)
 {
     for (const struct jsym_symfile *old = announcer->retired; old; old = old->listing.next)
         if (old->listing.kept)
-            hide_freed_functions(override, &old->image);
+            hide_freed_functions(parts, &old->image);
     /* GDB 13 to 18 put a unit before a reader's narrower table only if the unit has a hole. */
-    add_range(&override->blanks, 1, 2);
+    add_range(&parts->blanks, 1, 2);
 
     struct jsym_image_contents contents = {
-        .count = JSYM_ITEM_COUNT(override->functions, jitsym_function),
-        .texts = (const struct jsym_range *) override->texts.bytes,
-        .text_count = JSYM_ITEM_COUNT(override->texts, struct jsym_range),
-        .blanks = (const struct jsym_range *) override->blanks.bytes,
-        .blank_count = JSYM_ITEM_COUNT(override->blanks, struct jsym_range)};
-    return !override->symfiles.failed && !override->functions.failed && !override->texts.failed &&
-           !override->blanks.failed &&
+        .count = JSYM_ITEM_COUNT(parts->functions, jitsym_function),
+        .texts = (const struct jsym_range *)parts->texts.bytes,
+        .text_count = JSYM_ITEM_COUNT(parts->texts, struct jsym_range),
+        .blanks = (const struct jsym_range *)parts->blanks.bytes,
+        .blank_count = JSYM_ITEM_COUNT(parts->blanks, struct jsym_range)};
+    return !parts->symfiles.failed && !parts->functions.failed && !parts->texts.failed &&
+           !parts->blanks.failed &&
            jsym_image_create(image, &jsym_dwarf_format,
-                             (const jitsym_function *) override->functions.bytes, &contents);
+                             (const jitsym_function *)parts->functions.bytes, &contents);
 }
 
 void jsym_update_override(struct jsym_announcer *announcer, const struct jsym_symfile *first)
 {
-    struct override override = {0};
+    struct override_parts parts = {0};
     uint64_t epoch = jsym_script_epoch();
     struct jsym_image image;
 
     if (!announcer->needs_override)
         return;
-    find_overridden(&override, announcer, first);
-    if (override.functions.length && create_image(&override, announcer, &image)) {
+    find_overridden(&parts, announcer, first);
+    announcer->needs_override = false;
+    if (parts.functions.length && create_image(&parts, announcer, &image)) {
         jsym_script_override((struct jsym_override){announcer, image.bytes, image.size, epoch});
         announcer->has_override = true;
         jsym_image_destroy(&image);
     } else {
         jsym_withdraw_override(announcer);
+        /* If memory has run out, the next round tries again. */
+        announcer->needs_override =
+            parts.functions.length || parts.functions.failed || parts.symfiles.failed;
     }
-    announcer->needs_override = false;
-    jsym_buffer_free(&override.symfiles);
-    jsym_buffer_free(&override.functions);
-    jsym_buffer_free(&override.texts);
-    jsym_buffer_free(&override.blanks);
+    jsym_buffer_free(&parts.symfiles);
+    jsym_buffer_free(&parts.functions);
+    jsym_buffer_free(&parts.texts);
+    jsym_buffer_free(&parts.blanks);
 }
 
 void jsym_withdraw_override(struct jsym_announcer *announcer)

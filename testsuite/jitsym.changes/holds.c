@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { SLOT = 128, MOST_FUNCTIONS = 1 << 16, SUBJECT_SLOT = 20 };
@@ -24,6 +25,9 @@ static jitsym_type *int64;
 static const char *change;
 static int slots_used;
 static int changes_made;
+static const char *new_name = "neighbour_21"; /* tests set these three */
+static int first_shift = 1;
+static void (*after_recompiling)(void);
 static bool in_thread, in_background, in_one_file;
 static size_t group_size; /* how many functions shared a symfile with `subject` at first */
 
@@ -108,15 +112,39 @@ static void compile_one_more(void)
     compile_more(1);
 }
 
+/* The child goes on, and the parent waits for it. */
+static void go_on_in_child(void)
+{
+    int status;
+
+    after_recompiling = NULL;
+    if (fork() && wait(&status) > 0)
+        exit(status != 0);
+}
+
+static void leave(void)
+{
+    exit(0);
+}
+
+static void become_true(void)
+{
+    execlp("true", "true", (char *)NULL);
+}
+
+__attribute__((used)) static void (*const endings[])(void) = {go_on_in_child, leave, become_true};
+
 /* Each time a little further on, so that the symbols of the time before are wrong for it. */
 static void recompile(void)
 {
     for (int n = 0; n < 4; n++) {
         require_ok(jitsym_remove(neighbour));
-        neighbour = slot(SUBJECT_SLOT + 1) + 3 * (1 + n);
-        compile("neighbour_21", "sample.src", neighbour);
+        neighbour = slot(SUBJECT_SLOT + 1) + 3 * (n + first_shift);
+        compile(new_name, "sample.src", neighbour);
         require(((long (*)(long, void (*)(void)))neighbour)(n, compile_one_more) == n + 2,
                 "the result after recompiling");
+        if (after_recompiling)
+            after_recompiling();
     }
 }
 
