@@ -45,7 +45,7 @@ def _folder() -> str:
 
 def _anchor() -> gdb.Objfile | None:
     anchors = (symbol_files.objfile(f"{each.name}/anchor.elf") for each in _folders)
-    return next(filter(None, anchors), None)
+    return next((each.owner or each for each in anchors if each), None)  # see reset_breakpoints
 
 
 def set_anchor(address: int) -> bool:
@@ -58,6 +58,14 @@ def set_anchor(address: int) -> bool:
     # The overrides inherit the option. GDB tries the units that it has expanded first.
     symbol_files.add(running.execute, path, "-readnow")
     return True
+
+
+def reset_breakpoints() -> None:
+    """GDB has no command for that, but does it for each new file."""
+    anchor = _anchor()
+    if anchor:
+        with contextlib.suppress(gdb.error):
+            anchor.add_separate_debug_file(anchor.filename)
 
 
 def exist() -> bool:

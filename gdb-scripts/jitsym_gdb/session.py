@@ -219,6 +219,10 @@ class _Session:
         policy.note_stop()
         shared_code.note_stop()
         self.check_registrars()
+        if self.awaits_reset and self.registrars:  # or showing a breakpoint could crash GDB
+            locations.retain()
+            overrides.reset_breakpoints()
+            self.mend_breakpoints()
         if not running.has_running_thread():
             self.catch_up(run)
             self.has_let_defer = False
