@@ -25,7 +25,8 @@ for agent in collector jvmti; do
 done
 
 below=format
-for layer in support core 'symfile lookup' backtrace sampling 'debugger listeners unwind' api; do
+for layer in support core 'symfile lookup' 'backtrace announce' 'sampling partition' \
+    'debugger listeners unwind' api; do
     for name in $layer; do
         may_use "registrar/$name" "$below"
     done

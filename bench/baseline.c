@@ -1,6 +1,6 @@
 #include "bench/baseline.h"
 
-#include "registrar/debugger/symfile.h"
+#include "registrar/announce/symfile.h"
 
 /* The library's own writer makes the files, so the two differ only in how many there are. */
 static jitsym_status register_own_file(void *context, const jitsym_function *function)

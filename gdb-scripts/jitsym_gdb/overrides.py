@@ -1,4 +1,4 @@
-"""Symbols for new code in the place of a kept symfile. registrar/debugger/overrides.h says why.
+"""Symbols for new code in the place of a kept symfile. registrar/announce/overrides.h says why.
 
 GDB searches its files in the order in which they came, except that a separate debug file goes just
 before the file that it is for. So an empty *anchor* comes before the symfiles, and each override is

@@ -13,7 +13,7 @@ from . import interrupts, locations, overrides, policy, text
 from .symfile import Header, header_at, read
 
 _PROTOCOL = 1
-_EXTENSION = 0x4A534D32
+_EXTENSION = 0x4A534D33
 _MAX_PINS = 256
 _WATCH_BYTES = 8192
 _FIELDS = (

@@ -1,6 +1,8 @@
 /* The public calls other than the builder's: argument checks and locking around the core. */
 #include "registrar/api/entry.h"
 
+#include "registrar/announce/descriptor.h"
+#include "registrar/announce/stops.h"
 #include "registrar/api/changes.h"
 #include "registrar/api/config.h"
 #include "registrar/core/listeners.h"
@@ -10,9 +12,7 @@
 #include "registrar/core/stats.h"
 #include "registrar/core/store.h"
 #include "registrar/core/undo.h"
-#include "registrar/debugger/descriptor.h"
 #include "registrar/debugger/originals.h"
-#include "registrar/debugger/stops.h"
 #include "registrar/support/sized_result.h"
 
 atomic_bool jsym_dormant;

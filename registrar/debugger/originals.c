@@ -2,7 +2,7 @@
 
 #include "registrar/core/store.h"
 #include "registrar/debugger/partitions.h"
-#include "registrar/debugger/regroup.h"
+#include "registrar/partition/regroup.h"
 #include "registrar/support/memory.h"
 
 static struct jsym_group *shown_groups;

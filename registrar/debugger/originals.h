@@ -5,7 +5,7 @@
 #define JSYM_ORIGINALS_H
 
 #include "registrar/core/groups.h"
-#include "registrar/debugger/partition.h"
+#include "registrar/partition/partition.h"
 
 /* Objects are on the descriptor's list while any output's partition is attached. */
 void jsym_originals_attach(struct jsym_partition *partition);

@@ -1,10 +1,10 @@
 #include "registrar/debugger/outputs.h"
 
-#include "registrar/debugger/holds.h"
+#include "registrar/announce/holds.h"
 #include "registrar/debugger/originals.h"
 #include "registrar/debugger/parking.h"
-#include "registrar/debugger/slots.h"
 #include "registrar/debugger/stray_breakpoints.h"
+#include "registrar/partition/slots.h"
 #include "registrar/support/memory.h"
 #include "registrar/support/report.h"
 #include "registrar/support/switches.h"

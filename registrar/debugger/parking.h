@@ -4,7 +4,7 @@
 #ifndef JSYM_PARKING_H
 #define JSYM_PARKING_H
 
-#include "registrar/debugger/partition.h"
+#include "registrar/partition/partition.h"
 
 struct jsym_parking {
     struct jsym_symfile *symfile;

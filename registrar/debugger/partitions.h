@@ -2,7 +2,7 @@
 #ifndef JSYM_PARTITIONS_H
 #define JSYM_PARTITIONS_H
 
-#include "registrar/debugger/partition.h"
+#include "registrar/partition/partition.h"
 
 enum { JSYM_MAX_PARTITIONS = 3 };
 

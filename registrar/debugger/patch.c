@@ -3,13 +3,13 @@
  * a breakpoint, and only one that was set by name or line. */
 #include "registrar/debugger/patch.h"
 
+#include "registrar/announce/script.h"
+#include "registrar/announce/traps.h"
 #include "registrar/core/groups.h"
 #include "registrar/debugger/parking.h"
 #include "registrar/debugger/partitions.h"
-#include "registrar/debugger/script.h"
-#include "registrar/debugger/slots.h"
 #include "registrar/debugger/stray_breakpoints.h"
-#include "registrar/debugger/traps.h"
+#include "registrar/partition/slots.h"
 
 static struct {
     bool has_suspended;

@@ -1,8 +1,8 @@
 #include "registrar/debugger/range_move.h"
 
-#include "registrar/debugger/regroup.h"
-#include "registrar/debugger/script.h"
-#include "registrar/debugger/traps.h"
+#include "registrar/announce/script.h"
+#include "registrar/announce/traps.h"
+#include "registrar/partition/regroup.h"
 
 /* Afterwards each symfile has only functions that touch the range, or none that does. */
 static bool cut_at_ends(struct jsym_partition *partition, struct jsym_range range)

@@ -30,7 +30,7 @@ IN_PROCESS = {
     "format/rules.h": r"JSYM_RULE_DATA_ALIGNMENT",
     "registrar/backtrace/interpreter.h": r"jitsym_interpreter|jsym_guest_(operation|program)"
     r"|JSYM_(INTERPRETER_(MAGIC|VERSION)|ACTIVATION_MAGIC|GUEST_.*)",
-    "registrar/debugger/script.c": r"control.*|CONTROL_(PROTOCOL|EXTENSION)|JSYM_POLICY_.*",
+    "registrar/announce/script.c": r"control.*|CONTROL_(PROTOCOL|EXTENSION)|JSYM_POLICY_.*",
     "registrar/listeners/symbol_table.c": r"entry|symbol_table",
     "registrar/object/stackmap_list.c": r"jsym_listed_map|jsym_record_key|PROTOCOL",
 }

@@ -1,4 +1,4 @@
-#include "registrar/debugger/text_sections.h"
+#include "registrar/announce/text_sections.h"
 
 #include "registrar/core/groups.h"
 #include "registrar/core/store.h"

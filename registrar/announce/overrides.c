@@ -1,8 +1,8 @@
-#include "registrar/debugger/overrides.h"
+#include "registrar/announce/overrides.h"
 
+#include "registrar/announce/holds.h"
+#include "registrar/announce/script.h"
 #include "registrar/core/store.h"
-#include "registrar/debugger/holds.h"
-#include "registrar/debugger/script.h"
 
 struct override_parts {
     struct jsym_buffer symfiles; /* those that lie where a kept one does, and the kept ones */

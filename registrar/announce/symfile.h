@@ -2,8 +2,8 @@
 #ifndef JSYM_SYMFILE_H
 #define JSYM_SYMFILE_H
 
-#include "registrar/debugger/descriptor.h"
-#include "registrar/debugger/text_sections.h"
+#include "registrar/announce/descriptor.h"
+#include "registrar/announce/text_sections.h"
 
 struct jsym_symfile {
     struct jsym_range span; /* no other symfile of the output has code in it */

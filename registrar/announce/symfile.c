@@ -1,7 +1,7 @@
-#include "registrar/debugger/symfile.h"
+#include "registrar/announce/symfile.h"
 
-#include "registrar/debugger/script.h"
-#include "registrar/debugger/sentinels.h"
+#include "registrar/announce/script.h"
+#include "registrar/announce/sentinels.h"
 #include "registrar/support/memory.h"
 
 bool jsym_plan_begin(struct jsym_symfile_plan *plan, const struct jsym_format *format,

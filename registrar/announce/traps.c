@@ -1,4 +1,4 @@
-#include "registrar/debugger/traps.h"
+#include "registrar/announce/traps.h"
 
 #include "registrar/core/lock.h"
 #include "registrar/core/store.h"

@@ -1,6 +1,6 @@
-#include "registrar/debugger/incremental_merge.h"
+#include "registrar/partition/incremental_merge.h"
 
-#include "registrar/debugger/regroup.h"
+#include "registrar/partition/regroup.h"
 #include "registrar/support/memory.h"
 
 /* A batch is as long as a DWARF unit, so that the batches add no units. */

@@ -7,13 +7,13 @@
  * 3. Register an ELF file. Only that makes GDB re-set its breakpoints, which takes them out of
  *    freed code and rids them of pointers into the symfiles of step 2. A newcomer serves, and
  *    failing that an empty file. */
-#include "registrar/debugger/announcer.h"
+#include "registrar/announce/announcer.h"
 
-#include "registrar/debugger/holds.h"
-#include "registrar/debugger/overrides.h"
-#include "registrar/debugger/script.h"
-#include "registrar/debugger/stops.h"
-#include "registrar/debugger/traps.h"
+#include "registrar/announce/holds.h"
+#include "registrar/announce/overrides.h"
+#include "registrar/announce/script.h"
+#include "registrar/announce/stops.h"
+#include "registrar/announce/traps.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `symfile` is the name being declared
 #define FOR_EACH_SYMFILE(symfile, first) \

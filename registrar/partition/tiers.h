@@ -2,7 +2,7 @@
 #ifndef JSYM_TIERS_H
 #define JSYM_TIERS_H
 
-#include "registrar/debugger/slots.h"
+#include "registrar/partition/slots.h"
 
 /* Merges around the symfile at `address`, but never across the place of the function to come. */
 void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintptr_t coming);

@@ -1,7 +1,7 @@
-#include "registrar/debugger/tiers.h"
+#include "registrar/partition/tiers.h"
 
-#include "registrar/debugger/incremental_merge.h"
-#include "registrar/debugger/regroup.h"
+#include "registrar/partition/incremental_merge.h"
+#include "registrar/partition/regroup.h"
 
 enum { TIER_COUNT = 3, SMALLEST_OPEN_GAP = 4096 };
 static const size_t tier_weights[TIER_COUNT] = {JSYM_FIRST_TIER, 512, 16384};

@@ -3,7 +3,7 @@
 #ifndef JSYM_ANNOUNCER_H
 #define JSYM_ANNOUNCER_H
 
-#include "registrar/debugger/symfile.h"
+#include "registrar/announce/symfile.h"
 
 struct jsym_announcer {
     struct jsym_symfile *queue; /* new or changed */

@@ -1,11 +1,11 @@
-#include "registrar/debugger/script.h"
+#include "registrar/announce/script.h"
 
-#include "registrar/debugger/descriptor.h"
-#include "registrar/debugger/stops.h"
+#include "registrar/announce/descriptor.h"
+#include "registrar/announce/stops.h"
 
 enum {
     CONTROL_PROTOCOL = 1,
-    CONTROL_EXTENSION = 0x4a534d32,
+    CONTROL_EXTENSION = 0x4a534d33,
     MAX_PINS = 256,
     WATCH_BYTES = 8192,
     FREE_ROUNDS = 16 /* after each stop, so many are told at once */

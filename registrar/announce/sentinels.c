@@ -1,9 +1,9 @@
-#include "registrar/debugger/sentinels.h"
+#include "registrar/announce/sentinels.h"
 
+#include "registrar/announce/descriptor.h"
+#include "registrar/announce/stops.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/module.h"
-#include "registrar/debugger/descriptor.h"
-#include "registrar/debugger/stops.h"
 
 #include <string.h>
 #include <sys/mman.h>

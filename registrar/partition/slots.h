@@ -2,9 +2,9 @@
 #ifndef JSYM_SLOTS_H
 #define JSYM_SLOTS_H
 
+#include "registrar/announce/holds.h"
 #include "registrar/core/store.h"
-#include "registrar/debugger/holds.h"
-#include "registrar/debugger/partition.h"
+#include "registrar/partition/partition.h"
 
 /* The weight at which the smallest symfiles merge, and the most that a merge may give. */
 enum { JSYM_FIRST_TIER = 16, JSYM_LARGEST_WEIGHT = 32768 };

@@ -3,10 +3,10 @@
  * - One on each JIT's hook. Like all breakpoints it is taken out at a stop and planted again after
  *   it, so overwriting the trap shows whether there has been a stop since.
  * - One on each SystemTap probe named libc:longjmp, during `finish`, a call, `step` and `next`. */
-#include "registrar/debugger/stops.h"
+#include "registrar/announce/stops.h"
 
+#include "registrar/announce/descriptor.h"
 #include "registrar/core/lock.h"
-#include "registrar/debugger/descriptor.h"
 #include "registrar/symfile/image.h"
 
 #include <dirent.h>

@@ -11,12 +11,12 @@
  *
  * Every rearrangement writes new symfiles from the registry's records, and leaves the old ones as
  * they are if memory runs out. */
-#include "registrar/debugger/partition.h"
+#include "registrar/partition/partition.h"
 
-#include "registrar/debugger/incremental_merge.h"
-#include "registrar/debugger/regroup.h"
-#include "registrar/debugger/stops.h"
-#include "registrar/debugger/tiers.h"
+#include "registrar/announce/stops.h"
+#include "registrar/partition/incremental_merge.h"
+#include "registrar/partition/regroup.h"
+#include "registrar/partition/tiers.h"
 #include "registrar/support/memory.h"
 
 /* Makes the symfile below the function cover it, if only a narrow gap lies between them. */

@@ -1,11 +1,11 @@
-#include "registrar/debugger/holds.h"
+#include "registrar/announce/holds.h"
 
+#include "registrar/announce/script.h"
+#include "registrar/announce/sentinels.h"
+#include "registrar/announce/stops.h"
+#include "registrar/announce/traps.h"
 #include "registrar/core/lock.h"
 #include "registrar/core/store.h"
-#include "registrar/debugger/script.h"
-#include "registrar/debugger/sentinels.h"
-#include "registrar/debugger/stops.h"
-#include "registrar/debugger/traps.h"
 
 static bool is_without_script(void)
 {

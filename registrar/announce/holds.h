@@ -2,7 +2,7 @@
 #ifndef JSYM_HOLDS_H
 #define JSYM_HOLDS_H
 
-#include "registrar/debugger/symfile.h"
+#include "registrar/announce/symfile.h"
 
 /* Starts each of the JIT's calls. */
 void jsym_observe_debugger(void);

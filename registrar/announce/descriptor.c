@@ -2,7 +2,7 @@
  * writes to no link but those that point at its own entries. So ours stay together, and once a
  * neighbour has shown itself, two empty files stand guard around them. The neighbour then has the
  * guards' outer links and we have the inner ones, and no link has two writers. */
-#include "registrar/debugger/descriptor.h"
+#include "registrar/announce/descriptor.h"
 
 #include "registrar/core/peers.h"
 #include "registrar/support/clock.h"

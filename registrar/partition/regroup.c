@@ -1,7 +1,7 @@
-#include "registrar/debugger/regroup.h"
+#include "registrar/partition/regroup.h"
 
+#include "registrar/announce/script.h"
 #include "registrar/core/groups.h"
-#include "registrar/debugger/script.h"
 #include "registrar/support/memory.h"
 
 size_t jsym_read_included(struct jsym_range *range, jitsym_function *functions, size_t most)

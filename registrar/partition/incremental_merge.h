@@ -4,7 +4,7 @@
 #ifndef JSYM_INCREMENTAL_MERGE_H
 #define JSYM_INCREMENTAL_MERGE_H
 
-#include "registrar/debugger/slots.h"
+#include "registrar/partition/slots.h"
 
 /* No other may be under way. Returns false if the run is to be merged at once instead. */
 bool jsym_start_merge(struct jsym_partition *partition, struct jsym_run run);

@@ -1,6 +1,6 @@
-#include "registrar/debugger/slots.h"
+#include "registrar/partition/slots.h"
 
-#include "registrar/debugger/stops.h"
+#include "registrar/announce/stops.h"
 #include "registrar/support/memory.h"
 
 enum { WARM_WEIGHT_PER_ROOT = 5, SMALLEST_WARM_WEIGHT = 64, LARGEST_WARM_WEIGHT = 8192 };

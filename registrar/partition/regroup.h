@@ -2,7 +2,7 @@
 #ifndef JSYM_REGROUP_H
 #define JSYM_REGROUP_H
 
-#include "registrar/debugger/slots.h"
+#include "registrar/partition/slots.h"
 
 struct jsym_regrouping {
     bool warm;

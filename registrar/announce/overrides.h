@@ -5,7 +5,7 @@
 #ifndef JSYM_OVERRIDES_H
 #define JSYM_OVERRIDES_H
 
-#include "registrar/debugger/announcer.h"
+#include "registrar/announce/announcer.h"
 
 /* Notes that code comes or goes in the range. Returns whether a kept symfile claims that. */
 bool jsym_outdate_override(struct jsym_announcer *announcer, struct jsym_range range);

@@ -2,7 +2,7 @@
 #ifndef JSYM_PARTITION_H
 #define JSYM_PARTITION_H
 
-#include "registrar/debugger/announcer.h"
+#include "registrar/announce/announcer.h"
 
 enum { JSYM_REMEMBERED_CUTS = 32 };
 
