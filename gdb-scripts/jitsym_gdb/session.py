@@ -32,7 +32,7 @@ class _Session:
         self.spans: dict[int, tuple[int, int]] = {}  # of the DWARF symfiles that GDB has
         self.has_let_defer = False  # since the latest stop
         self.may_lack_symfiles = False
-        self.precedes_anchor = False  # a symfile does that may need an override
+        self.precedes_anchor = False  # a shared symfile does, which no override can hide
         self.is_catching_up = False
         self.awaits_stop = False
         self.awaits_reset = False  # of the breakpoints, after a symfile has gone

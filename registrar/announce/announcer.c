@@ -470,8 +470,8 @@ static void replace_symfiles(struct round *round)
 {
     struct jsym_announcer *announcer = round->announcer;
     struct jsym_symfile *registered = NULL;
-
     bool ends_override = decide_what_stays(round);
+
     for (struct jsym_symfile **link = &announcer->queue, *symfile; (symfile = *link);) {
         struct jsym_listing *listing = &symfile->listing;
         if (listing->predecessor && listing->predecessor->listing.kept) {
@@ -506,7 +506,8 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
 
     if (announcer->arrival_count > 1)
         round.policy = JSYM_POLICY_TELL_ALL;
-    if (announcer->arrival_count && round.policy != JSYM_POLICY_TELL_ALL)
+    /* One that may be overridden needs its pin too, or a merge could take it out of GDB's sight. */
+    if (announcer->arrival_count && (round.policy != JSYM_POLICY_TELL_ALL || round.takes_overrides))
         round.arrival_is_awaited = jsym_script_awaits(&announcer->arrival);
 
     replace_symfiles(&round);
