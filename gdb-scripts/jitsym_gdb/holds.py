@@ -17,7 +17,10 @@ import gdb
 from . import symfile, watches
 
 _MOST_FRAMES = 100
-_COMMAND = re.compile(r"^-?\d+ +(?:finish|call dummy) .*?(?:thread (?:\d+\.)?(\d+))?$", re.M)
+# GDB 13 names the thread in the breakpoint's row, and later ones in a line below it.
+_COMMAND = re.compile(
+    r"^-?\d+ +(?:finish|call dummy) (?:.*(?:\n\t.*)*? thread (?:\d+\.)?(\d+)$)?", re.MULTILINE
+)
 
 _stacks: dict[int, list[int]] = {}  # of the latest stop, by thread
 _callees: list[int] = []
@@ -156,14 +159,33 @@ def shadowed(addresses: list[int]) -> set[int]:
     return found
 
 
+def _shadows_a_function() -> bool:
+    spans = [file.header.span for file in _kept.values()]
+    near = [
+        file for file in (symfile.all_symfiles() if spans else [])
+        if any(symfile.overlap(file.header.span, span) for span in spans)
+    ]
+    code = symfile.Ranges(each for file in near for each in file.code())
+    return any(code.overlap(freed) for file in _kept.values() for freed in _freed_code(file))
+
+
+def _is_before_an_inlined_call() -> bool:
+    frame = gdb.newest_frame()
+    if not frame.function():
+        return False
+    innermost, shown = gdb.block_for_pc(frame.pc()), frame.block()
+    return bool((innermost.start, innermost.end) != (shown.start, shown.end))
+
+
 def shows_freed_code(lacks_symfiles: bool) -> bool:
-    """Rereading renumbers watchpoints, so for their sake a freed function may linger, until there
-    is new code that it could be taken for."""
+    """Rereading renumbers watchpoints, and enters an inlined call that the thread stands before. So
+    a freed function may linger for the sake of those, unless it could be taken for new code."""
     has_new_code = lacks_symfiles or bool(_loaded_since_stop)
-    return any(
-        (has_new_code or not watches.use(address)) and _freed_code(file)
+    lingers = any(
+        file.has_erased() and _freed_code(file) and (has_new_code or not watches.use(address))
         for address, file in _kept.items()
     )
+    return (lingers and not _is_before_an_inlined_call()) or _shadows_a_function()
 
 
 @contextlib.contextmanager

@@ -155,6 +155,10 @@ class Symfile:
             for visibility, section, start, size in _SYMBOL_VISIBILITY.iter_unpack(self._section(1))
         )
 
+    def has_erased(self) -> bool:
+        symbols = _SYMBOL.iter_unpack(self._section(1))
+        return any(size and not section for _, section, _, size in symbols)
+
     def code(self) -> list[range]:
         symbols = _SYMBOL.iter_unpack(self._section(1))
         return [range(start, start + size) for _, section, start, size in symbols if section]
