@@ -9,7 +9,7 @@ import re
 
 import gdb
 
-from . import holds, overrides, text
+from . import freed_code, holds, overrides, text
 
 _DPRINTF = re.compile(r"^(\d+) +dprintf +\w+ +y (.*(?:\n(?:\D|\1\.).*)*)", re.MULTILINE)
 _ENABLED_ADDRESS = re.compile(r"(?:^|\n\d+\.\d+ +y) *(0x\w+)")
@@ -18,9 +18,7 @@ _in_generated_code: dict[int, tuple[gdb.Progspace, int]] = {}  # by the breakpoi
 
 
 def _is_generated(address: int) -> bool:
-    block = gdb.block_for_pc(address)
-    while block is not None and not block.function:
-        block = block.superblock
+    block = next(freed_code.functions_at(address), None)
     return block is not None and overrides.is_generated(block.function.symtab.objfile)
 
 

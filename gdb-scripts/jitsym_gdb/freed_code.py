@@ -14,7 +14,7 @@ import gdb
 from . import holds, overrides, targets
 
 
-def _functions_at(address: int) -> Iterator[gdb.Block]:
+def functions_at(address: int) -> Iterator[gdb.Block]:
     """The inlined calls, and then the function that they are in."""
     block = gdb.block_for_pc(address)
     while block is not None:
@@ -28,7 +28,7 @@ def _starts_row(address: int) -> bool:
 
 
 def _starts_line(place: gdb.BreakpointLocation, target: targets.Target) -> bool:
-    functions = [block.function for block in _functions_at(place.address)]  # have the calls' lines
+    functions = [block.function for block in functions_at(place.address)]  # have the calls' lines
     lines = [gdb.find_pc_line(place.address), *functions]
     return (
         _starts_row(place.address)
@@ -69,7 +69,7 @@ def _is_explained(point: gdb.Breakpoint, place: gdb.BreakpointLocation) -> bool:
     if line:
         return _starts_line(place, line)
     addresses = [each.address for each in point.locations]
-    blocks = list(_functions_at(place.address))
+    blocks = list(functions_at(place.address))
     return any(
         place.address == (_after_prologue(block, addresses) if block is blocks[-1] else block.start)
         for block in blocks if _is_named(block.function, location)

@@ -140,7 +140,7 @@ class Symbols:
             return any(address in span for span in self.spans.values())
         block = gdb.block_for_pc(address)
         objfile = block.function.symtab.objfile if block is not None and block.function else None
-        return bool(objfile and text.or_unreadable(lambda: objfile.username) in self.spans)
+        return bool(objfile and symbol_files.path_of(objfile) in self.spans)
 
     def breakpoints(self) -> list[tuple[gdb.Breakpoint, gdb.BreakpointLocation]]:
         """Those that may have got their addresses from our files."""

@@ -30,17 +30,19 @@ def line_target(location: str) -> Target | None:
     return Target(int(found["line"]), found["file"].strip("'\" ").rsplit("/", 1)[-1])
 
 
+def _without_options(location: str) -> str:
+    options = _NAME_OPTIONS.match(location)
+    return location[options.end() if options else 0:]
+
+
 def function_name(location: str) -> str:
     """Without options, quotes or a file."""
-    options = _NAME_OPTIONS.match(location)
-    name = location[options.end() if options else 0:]
-    return re.split(r"(?<!:)(?<!abi):(?!:)", name)[-1].strip("'\" ")
+    return re.split(r"(?<!:)(?<!abi):(?!:)", _without_options(location))[-1].strip("'\" ")
 
 
 def _name_target(location: str) -> Target | None:
     """Picks a word that every function the location can mean has in its name."""
-    options = _NAME_OPTIONS.match(location)
-    name = location[options.end() if options else 0:]
+    name = _without_options(location)
     if name[:1] in "-+*" or name[:1].isdigit() or re.search(r"\$|\boperator\b| -", name):
         return None
     # Parameters and template arguments can be spelled in many ways, and a file may come first.

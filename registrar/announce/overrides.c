@@ -27,11 +27,13 @@ static void empty_text_sections(struct jsym_image *image)
 
 bool jsym_outdate_override(struct jsym_announcer *announcer, struct jsym_range range)
 {
+    if (!is_claimed(announcer, range))
+        return false;
     for (struct jsym_symfile *old = announcer->retired; old; old = old->listing.next)
         if (old->listing.kept && jsym_ranges_overlap(old->span, range))
             empty_text_sections(&old->image);
-    announcer->needs_override |= is_claimed(announcer, range);
-    return is_claimed(announcer, range);
+    announcer->needs_override = true;
+    return true;
 }
 
 bool jsym_is_overridden(const struct jsym_symfile *symfile)
