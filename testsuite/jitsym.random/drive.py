@@ -20,7 +20,7 @@ import tempfile
 import traceback
 
 import faults
-from plan import WAYS, Plan, Way
+from plan import INTERFACES, WAYS, Plan, Way
 from session import Session
 from user import User
 from world import write_sources
@@ -44,6 +44,7 @@ def parse_arguments():
     add("--gdb", type=shlex.split, default=["gdb"])
     add("--way", choices=WAYS, required=True)
     add("--seeds", type=seed_list, required=True, help="such as 1-100 or 3,8,20-29")
+    add("--interface", choices=INTERFACES, help="the default is the seed's choice")
     add("--repeat", type=int, default=1, help="runs of each seed")
     add("--jobs", type=int, default=1)
     add("--timeout", type=float, default=60, help="seconds after which a command has hung")
@@ -87,7 +88,7 @@ def complete(setup, folder):
 
 def run_seed(setup, seed):
     """Returns the kind of fault or None, its excuse or None, and a line about the run."""
-    plan = Plan(seed, setup.way)
+    plan = Plan(seed, setup.way, setup.interface)
     kind = excuse = None
     verdict = "ok"
     with tempfile.TemporaryDirectory(dir=setup.folder) as folder:

@@ -12,6 +12,7 @@ WAYS = {
     "script-reader": ("gdb-reader", "script"),
     "baseline": ("lldb", None),
 }
+INTERFACES = {"cli": 9, "mi": 4, "async": 6, "non-stop": 1}  # with their weights
 
 
 class Way:
@@ -26,12 +27,13 @@ class Way:
 
 
 class Plan:
-    def __init__(self, seed, way):
+    def __init__(self, seed, way, interface=None):
         self.seed = seed
         self.way = way
         self.random = choose = random.Random(seed)
         self.large = seed % 2 == 1  # above the 256 functions at which symfiles begin to merge
-        self.interface = choose.choices(["cli", "mi", "async", "non-stop"], [9, 4, 6, 1])[0]
+        usual = choose.choices(list(INTERFACES), list(INTERFACES.values()))[0]
+        self.interface = interface or usual
         self.non_stop = self.interface == "non-stop"
         # A large program takes much longer to start under GDB than to attach to.
         self.attach = choose.random() < (0.88 if self.large else 0.2) and not self.non_stop
