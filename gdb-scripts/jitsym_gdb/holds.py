@@ -100,16 +100,9 @@ def _is_held_by_a_command(file: symfile.Symfile) -> bool:
     return bool(threads) and any(pc in file.header.span for pc in code_in_use())
 
 
-def _repeats_a_kept_one(file: symfile.Symfile) -> bool:
-    """GDB 16 to 18 fail an assertion if it goes first, and a breakpoint has its name from it."""
-    earlier = itertools.takewhile(lambda each: each.address != file.address, _kept.values())
-    near = [each for each in earlier if symfile.overlap(each.header.span, file.header.span)]
-    return any(set(each.code()).intersection(file.code()) for each in near)
-
-
 def must_keep(address: int) -> bool:
     file = symfile.at(address)
-    if file and (_is_held_by_a_command(file) or watches.use(address) or _repeats_a_kept_one(file)):
+    if file and (_is_held_by_a_command(file) or watches.use(address)):
         _kept[address] = file
         return True
     return False

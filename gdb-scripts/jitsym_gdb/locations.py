@@ -18,7 +18,6 @@ from .waiting import changing
 _has_slid: dict[tuple[int, int, int], bool] = {}
 _disabled_in: dict[int, set[str | None]] = {}
 _slid: set[int] = set()
-_warned: set[int] = set()
 _may_be_invalid: set[int] = set()  # the condition, in a place that is going
 _left_off: set[tuple[int, int]] = set()  # by the user; by breakpoint and address
 _suspended: set[tuple[int, int]] = set()
@@ -70,9 +69,6 @@ def _has_slid_to(point: gdb.Breakpoint, place: gdb.BreakpointLocation) -> bool:
 
 def _check(point: gdb.Breakpoint) -> None:
     in_freed_code = freed_code.locations_of(point)
-    if in_freed_code and point.number not in _warned and gdb.parameter("non-stop"):
-        _warned.add(point.number)
-        text.say(f"breakpoint {point.number} is off in reused memory until all threads stop")
     disabled = _disabled_in.setdefault(point.number, set())
     still_wrong = set()
     for place in point.locations:
@@ -102,6 +98,29 @@ def check(point: gdb.Breakpoint) -> None:
         return
     with changing(), contextlib.suppress(UnicodeError):  # such a one is left as GDB placed it
         _check(point)
+
+
+def _has_line_elsewhere(point: gdb.Breakpoint, start: int, end: int) -> bool:
+    with contextlib.suppress(gdb.error):
+        return point.type in targets.CODE_TYPES and any(
+            start <= place.address < end and gdb.find_pc_line(place.address).symtab
+            for place in point.locations
+        )
+    return True
+
+
+def part_from(start: int, end: int) -> None:
+    """For a symfile that GDB is freeing, and no longer searches. GDB 16 to 18 go on to fail an
+    assertion if a location has its name from that and its line from another file."""
+    if not end or int(gdb.VERSION.partition(".")[0].split()[-1]) < 16:
+        return
+    points = [each for each in gdb.breakpoints() if _has_line_elsewhere(each, start, end)]
+    enabled = [each for each in points if each.enabled]
+    if points:
+        overrides.reset_breakpoints()
+    # One whose function has gone is only disabled at first, and loses its locations next time.
+    if not all(each.enabled for each in enabled):
+        overrides.reset_breakpoints()
 
 
 def read_conditions_again(start: int, end: int) -> None:

@@ -2,7 +2,7 @@
 
 GDB searches its files in the order in which they came, except that a separate debug file goes just
 before the file that it is for. So an empty *anchor* comes before the symfiles, and each override is
-a separate debug file of that. None outlasts the next stop."""
+a separate debug file of that. None outlasts the next time that all threads stop."""
 
 from __future__ import annotations
 
@@ -20,17 +20,18 @@ from . import displays, running, symbol_files, symfile
 
 class Image(NamedTuple):
     output: int
-    address: int  # 0: none is needed any more
-    size: int
+    function: int  # its start; 0 for the blanks
+    address: int
+    size: int  # with no address, that of the code that has gone
 
 
-class Override(NamedTuple):
+class _Override(NamedTuple):
     path: str
-    output: int
-    code: symfile.Ranges
+    code: range
 
 
-_overrides: list[Override] = []  # in GDB's order
+_overrides: dict[tuple[int, int], _Override] = {}  # by output and function
+_retired: list[str] = []  # paths
 _folders: list[tempfile.TemporaryDirectory[str]] = []
 _numbers = itertools.count()
 _deleted_displays: list[displays.Display] = []
@@ -69,45 +70,74 @@ def reset_breakpoints() -> None:
 
 
 def exist() -> bool:
-    return bool(_overrides)
+    return bool(_overrides or _retired)
+
+
+def functions() -> list[int]:
+    return [function for _, function in _overrides if function]
 
 
 def describe(address: int) -> bool:
-    return any(each.code.overlap(range(address, address + 1)) for each in _overrides)
+    return any(address in each.code for each in _overrides.values())
 
 
 def is_generated(objfile: gdb.Objfile) -> bool:
     """Whether it is a symfile or an override."""
-    paths = [each.path for each in _overrides]
-    return bool(symfile.symfile_address(objfile)) or symbol_files.path_of(objfile) in paths
+    folder = os.path.dirname(symbol_files.path_of(objfile))
+    return bool(symfile.symfile_address(objfile)) or any(folder == each.name for each in _folders)
+
+
+def retire(output: int, gone: range) -> None:
+    """Marks for removal the files of the functions that start there."""
+    for key in [key for key in _overrides if key[0] == output and key[1] in gone]:
+        _retired.append(_overrides.pop(key).path)
 
 
 def add(image: Image) -> None:
     file, anchor = symfile.at(image.address), _anchor()
-    if not file or not anchor:
+    if not file or not anchor or (image.output, image.function) in _overrides:
         return
     path = f"{_folder()}/{next(_numbers)}.elf"
     pathlib.Path(path).write_bytes(symfile.read(image.address, image.size))
-    _overrides.append(Override(path, image.output, symfile.Ranges(file.code())))
+    _overrides[image.output, image.function] = _Override(path, next(iter(file.code()), range(0)))
     anchor.add_separate_debug_file(path)
 
 
-def of(output: int) -> list[Override]:
-    return [each for each in _overrides if each.output == output]
+def _address_of_current_line() -> int | None:
+    """That is the line which `list` and `break LINE` go by."""
+    with contextlib.suppress(gdb.error, UnicodeError):
+        (current,) = gdb.decode_line()[1]
+        rows = sorted(current.symtab.linetable(), key=lambda row: abs(row.line - current.line))
+        for line in (gdb.find_pc_line(row.pc) for row in rows if row.line):
+            if line.symtab and line.symtab.filename == current.symtab.filename:
+                return int(line.pc)
+    return None
 
 
-def remove(run: running.Runner, going: list[Override] | None = None) -> None:
-    """All, if none are given."""
+def remove_retired(run: running.Runner) -> None:
+    """This makes GDB forget its displays and its current line. In non-stop mode, the user may be
+    looking at another thread meanwhile."""
     global is_removing
-    for each in _overrides.copy() if going is None else going:
-        _deleted_displays.extend(displays.current(run, _folder()))
-        _overrides.remove(each)
-        is_removing = True
-        try:
+    if not _retired:
+        return
+    _deleted_displays.extend(displays.current(run, _folder()))
+    line = _address_of_current_line() if gdb.parameter("non-stop") else None
+    is_removing = True
+    try:
+        while _retired:
             with contextlib.suppress(gdb.error):  # at an exec, GDB cannot plant its breakpoints
-                symbol_files.remove(run, each.path)
-        finally:
-            is_removing = False
+                symbol_files.remove(run, _retired.pop())
+    finally:
+        is_removing = False
+    if line and gdb.find_pc_line(line).symtab:
+        with contextlib.suppress(gdb.error):
+            run(f"list *{line:#x}")
+
+
+def remove(run: running.Runner) -> None:
+    _retired.extend(each.path for each in _overrides.values())
+    _overrides.clear()
+    remove_retired(run)
 
 
 def restore_displays(run: running.Runner) -> None:

@@ -13,7 +13,7 @@ from . import interrupts, locations, overrides, policy, text
 from .symfile import Header, header_at, read
 
 _PROTOCOL = 1
-_EXTENSION = 0x4A534D33
+_EXTENSION = 0x4A534D34
 _MAX_PINS = 256
 _WATCH_BYTES = 8192
 _FIELDS = (
@@ -25,11 +25,11 @@ _OFFSETS.update(
     (name, _OFFSETS["pins"] + 8 * _MAX_PINS + _WATCH_BYTES + 8 * index)
     for index, name in enumerate(
         "magic hook may_keep repeat_event copy_to copy_from copy_size"
-        " takes_overrides override".split()
+        " first_overridden last_overridden override".split()
     )
 )
 _DESCRIPTOR = struct.Struct("<4xIQ")
-_OVERRIDE = struct.Struct("<4Q")
+_OVERRIDE = struct.Struct("<5Q")
 _NO_ACTION, _REGISTER, _UNREGISTER = range(3)
 _SYMFILE_FIELD = 16
 _NO_FREE_ROUNDS = 1 << 32
@@ -80,6 +80,7 @@ class Registrar:
         """Says that GDB knows every symfile on the list."""
         self["epoch"] += 1
         self["anything_hidden"] = 0
+        self.note_overrides()
 
     def ask_for_all(self) -> None:
         """Has the library end its round with all that it has deferred, and then a re-set."""
@@ -91,7 +92,6 @@ class Registrar:
             self.ask_for_all()
         self["policy"] = policy.UNDECIDED
         self["rounds"] = 0
-        self["takes_overrides"] = not gdb.parameter("non-stop")  # GDB could come to hold one
 
     def repeat_event_if_at(self, pc: int) -> None:
         """In non-stop mode, GDB 13 to 18 skip the event of a thread that is interrupted at the
@@ -123,8 +123,15 @@ class Registrar:
 
     def override(self) -> overrides.Image:
         fields = read(self.control + _OFFSETS["override"], _OVERRIDE.size)
-        output, address, size, epoch = _OVERRIDE.unpack(fields)
-        return overrides.Image(output, address if epoch == self["epoch"] else 0, size)
+        output, function, address, size, epoch = _OVERRIDE.unpack(fields)
+        if address and epoch != self["epoch"]:
+            address = size = 0
+        return overrides.Image(output, function, address, size)
+
+    def note_overrides(self) -> None:
+        functions = overrides.functions()
+        self["first_overridden"] = min(functions, default=0)
+        self["last_overridden"] = max(functions, default=0)
 
     def serve_patch(self) -> None:
         """Only GDB can take its breakpoints out of live code, or update the bytes under them."""

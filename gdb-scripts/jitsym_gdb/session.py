@@ -30,6 +30,7 @@ class _Session:
     def __init__(self) -> None:
         self.registrars: dict[int, Registrar] = {}
         self.spans: dict[int, tuple[int, int]] = {}  # of the DWARF symfiles that GDB has
+        self.name_spans: dict[int, tuple[int, int]] = {}  # and of the names views
         self.has_let_defer = False  # since the latest stop
         self.may_lack_symfiles = False
         self.precedes_anchor = False  # a shared symfile does, which no override can hide
@@ -62,6 +63,8 @@ class _Session:
             return
         if header.magic == symfile.DWARF:
             self.spans[address] = header.start, header.end
+        elif (view := symfile.symfile_address(objfile)) and view != address:
+            self.name_spans[view] = header.start, header.end
         holds.note_loaded(address)
         if header.control not in self.registrars and not self.has_forked and _can_be_armed():
             self.arm(Registrar(header))
@@ -128,16 +131,20 @@ class _Session:
         return False
 
     def on_override(self, image: overrides.Image) -> None:
-        outdated = overrides.of(image.output)
-        if not image.address and not outdated:
-            return
-        self.note_code(None)
-        locations.retain()
-        with self.writing_files():
-            overrides.add(image)
-        locations.retain()
-        overrides.remove(running.execute, outdated)
-        self.mend_breakpoints()
+        if not image.function:
+            overrides.retire(image.output, range(1))
+        elif not image.address:
+            overrides.retire(image.output, range(image.function, image.function + image.size))
+        if image.address:
+            locations.retain()
+            self.note_code(None)
+            with self.writing_files():
+                overrides.add(image)
+        if not image.function:
+            overrides.remove_retired(running.execute)
+            self.mend_breakpoints()
+        for registrar in self.registrars.values():
+            registrar.note_overrides()
 
     # Breakpoints ----------------------------------------------------------------------------------
 
@@ -205,7 +212,6 @@ class _Session:
             # has now lost the current source line, which `list` and `break LINE` go by.
             run(f"select-frame level {level}")
             run("frame", text.position() != before)
-        overrides.restore_displays(run)
 
     def catch_up_while_running(self) -> None:
         if all([registrar.freeze() for registrar in self.registrars.values()]):
@@ -226,6 +232,7 @@ class _Session:
         if not running.has_running_thread():
             self.catch_up(run)
             self.has_let_defer = False
+        overrides.restore_displays(run)
         for registrar in self.registrars.values():
             registrar.ask_again()
             if gdb.parameter("non-stop"):
@@ -260,7 +267,8 @@ class _Session:
         # GDB reports no stop after a call, nor if Ctrl-C interrupts it while it prints one.
         if self.awaits_stop and not self.in_background and gdb.selected_thread():
             self.note_stop(running.execute)
-        if not self.in_background:  # the process may have ended
+        thread = gdb.selected_thread()
+        if not thread or thread.is_stopped():
             overrides.restore_displays(running.execute)
 
     def on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
@@ -277,9 +285,11 @@ class _Session:
 
     def on_free_objfile(self, event: gdb.FreeObjFileEvent) -> None:
         address = symfile.symfile_address(event.objfile)
-        self.awaits_reset |= bool(address and symfile.header_at(address))
         holds.note_freed(address or 0)
+        locations.retain()
         span = self.spans.pop(address or 0, None)
+        locations.part_from(*(span or self.name_spans.pop(address or 0, (0, 0))))
+        self.awaits_reset |= bool(address and symfile.header_at(address))
         if span and self.registrars and not self.is_catching_up:
             locations.read_conditions_again(*span)
         # After a dlclose, GDB 18 would try to put our breakpoints back, and stop the program.

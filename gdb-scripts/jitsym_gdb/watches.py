@@ -12,7 +12,7 @@ from typing import Callable, Iterator, List, NamedTuple
 
 import gdb
 
-from . import symfile
+from . import overrides, symfile
 
 _CLASSES = {
     gdb.BP_WATCHPOINT: gdb.WP_WRITE,
@@ -64,7 +64,7 @@ def _by_address(expression: str) -> str | None:
 
 
 def _is_generated(symbol: gdb.Symbol | None) -> bool:
-    return bool(symbol and symbol.symtab and symfile.symfile_address(symbol.symtab.objfile))
+    return bool(symbol and symbol.symtab and overrides.is_generated(symbol.symtab.objfile))
 
 
 def _jit_symbols(expression: str) -> list[gdb.Symbol]:
@@ -224,5 +224,5 @@ def on_stop(event: gdb.StopEvent) -> None:
 
 
 def on_free_objfile(event: gdb.FreeObjFileEvent) -> None:
-    if (_watches or _conditions) and symfile.symfile_address(event.objfile):
+    if (_watches or _conditions) and overrides.is_generated(event.objfile):
         _let_go(lambda objfiles: event.objfile in objfiles)

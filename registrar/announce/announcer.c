@@ -24,7 +24,6 @@ struct round {
     struct jsym_announcer *announcer;
     uint64_t epoch; /* the script's, when the round began */
     enum jsym_policy policy;
-    bool takes_overrides;
     bool arrival_is_awaited;
     bool needs_reset;
     bool has_reset;
@@ -54,8 +53,6 @@ void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile
         *link = symfile->listing.next;
     }
     if (symfile->listing.listed) {
-        announcer->needs_override |= symfile->listing.overridden_by != NULL;
-        symfile->listing.overridden_by = NULL;
         announcer->retired_have_functions =
             symfile->usage.count || (announcer->retired && announcer->retired_have_functions);
         symfile->listing.next = NULL;
@@ -97,6 +94,7 @@ static void erase_from(struct jsym_symfile *symfile, const jitsym_function *func
 void jsym_announcer_erase(struct jsym_announcer *announcer, struct jsym_symfile *symfile,
                           const jitsym_function *function, bool code_is_intact)
 {
+    jsym_retire_overrides(announcer, jsym_function_range(function));
     if (symfile)
         erase_from(symfile, function, code_is_intact);
     /* Where each function has its own symfile, a range retires as many as it has functions. */
@@ -233,12 +231,10 @@ static bool list_current_image(struct round *round, struct jsym_symfile *symfile
     struct jsym_listing *listing = &symfile->listing;
     bool is_newcomer = symfile == round->announcer->newcomer;
     bool tell = must_be_known(round, symfile);
-    bool is_claimed =
-        round->takes_overrides && jsym_outdate_override(round->announcer, symfile->span);
 
-    listing->overridden_by =
-        is_claimed && (tell || listing->overridden_by) ? round->announcer : NULL;
-    tell &= !listing->overridden_by;
+    listing->needs_overrides = round->announcer->retired && jsym_script_is_in_charge() &&
+                               jsym_outdate_overrides(round->announcer, symfile->span) && tell;
+    tell &= !listing->needs_overrides;
     listing->must_go = false;
     listing->predecessor = NULL;
     if (listing->listed && !jsym_is_known(symfile) && !tell)
@@ -411,7 +407,6 @@ static struct round begin_round(struct jsym_announcer *announcer)
     struct round round = {.announcer = announcer, .policy = jsym_script_begin_round()};
 
     round.epoch = jsym_script_epoch();
-    round.takes_overrides = announcer && announcer->retired && jsym_script_takes_overrides();
     return round;
 }
 
@@ -421,7 +416,7 @@ static void end_round(const struct round *round)
     while (jsym_script_end_round()) {
         jsym_script_begin_round();
         for (struct jsym_symfile *each = first_listed; each; each = each->listing.behind) {
-            if (each->listing.deferred_in_epoch < round->epoch || jsym_is_overridden(each))
+            if (each->listing.deferred_in_epoch < round->epoch)
                 continue;
             each->listing.deferred_in_epoch = 0;
             for (unsigned view = 0; view < each->image.format->view_count; view++)
@@ -444,25 +439,13 @@ void jsym_announce_entry(struct jsym_entry *entry, bool is_arriving)
     end_round(&round);
 }
 
-/* Returns whether a symfile goes that the override may depend on. */
-static bool decide_what_stays(const struct round *round)
+static void decide_what_stays(const struct round *round)
 {
-    struct jsym_announcer *announcer = round->announcer;
-    bool releases_one = false;
-
-    FOR_EACH_SYMFILE (old, announcer->retired) {
+    FOR_EACH_SYMFILE (old, round->announcer->retired) {
         bool was_kept = old->listing.kept;
         old->listing.kept = (was_kept || jsym_is_shared(old)) && must_stay(round, old);
-        releases_one |= was_kept && !old->listing.kept;
+        round->announcer->needs_overrides |= was_kept && !old->listing.kept; /* for its blanks */
     }
-    return releases_one && announcer->has_override;
-}
-
-static void queue_overridden(struct jsym_announcer *announcer)
-{
-    for (struct jsym_symfile *each = first_listed; each; each = each->listing.behind)
-        if (each->listing.overridden_by == announcer && jsym_is_overridden(each))
-            jsym_announcer_queue(announcer, each);
 }
 
 /* Steps 1 and 2. */
@@ -470,8 +453,8 @@ static void replace_symfiles(struct round *round)
 {
     struct jsym_announcer *announcer = round->announcer;
     struct jsym_symfile *registered = NULL;
-    bool ends_override = decide_what_stays(round);
 
+    decide_what_stays(round);
     for (struct jsym_symfile **link = &announcer->queue, *symfile; (symfile = *link);) {
         struct jsym_listing *listing = &symfile->listing;
         if (listing->predecessor && listing->predecessor->listing.kept) {
@@ -490,11 +473,7 @@ static void replace_symfiles(struct round *round)
             unlink_old_entries(round, symfile);
         symfile->listing.has_old_entries = false;
     }
-    if (ends_override)
-        jsym_withdraw_override(announcer);
     withdraw_retired(round);
-    if (ends_override)
-        queue_overridden(announcer);
 }
 
 void jsym_announcer_run_round(struct jsym_announcer *announcer)
@@ -506,8 +485,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
 
     if (announcer->arrival_count > 1)
         round.policy = JSYM_POLICY_TELL_ALL;
-    /* One that may be overridden needs its pin too, or a merge could take it out of GDB's sight. */
-    if (announcer->arrival_count && (round.policy != JSYM_POLICY_TELL_ALL || round.takes_overrides))
+    if (announcer->arrival_count && round.policy != JSYM_POLICY_TELL_ALL)
         round.arrival_is_awaited = jsym_script_awaits(&announcer->arrival);
 
     replace_symfiles(&round);
@@ -516,7 +494,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
         round.needs_reset = false;
     /* A re-set may plant a breakpoint in the freed code of a kept symfile, which then has to go. */
     do {
-        jsym_update_override(announcer, first_listed);
+        jsym_update_overrides(announcer, first_listed);
         if (round.needs_reset)
             jsym_force_breakpoint_reset();
         round.needs_reset = false;
@@ -524,7 +502,7 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
         if (announcer->retired || announcer->queue)
             replace_symfiles(&round);
     } while (round.needs_reset);
-    jsym_update_override(announcer, first_listed);
+    jsym_update_overrides(announcer, first_listed);
     if (told_of_newcomer && jsym_debugger() == JSYM_DEBUGGER)
         newcomer->usage.has_breakpoint = jsym_has_breakpoint(&announcer->arrival);
 

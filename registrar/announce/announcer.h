@@ -11,7 +11,7 @@ struct jsym_announcer {
      * fail an assertion if a breakpoint has its name from one that goes before that of its line. */
     struct jsym_symfile *retired, *last_retired;
     bool retired_have_functions; /* some of them may */
-    bool has_override, needs_override;
+    bool needs_overrides;
     /* A symfile of one function that no other holds, if the queue has one. */
     struct jsym_symfile *newcomer;
     /* The functions added since the last round: how many, and the latest. */

@@ -4,10 +4,17 @@
 #include "registrar/announce/script.h"
 #include "registrar/core/store.h"
 
-struct override_parts {
-    struct jsym_buffer symfiles; /* those that lie where a kept one does, and the kept ones */
-    struct jsym_buffer functions, texts, blanks;
+struct override_job {
+    struct jsym_announcer *announcer;
+    uint64_t epoch;
+    struct jsym_buffer known; /* symfiles that lie where a kept one does, and the kept ones */
+    const struct jsym_symfile *overridden;
+    struct jsym_buffer texts, blanks;
+    bool failed;
 };
+
+/* GDB 13 to 18 put a unit before a reader's narrower table only if the unit has a hole. */
+static const struct jsym_range far_byte = {1, 2};
 
 static bool is_claimed(const struct jsym_announcer *announcer, struct jsym_range range)
 {
@@ -25,159 +32,150 @@ static void empty_text_sections(struct jsym_image *image)
         jsym_image_end_text_at(image, i, jsym_image_text(image, i).start);
 }
 
-bool jsym_outdate_override(struct jsym_announcer *announcer, struct jsym_range range)
+bool jsym_outdate_overrides(struct jsym_announcer *announcer, struct jsym_range range)
 {
     if (!is_claimed(announcer, range))
         return false;
     for (struct jsym_symfile *old = announcer->retired; old; old = old->listing.next)
         if (old->listing.kept && jsym_ranges_overlap(old->span, range))
             empty_text_sections(&old->image);
-    announcer->needs_override = true;
+    announcer->needs_overrides = true;
     return true;
 }
 
-bool jsym_is_overridden(const struct jsym_symfile *symfile)
+void jsym_retire_overrides(struct jsym_announcer *announcer, struct jsym_range range)
 {
-    return symfile->listing.overridden_by && !jsym_is_known(symfile);
+    if (!jsym_script_overrides(range))
+        return;
+    jsym_script_override(
+        (struct jsym_override){announcer, range.start, NULL, range.end - range.start, 0});
+    announcer->needs_overrides = true;
 }
 
-static bool is_overridden_or_known(const struct jsym_symfile *symfile)
+static bool is_in_known(const struct override_job *job, const jitsym_function *function,
+                        bool only_kept)
 {
-    return symfile->listing.overridden_by || jsym_is_known(symfile);
-}
+    const struct jsym_symfile **symfiles = (const struct jsym_symfile **)job->known.bytes;
 
-static bool is_kept(const struct jsym_symfile *symfile)
-{
-    return symfile->listing.kept;
-}
-
-static bool any_holds(const struct override_parts *parts, const jitsym_function *function,
-                      bool (*counts)(const struct jsym_symfile *))
-{
-    const struct jsym_symfile **symfiles = (const struct jsym_symfile **)parts->symfiles.bytes;
-
-    for (size_t i = 0; i < JSYM_ITEM_COUNT(parts->symfiles, void *); i++)
+    for (size_t i = 0; i < JSYM_ITEM_COUNT(job->known, void *); i++)
         if (jsym_ranges_overlap(symfiles[i]->span, jsym_function_range(function)) &&
-            counts(symfiles[i]) && jsym_image_holds(&symfiles[i]->image, function))
+            (symfiles[i]->listing.kept || !only_kept) &&
+            jsym_image_holds(&symfiles[i]->image, function))
             return true;
     return false;
 }
 
-/* A second copy of a function would part a watchpoint from its frame. */
-static void add_if_overridden(void *context, const jitsym_function *function)
+/* Functions ------------------------------------------------------------------------------------ */
+
+static void override_function(void *context, const jitsym_function *function)
 {
-    struct override_parts *parts = context;
+    struct override_job *job = context;
+    struct jsym_range text = {function->start, function->start};
+    struct jsym_image_contents contents = {
+        .count = 1, .texts = &text, .text_count = 1, .blanks = &far_byte, .blank_count = 1};
+    struct jsym_image image;
 
-    if (any_holds(parts, function, jsym_is_overridden) && !any_holds(parts, function, is_kept))
-        jsym_buffer_put(&parts->functions, function, sizeof *function);
-}
-
-static void find_overridden(struct override_parts *parts, const struct jsym_announcer *announcer,
-                            const struct jsym_symfile *first)
-{
-    struct jsym_range span = {UINTPTR_MAX, 0};
-
-    for (const struct jsym_symfile *each = first; each; each = each->listing.behind) {
-        if (!each->usage.count || !is_claimed(announcer, each->span) ||
-            (each->listing.overridden_by && each->listing.overridden_by != announcer))
-            continue;
-        jsym_buffer_put(&parts->symfiles, &each, sizeof(void *));
-        if (jsym_is_overridden(each) && each->span.start < span.start)
-            span.start = each->span.start;
-        if (jsym_is_overridden(each) && each->span.end > span.end)
-            span.end = each->span.end;
+    /* A second copy of a function would part a watchpoint from its frame. */
+    if (!jsym_image_holds(&job->overridden->image, function) || is_in_known(job, function, true))
+        return;
+    if (!jsym_image_create(&image, &jsym_dwarf_format, function, &contents)) {
+        job->failed = true;
+        return;
     }
-    if (span.end)
-        jsym_store_for_each(span.start, span.end, add_if_overridden, parts);
+    jsym_script_override((struct jsym_override){job->announcer, function->start, image.bytes,
+                                                image.size, job->epoch});
+    jsym_image_destroy(&image);
 }
+
+/* Blanks --------------------------------------------------------------------------------------- */
 
 static void add_range(struct jsym_buffer *ranges, uintptr_t start, uintptr_t end)
 {
     jsym_buffer_put(ranges, &(struct jsym_range){start, end}, sizeof(struct jsym_range));
 }
 
-static void blank_out(struct override_parts *parts, struct jsym_range freed)
+static void blank_out(struct override_job *job, struct jsym_range freed)
 {
     jitsym_function function;
 
     for (uintptr_t at = freed.start; at < freed.end && jsym_store_first(at, freed.end, &function);
          at = jsym_function_end(&function)) {
-        if (!any_holds(parts, &function, is_overridden_or_known))
+        if (!is_in_known(job, &function, false))
             continue;
         if (freed.start < function.start)
-            add_range(&parts->blanks, freed.start, function.start);
+            add_range(&job->blanks, freed.start, function.start);
         freed.start = jsym_function_end(&function);
     }
     if (freed.start < freed.end)
-        add_range(&parts->blanks, freed.start, freed.end);
+        add_range(&job->blanks, freed.start, freed.end);
 }
 
 /* If GDB 13 to 18 found a freed function at any address, they would cache its whole range, and go
  * by that for the prologue of new code. */
-static void hide_freed_functions(struct override_parts *parts, const struct jsym_image *kept)
+static void hide_freed_functions(struct override_job *job, const struct jsym_image *kept)
 {
     struct jsym_range freed;
 
     for (uint32_t next = 0; jsym_image_next_erased(kept, &next, &freed);)
-        blank_out(parts, freed);
+        blank_out(job, freed);
     /* GDB drops a section that starts inside another, and with it the symbol table's names. Those
      * of a names view are empty already. */
     for (uint32_t i = 0; i < kept->text_count; i++) {
         uintptr_t start = jsym_image_text(kept, i).start;
-        add_range(&parts->texts, start, start + (kept->format->view_count == 1));
+        add_range(&job->texts, start, start + (kept->format->view_count == 1));
     }
 }
 
-static bool create_image(struct override_parts *parts, const struct jsym_announcer *announcer,
-                         struct jsym_image *image)
+/* Returns false if none are needed, or memory has run out. */
+static bool create_blanks(struct override_job *job, struct jsym_image *image)
 {
-    for (const struct jsym_symfile *old = announcer->retired; old; old = old->listing.next)
+    jitsym_function any; /* a unit needs a function, so it gets one that is then erased */
+
+    for (const struct jsym_symfile *old = job->announcer->retired; old; old = old->listing.next)
         if (old->listing.kept)
-            hide_freed_functions(parts, &old->image);
-    /* GDB 13 to 18 put a unit before a reader's narrower table only if the unit has a hole. */
-    add_range(&parts->blanks, 1, 2);
+            hide_freed_functions(job, &old->image);
+    add_range(&job->blanks, far_byte.start, far_byte.end);
+    job->failed |= job->texts.failed || job->blanks.failed;
+    if (job->failed || !job->texts.length || !jsym_store_first(0, UINTPTR_MAX, &any))
+        return false;
 
     struct jsym_image_contents contents = {
-        .count = JSYM_ITEM_COUNT(parts->functions, jitsym_function),
-        .texts = (const struct jsym_range *)parts->texts.bytes,
-        .text_count = JSYM_ITEM_COUNT(parts->texts, struct jsym_range),
-        .blanks = (const struct jsym_range *)parts->blanks.bytes,
-        .blank_count = JSYM_ITEM_COUNT(parts->blanks, struct jsym_range)};
-    return !parts->symfiles.failed && !parts->functions.failed && !parts->texts.failed &&
-           !parts->blanks.failed &&
-           jsym_image_create(image, &jsym_dwarf_format,
-                             (const jitsym_function *)parts->functions.bytes, &contents);
+        .count = 1,
+        .texts = (const struct jsym_range *)job->texts.bytes,
+        .text_count = JSYM_ITEM_COUNT(job->texts, struct jsym_range),
+        .blanks = (const struct jsym_range *)job->blanks.bytes,
+        .blank_count = JSYM_ITEM_COUNT(job->blanks, struct jsym_range)};
+    any.flags = 0; /* and so no types, which GDB could come to hold */
+    job->failed = !jsym_image_create(image, &jsym_dwarf_format, &any, &contents);
+    return !job->failed && jsym_image_erase(image, &any);
 }
 
-void jsym_update_override(struct jsym_announcer *announcer, const struct jsym_symfile *first)
+void jsym_update_overrides(struct jsym_announcer *announcer, struct jsym_symfile *first)
 {
-    struct override_parts parts = {0};
-    uint64_t epoch = jsym_script_epoch();
-    struct jsym_image image;
-
-    if (!announcer->needs_override)
+    if (!announcer->needs_overrides)
         return;
-    find_overridden(&parts, announcer, first);
-    announcer->needs_override = false;
-    if (parts.functions.length && create_image(&parts, announcer, &image)) {
-        jsym_script_override((struct jsym_override){announcer, image.bytes, image.size, epoch});
-        announcer->has_override = true;
-        jsym_image_destroy(&image);
-    } else {
-        jsym_withdraw_override(announcer);
-        /* If memory has run out, the next round tries again. */
-        announcer->needs_override =
-            parts.functions.length || parts.functions.failed || parts.symfiles.failed;
-    }
-    jsym_buffer_free(&parts.symfiles);
-    jsym_buffer_free(&parts.functions);
-    jsym_buffer_free(&parts.texts);
-    jsym_buffer_free(&parts.blanks);
-}
+    struct override_job job = {.announcer = announcer, .epoch = jsym_script_epoch()};
+    struct jsym_image blanks;
 
-void jsym_withdraw_override(struct jsym_announcer *announcer)
-{
-    if (announcer->has_override)
-        jsym_script_override((struct jsym_override){.output = announcer});
-    announcer->has_override = false;
+    for (const struct jsym_symfile *each = first; each; each = each->listing.behind)
+        if (jsym_is_known(each) && is_claimed(announcer, each->span))
+            jsym_buffer_put(&job.known, &each, sizeof(void *));
+    job.failed = job.known.failed;
+    for (struct jsym_symfile *each = first; each && !job.failed; each = each->listing.behind) {
+        job.overridden = each;
+        if (each->listing.needs_overrides && !jsym_is_known(each))
+            jsym_store_for_each(each->span.start, each->span.end, override_function, &job);
+        each->listing.needs_overrides &= job.failed;
+    }
+    if (jsym_script_overrides(JSYM_ALL_CODE)) {
+        bool has_blanks = create_blanks(&job, &blanks);
+        jsym_script_override((struct jsym_override){announcer, 0, has_blanks ? blanks.bytes : NULL,
+                                                    has_blanks ? blanks.size : 0, job.epoch});
+        if (has_blanks)
+            jsym_image_destroy(&blanks);
+    }
+    announcer->needs_overrides = job.failed; /* the next round tries again */
+    jsym_buffer_free(&job.known);
+    jsym_buffer_free(&job.texts);
+    jsym_buffer_free(&job.blanks);
 }

@@ -1,24 +1,23 @@
 /* A kept symfile still claims the place of its freed functions, and GDB believes the file that it
- * read first. So under the script, symfiles there are deferred, and GDB gets an *override* instead.
- * That is one DWARF file of their functions, which also claims the rest of the freed code, and
- * which the script puts ahead of all symfiles. */
+ * read first. So under the script, symfiles there are deferred, and each of their functions gets an
+ * *override*: a DWARF file that the script puts ahead of all symfiles. GDB may come to hold one, so
+ * it goes only with its function. One more file, the *blanks*, claims the rest of the freed code.
+ */
 #ifndef JSYM_OVERRIDES_H
 #define JSYM_OVERRIDES_H
 
 #include "registrar/announce/announcer.h"
 
+#define JSYM_ALL_CODE ((struct jsym_range){1, UINTPTR_MAX})
+
 /* Notes that code comes or goes in the range. Returns whether a kept symfile claims that. */
-bool jsym_outdate_override(struct jsym_announcer *announcer, struct jsym_range range);
+bool jsym_outdate_overrides(struct jsym_announcer *announcer, struct jsym_range range);
 
-/* That ends at the next stop. */
-bool jsym_is_overridden(const struct jsym_symfile *symfile);
+/* The overrides of functions that start in the range go at the next update. */
+void jsym_retire_overrides(struct jsym_announcer *announcer, struct jsym_range range);
 
-/* Gives the script a new one if that is due, and only once the symfiles that it replaces have gone.
- * `first` starts the chain of listed symfiles. */
-void jsym_update_override(struct jsym_announcer *announcer, const struct jsym_symfile *first);
-
-/* Before a kept symfile goes. GDB 16 to 18 fail an assertion if a breakpoint then has its name from
- * that and its line from the override. */
-void jsym_withdraw_override(struct jsym_announcer *announcer);
+/* Call it only once the symfiles that the overrides replace have gone. `first` starts the chain of
+ * listed symfiles. */
+void jsym_update_overrides(struct jsym_announcer *announcer, struct jsym_symfile *first);
 
 #endif

@@ -5,7 +5,7 @@
 
 enum {
     CONTROL_PROTOCOL = 1,
-    CONTROL_EXTENSION = 0x4a534d33,
+    CONTROL_EXTENSION = 0x4a534d34,
     MAX_PINS = 256,
     WATCH_BYTES = 8192,
     FREE_ROUNDS = 16 /* after each stop, so many are told at once */
@@ -40,7 +40,7 @@ struct control_extension {
     /* Bytes to copy through GDB, or with no `copy_to` to keep the user's breakpoints out of. The
      * script clears the size when it has. */
     volatile uint64_t copy_to, copy_from, copy_size;
-    volatile uint64_t takes_overrides;
+    volatile uint64_t first_overridden, last_overridden; /* functions' starts; 0: none has one */
     struct jsym_override override;
 };
 
@@ -160,9 +160,10 @@ bool jsym_script_copy(uintptr_t to, uintptr_t from, size_t size)
     return has_copied;
 }
 
-bool jsym_script_takes_overrides(void)
+bool jsym_script_overrides(struct jsym_range range)
 {
-    return jsym_script_is_in_charge() && block.extension.takes_overrides;
+    return jsym_script_is_in_charge() && block.extension.first_overridden < range.end &&
+           range.start <= block.extension.last_overridden;
 }
 
 void jsym_script_override(struct jsym_override override)

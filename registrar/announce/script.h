@@ -45,15 +45,18 @@ static inline void jsym_script_suspend(uintptr_t start, size_t size)
     jsym_script_copy(0, start, size);
 }
 
-/* See overrides.h. The script copies the image, and drops the one before. */
+/* See overrides.h. The script copies the image. With no image, the functions in `size` bytes from
+ * `function` have gone, and their overrides go when the blanks are next given. */
 struct jsym_override {
     const void *output; /* tells apart the overrides of different ones */
-    const void *image;  /* NULL: none is needed any more */
+    uintptr_t function; /* its start; 0: the image has the blanks, if any are needed */
+    const void *image;
     uint64_t size;
     uint64_t epoch; /* a stop while it was being made outdates it */
 };
 
-bool jsym_script_takes_overrides(void);
+/* Whether a function with an override may start in the range. */
+bool jsym_script_overrides(struct jsym_range range);
 void jsym_script_override(struct jsym_override override);
 
 /* Whether GDB has pointers into a symfile. */

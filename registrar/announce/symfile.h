@@ -19,14 +19,13 @@ struct jsym_symfile {
     } usage;
 
     struct jsym_listing {
-        struct jsym_symfile *next;            /* in the queue, or among the retired */
-        struct jsym_symfile *ahead, *behind;  /* in the order of the descriptor's list */
-        struct jsym_symfile *predecessor;     /* until listed: a loaded one with all its code */
-        struct jsym_announcer *overridden_by; /* whose override has its functions, if any */
-        uint64_t deferred_in_epoch;           /* 0: the debugger was told */
-        uint64_t kept_after_stop;             /* by jsym_stops.count */
-        size_t traps_in_freed_code;           /* plus 1; 0: not counted */
-        uint8_t entry_set;                    /* which set of entries is the current one */
+        struct jsym_symfile *next;           /* in the queue, or among the retired */
+        struct jsym_symfile *ahead, *behind; /* in the order of the descriptor's list */
+        struct jsym_symfile *predecessor;    /* until listed: a loaded one with all its code */
+        uint64_t deferred_in_epoch;          /* 0: the debugger was told */
+        uint64_t kept_after_stop;            /* by jsym_stops.count */
+        size_t traps_in_freed_code;          /* plus 1; 0: not counted */
+        uint8_t entry_set;                   /* which set of entries is the current one */
         bool listed;
         bool queued;
         bool kept;            /* it has been retired, but the debugger may hold it */
@@ -34,6 +33,7 @@ struct jsym_symfile {
         bool has_old_entries; /* the other set is on the list too */
         bool dropped_by_lldb;
         bool has_duplicate;
+        bool needs_overrides;
     } listing;
     /* Two sets, so that a changed symfile can be registered again before it is unregistered. */
     struct jsym_entry entries[2][JSYM_MAX_VIEWS];

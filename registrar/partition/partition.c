@@ -13,6 +13,7 @@
  * they are if memory runs out. */
 #include "registrar/partition/partition.h"
 
+#include "registrar/announce/overrides.h"
 #include "registrar/announce/stops.h"
 #include "registrar/partition/incremental_merge.h"
 #include "registrar/partition/regroup.h"
@@ -241,6 +242,7 @@ void jsym_partition_settle(struct jsym_partition *partition)
 
 void jsym_partition_clear(struct jsym_partition *partition)
 {
+    jsym_retire_overrides(&partition->announcer, JSYM_ALL_CODE);
     jsym_replace_run(partition, (struct jsym_run){0, partition->count}, NULL, 0);
     for (struct jsym_symfile *old = partition->announcer.retired; old; old = old->listing.next)
         old->usage.count = 0; /* so that none is kept */

@@ -1,9 +1,10 @@
 /* `subject` calls C, which changes other functions while GDB holds something of `subject`.
- * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait] [one-file]
+ * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait] [one-file] [idler]
  *
  * CHANGE is none, compile, remove, refill, recompile, slide or patch. With "thread" another thread
  * makes it during the call, and with "background" all the time. With "wait", the program waits for
- * a debugger first. With "one-file", `subject` has the source file of its neighbours. */
+ * a debugger first. With "one-file", `subject` has the source file of its neighbours.
+ * With "idler", one more thread only sleeps. */
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"
 
@@ -25,8 +26,9 @@ static jitsym_type *int64;
 static const char *change;
 static int slots_used;
 static int changes_made;
-static const char *new_name = "neighbour_21"; /* tests set these three */
+static const char *new_name = "neighbour_21"; /* tests set these four */
 static int first_shift = 1;
+static bool also_refills;
 static void (*after_recompiling)(void);
 static bool in_thread, in_background, in_one_file;
 static size_t group_size; /* how many functions shared a symfile with `subject` at first */
@@ -110,6 +112,10 @@ static void slide(void)
 static void compile_one_more(void)
 {
     compile_more(1);
+    if (also_refills) {
+        require_ok(jitsym_remove(slot(SUBJECT_SLOT + 2)));
+        compile("neighbour_22", "sample.src", slot(SUBJECT_SLOT + 2));
+    }
 }
 
 /* The child goes on, and the parent waits for it. */
@@ -127,12 +133,19 @@ static void leave(void)
     exit(0);
 }
 
+static void switch_off(void)
+{
+    require_ok(jitsym_configure("off"));
+    leave();
+}
+
 static void become_true(void)
 {
     execlp("true", "true", (char *)NULL);
 }
 
-__attribute__((used)) static void (*const endings[])(void) = {go_on_in_child, leave, become_true};
+__attribute__((used)) static void (*const endings[])(void) = {go_on_in_child, leave, switch_off,
+                                                              become_true};
 
 /* Each time a little further on, so that the symbols of the time before are wrong for it. */
 static void recompile(void)
@@ -177,6 +190,13 @@ static void *keep_changing(void *unused)
     return unused;
 }
 
+static void *idle(void *unused)
+{
+    for (;;)
+        pause();
+    return unused;
+}
+
 static void callee(void)
 {
     pthread_t thread;
@@ -211,6 +231,7 @@ int main(int argc, char **argv)
     compile_more((int)strtol(argv[2], NULL, 10));
     group_size = list_group_size(slot(SUBJECT_SLOT));
 
+    require(!has_option(argv, "idler") || !pthread_create(&thread, NULL, idle, NULL), "a thread");
     setvbuf(stdout, NULL, _IOLBF, 0);
     wait_for_debugger();
     require(!in_background || !pthread_create(&thread, NULL, keep_changing, NULL), "a thread");
