@@ -41,7 +41,8 @@ extern "C" {
  * than the macros above. Async-signal-safe. */
 JITSYM_API const char *jitsym_version(void);
 
-/* Limits. Input past one is refused with the status named beside it. docs/limits.md has all. */
+/* Limits. Input past one is refused with the status named beside it. Other headers have more.
+ * Columns and distances may have any value of their type. */
 #define JITSYM_MAX_NAME_LENGTH 65536    /* bytes; JITSYM_ERROR_NAME_TOO_LONG */
 #define JITSYM_MAX_FILE_LENGTH 4096     /* bytes; JITSYM_ERROR_FILE_TOO_LONG */
 #define JITSYM_MAX_FILES 4096           /* in one function; JITSYM_ERROR_TOO_MANY_FILES */
@@ -141,10 +142,12 @@ JITSYM_API jitsym_status jitsym_move(const void *from, const void *to);
  * any white space. NULL or an empty list means the default. docs/outputs.md lists the words.
  *
  * An output that is turned on learns of the functions that are already registered. If the JITSYM
- * environment variable holds a list, that list wins and this call only checks its argument.
+ * environment variable holds a list, that list wins and this call only checks its argument. A
+ * variable that is longer than JITSYM_MAX_OUTPUTS_LENGTH is ignored, with a message.
  *
  * With "off", as long as there is no listener and no function left, nothing is recorded: calls
- * check their name and range, and otherwise return JITSYM_OK at once. */
+ * check their name and range, and otherwise return JITSYM_OK at once. If you then turn an output
+ * on, removing a function from that period gives JITSYM_ERROR_UNKNOWN_ADDRESS. */
 JITSYM_API jitsym_status jitsym_configure(const char *outputs);
 
 /* The builder ---------------------------------------------------------------------------------- *
@@ -167,7 +170,8 @@ JITSYM_API void jitsym_declared_at(jitsym_builder *b, const char *file, uint32_t
 
 /* The code from `offset` on comes from this place. Lines and columns count from 1. Column 0 means
  * "unknown". Line 0 means "no source here", and `file` is then ignored. A relative path counts
- * from the working directory at the time that the file is first named in a commit. */
+ * from the working directory at the first commit that names it, for as long as any function uses
+ * that path. So if you load "main.js" from two directories, give absolute paths. */
 JITSYM_API void jitsym_line(jitsym_builder *b, uint32_t offset, const char *file, uint32_t line,
                             uint32_t column);
 
@@ -188,7 +192,8 @@ JITSYM_API void jitsym_saved(jitsym_builder *b, uint32_t offset, unsigned reg, i
 JITSYM_API void jitsym_restored(jitsym_builder *b, uint32_t offset, unsigned reg);
 
 /* The caller's value of `reg` is in the register `holder`. Both are general registers other than
- * the stack pointer, but `reg` may also be the return address. */
+ * the stack pointer, but `reg` may also be the return address. Across a call, `holder` must be
+ * callee-saved. */
 JITSYM_API void jitsym_held_in(jitsym_builder *b, uint32_t offset, unsigned reg, unsigned holder);
 
 /* The caller's value of `reg` is lost. */
@@ -200,7 +205,8 @@ JITSYM_API void jitsym_cfa_loaded(jitsym_builder *b, uint32_t offset, unsigned r
                                   int32_t distance, uint32_t addend);
 
 /* Backtraces end here: the code is at the base of a fiber, or cannot be unwound. This is
- * jitsym_undefined of the return address, so any later rule for the return address ends it. */
+ * jitsym_undefined of the return address, so any later rule for the return address ends it.
+ * A reader cannot mark a frame as outermost, so with "gdb-reader" GDB adds a frame at address 0. */
 JITSYM_API void jitsym_outermost(jitsym_builder *b, uint32_t offset);
 
 /* The CFA and all registers have the rules that they had at the function's entry. */

@@ -51,13 +51,23 @@ typedef struct jitsym_stack_frame {
 /* Returns 0 to go on. */
 typedef int jitsym_frame_visitor(void *data, const jitsym_stack_frame *frame);
 
-/* Visits each frame, from the innermost. */
+/* Visits each frame, from the innermost.
+ *
+ * - A fiber from makecontext has all its frames, but then ends with JITSYM_ERROR_NO_UNWIND_RULES.
+ * - The stack can be wrong in the last few instructions of a C++ throw, while the unwinder
+ *   overwrites its own frame.
+ * - A pointer in a damaged stack can still fault, if another thread unmaps its target during the
+ *   walk. So can a walk during dlclose with glibc before 2.35, which lacks _dl_find_object.
+ * - valgrind warns about the call that tests whether a page is readable. */
 JITSYM_API jitsym_status jitsym_backtrace(const void *context, jitsym_frame_visitor *visit,
                                           void *data);
 
 /* Writes a line for each frame and inlined call to `fd`, and the reason if the backtrace ends
  * early. The text is for people, and may change. It opens the program and its libraries to find
- * native names. A failed write raises no signal, and gives JITSYM_ERROR_OUTPUT_FAILED. */
+ * native names. A failed write raises no signal, and gives JITSYM_ERROR_OUTPUT_FAILED.
+ *
+ * Native names are not demangled, and separate debug files are not read. A file gives no names if
+ * it has been replaced on disk, or was loaded by a relative path before a chdir. */
 JITSYM_API jitsym_status jitsym_print_backtrace(const void *context, int fd);
 
 #ifdef __cplusplus

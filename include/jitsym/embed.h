@@ -47,7 +47,7 @@ typedef void jitsym_log_callback(void *context, jitsym_log_level level, const ch
 
 /* Sends the library's messages to `callback` instead of standard error; NULL changes that back.
  * Messages may come from an exit handler. One that another thread has begun may still reach the
- * earlier callback after this returns. */
+ * earlier callback after this returns. Standard error is whatever descriptor 2 is at the time. */
 JITSYM_API void jitsym_set_log(jitsym_log_callback *callback, void *context);
 
 #ifdef __cplusplus

@@ -18,7 +18,17 @@ JITSYM_API int jitsym_is_recording(const jitsym_builder *b);
 JITSYM_API void jitsym_fail(jitsym_builder *b, jitsym_status status);
 
 /* Keeps the function out of the "unwind" output, where its rules would hide frame data that the JIT
- * registers later. They still serve debuggers, profilers and jitsym_step. */
+ * registers later. They still serve debuggers, profilers and jitsym_step.
+ *
+ * Frame data that you give to __register_frame or _U_dyn_register stays in force. jitsym skips a
+ * libgcc that already has your FDE for a function, and skips every unwinder if that FDE has a
+ * personality routine, so that your handlers run. Follow these rules:
+ * - Register the FDE before the commit, or make this call. Otherwise jitsym's FDE hides yours, and
+ *   libgcc 13.1 and 13.2 can abort.
+ * - Deregister the FDE and remove the function before you reuse the memory. After a move, jitsym
+ *   assumes that your FDE moved too.
+ * - Give an FDE to, or omit, every function that lies between two FDEs of one registration. libgcc
+ *   treats that whole range as yours, and would lose some of your functions. */
 JITSYM_API void jitsym_omit_from_unwind(jitsym_builder *b);
 
 /* Visits the rules given so far, as jitsym_function_rules would, or returns the builder's error.

@@ -5,9 +5,29 @@
  *     jitsym_status status = jitsym_commit(b, code, size);
  *
  * The code must be finished, readable, and at the address where it will run. Nothing outside the
- * range is read, and time and memory are linear in its size. It must be entered by a call of its
- * first byte, unless you name its entries; docs/inference.md lists what else is taken for granted.
- * The rules at the top of <jitsym.h> hold here too. */
+ * range is read, and time and memory are linear in its size. The rules at the top of <jitsym.h>
+ * hold here too.
+ *
+ * The analysis assumes that:
+ * - The code is entered by a call of its first byte, unless you name its entries.
+ * - Callees preserve the stack pointer and the callee-saved registers. One that pops its arguments
+ *   causes a gap, if a later return reveals it.
+ * - Each instruction runs with one frame layout, unless direct jumps show otherwise.
+ * - Stores through an index or an unknown pointer, and pushes at an unknown depth, do not overwrite
+ *   saved registers or the saved stack pointer.
+ * - In `mov eax, size; call f; sub rsp, rax` with a size of 4096 or more, f is a stack probe and
+ *   preserves rax.
+ * - If the function saves a register, code that no visible jump leads to uses it only while it is
+ *   saved.
+ * - A landing pad runs without the arguments that were pushed for its call, as in compiled code.
+ * - A subroutine inside the code is always called with the same frame, if it pops its return
+ *   address and makes further calls, or leaves by its caller's epilogue. It adds no frame to
+ *   backtraces.
+ *
+ * A scratch register may keep the old stack pointer across a call, if the code later restores it
+ * from there. Backtraces from inside that callee then end at the call. Code that no visible jump
+ * leads to gets the frame of a call or jump, if that fits how it returns or joins known code, or if
+ * no other fits its use of callee-saved registers. */
 #ifndef JITSYM_INFER_H
 #define JITSYM_INFER_H
 
@@ -26,7 +46,12 @@ extern "C" {
  * loses is jitsym_undefined. With jitsym off, the call does no work. */
 JITSYM_API void jitsym_infer_unwind(jitsym_builder *b, const void *code, size_t size);
 
-/* Later releases may add values. */
+/* Later releases may add values. These are the usual causes:
+ * - UNDECODABLE: AArch64's SVE, SME, memory tags, memory copies, and authenticated branches and
+ *   loads. With Capstone 4, also anything newer than ARMv8.0, such as LSE atomics.
+ * - STACK_POINTER_LOST: paths meet at different stack depths, or the code switches stacks and keeps
+ *   the old pointer neither in a register nor on the new stack.
+ * - CONTRADICTION: a return or join at the wrong stack depth, or overlapping instructions. */
 typedef enum jitsym_gap_reason {
     JITSYM_GAP_NOT_REACHED = 1,         /* data, or code that no known path leads to */
     JITSYM_GAP_UNDECODABLE = 2,         /* it follows bytes that the disassembler does not know */
@@ -66,7 +91,12 @@ JITSYM_API void jitsym_infer_unwind_with_gaps(jitsym_builder *b, const void *cod
  *
  *     JITSYM_ERROR_INVALID_ARGUMENT  no entries, or offsets that do not rise or are misaligned
  *     JITSYM_ERROR_OFFSET_PAST_END   an entry at or after `size`
- *     JITSYM_ERROR_HAS_RULES         a rule at an offset that is no entry */
+ *     JITSYM_ERROR_HAS_RULES         a rule at an offset that is no entry
+ *
+ * jitsym_as_at can state a frame too. Entries whose frames contradict each other cause a gap. So
+ * does an epilogue that pops the frame pointer without `leave`, if the stated CFA is based on the
+ * frame pointer, because the stack's depth is then unknown. Base it on the stack pointer instead.
+ */
 JITSYM_API void jitsym_infer_unwind_from(jitsym_builder *b, const void *code, size_t size,
                                          const uint32_t *entries, size_t count,
                                          jitsym_gap_visitor *visit, void *context);
@@ -86,7 +116,8 @@ typedef struct jitsym_unwind_check {
 /* Compares the rules that the builder has been given with the code, for the CFA, the return address
  * and the callee-saved registers. Any rule that recovers the right value agrees. Returns
  * JITSYM_ERROR_RULES_DISAGREE or JITSYM_OK, and fills in `result` unless it is NULL. The builder's
- * description does not change, and no error sticks. With jitsym off, nothing is checked. */
+ * description does not change, and no error sticks. Gaps, lost registers and code whose CFA is in
+ * memory are not checked, and with jitsym off, nothing is. */
 JITSYM_API jitsym_status jitsym_check_unwind(jitsym_builder *b, const void *code, size_t size,
                                              jitsym_unwind_check *result);
 

@@ -35,7 +35,11 @@ typedef struct jitsym_guest_expression {
 
 /* How to read a guest frame. It may be read at any instruction of its thread, and in a core. A load
  * from a bad address does no harm: the name is then "??", or the file or line is unknown. Only
- * `name` and `caller` are needed. Later releases may add fields at the end. */
+ * `name` and `caller` are needed. Later releases may add fields at the end.
+ *
+ * Expressions have no branches or loops, so a line table must be one that can be indexed. Store the
+ * guest's program counter through a volatile field. A damaged or circular chain of callers ends in
+ * "??", and the backtrace goes on. */
 typedef struct jitsym_guest_layout {
     size_t struct_size; /* sizeof(jitsym_guest_layout) */
     /* The address of the function's name. A frame that gives 0 is skipped. */
@@ -66,7 +70,11 @@ JITSYM_API void jitsym_release_interpreter(jitsym_interpreter *interpreter);
 
 /* A local variable of the interpreter's function, in its frame on the machine's stack. A frame can
  * have only one at a time, so keep that function from being inlined. Only the calls below may
- * change it, though machine code may store to `current` itself. This will never grow. */
+ * change it, though machine code may store to `current` itself. This will never grow.
+ *
+ * Its frame must have a caller. AddressSanitizer's detect_stack_use_after_return and SafeStack move
+ * it off the stack, where it is not found. If the guest stack moves, end the activation first, and
+ * begin it again afterwards. An interpreter in machine code needs unwind rules. */
 typedef struct jitsym_activation {
     const void *current;
     const void *outer;
@@ -100,7 +108,8 @@ static inline void jitsym_set_guest_frame(jitsym_activation *activation, const v
 
 /* Call it before the function returns. An activation that longjmp or an exception has left is
  * ignored, except while the same call instruction has made another frame at the same address, and
- * that has yet to overwrite it. Its old guest frames may show then. */
+ * that has yet to overwrite it. Its old guest frames may show then. To rule that out, end it before
+ * you leave. */
 JITSYM_API void jitsym_end_activation(jitsym_activation *activation);
 
 #ifdef __cplusplus

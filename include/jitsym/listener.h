@@ -90,7 +90,8 @@ JITSYM_API void jitsym_function_rules(const jitsym_function *function, jitsym_ru
                                       void *context);
 
 /* Visits the stretches of inlined code by rising offset, each before those inside it. So a
- * stretch's caller is the latest one whose depth is one less. */
+ * stretch's caller is the latest one whose depth is one less. The call reads each row once for
+ * every inlined call around it. */
 JITSYM_API void jitsym_function_inlined(const jitsym_function *function,
                                         jitsym_inlined_visitor *visit, void *context);
 

@@ -19,7 +19,9 @@ extern "C" {
 
 /* Starts to keep the index that the other calls read, with the functions that are already
  * registered, whatever the outputs are. Until then they return JITSYM_ERROR_LOOKUP_IS_OFF, and
- * registering pays nothing for them. A second call does nothing. */
+ * registering pays nothing for them. A second call does nothing. The index keeps a copy of each
+ * description. A long function takes 20 bytes more for every 128 bytes of its encoded lines, and
+ * 448 more for every 256 bytes of its rules. */
 JITSYM_API jitsym_status jitsym_enable_lookup(void);
 
 /* Later releases may add fields at the end. */

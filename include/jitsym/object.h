@@ -15,14 +15,39 @@ extern "C" {
  * freed on return. Call it before the code first runs. The limits are those of a group, and
  * JITSYM_MAX_TOTAL_NAMES.
  *
- * For the "unwind" output, a function with handlers needs its data sections loaded and relocated.
+ * The object must be for this process's architecture, x86-64 or AArch64. Pass a relocatable one
+ * (RELA or CREL) as the compiler wrote it; a linked one must be at its link addresses. A symbol of
+ * size 0 extends to the next, and a global name wins over its aliases. jitsym reads DWARF 4 and 5,
+ * .eh_frame and .debug_frame, but no .dwo files. Compressed sections need libz.so.1 or
+ * libzstd.so.1.
  *
- * If the object has more than records can hold, such as variables or types, debuggers get a copy of
- * it in place of the records. */
+ * For the "unwind" output, a function with handlers needs its data sections loaded and relocated,
+ * since they hold the personality routine's address. If that or the LSDA has no address yet, or the
+ * function has DW_CFA_GNU_args_size, register its .eh_frame yourself, as LLVM's JITs do.
+ *
+ * Debuggers get a copy of the whole object, in place of jitsym's symfiles, if it has:
+ * - inlined calls, variables (a data symbol is enough), types or function aliases
+ * - rules with DWARF expressions, signed return addresses or over 1024 bytes of CIE instructions
+ * - compressed debug sections whose library is missing
+ *
+ * The errors include:
+ *
+ *     JITSYM_ERROR_FOREIGN_OBJECT  another machine, class or byte order
+ *     JITSYM_ERROR_NULL_ADDRESS    a function's section has no load address
+ *     JITSYM_ERROR_BAD_OBJECT      a symbol or relocation outside its section, an unknown
+ *                                  relocation type, or overlapping functions */
 JITSYM_API jitsym_status jitsym_add_object(const void *image, size_t size);
 
 /* Debuggers never get the object itself, so that thousands of objects stay fast to debug. They see
- * no parameters or local variables, and the global variables and aliases of at most 256 objects. */
+ * no parameters or local variables, and the global variables and aliases of at most 256 objects.
+ *
+ * - A function has no unwind rules if they are of a kind that needs the whole object (see above).
+ * - Compressed sections whose library is missing give no lines.
+ * - Name an inlined operator, constructor or template (and with GCC, a static function) without its
+ *   parameters in a breakpoint. jitsym mangles it anew that way, so that GDB can find it.
+ * - An inlined lambda needs a line breakpoint, and `break f` also stops in GCC's f.cold.
+ * - In an extern "C" function, GDB may need `set language c++` for ns::variable.
+ * - A global variable has no source line, and a Rust name keeps its hash. */
 #define JITSYM_OBJECT_LINES_ONLY 1u
 
 typedef struct jitsym_object_options {
@@ -41,7 +66,8 @@ JITSYM_API jitsym_status jitsym_add_object_with(const void *image, size_t size,
                                                 jitsym_group_id *id);
 
 /* Frees all of the object's functions: another name for jitsym_remove_group. After
- * jitsym_add_object, jitsym_group_at gives the id. */
+ * jitsym_add_object, jitsym_group_at gives the id. For an object with variables but no function,
+ * keep the id from jitsym_add_object_with. */
 JITSYM_API jitsym_status jitsym_remove_object(jitsym_group_id id);
 
 #ifdef __cplusplus

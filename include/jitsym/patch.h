@@ -26,7 +26,20 @@ extern "C" {
  * Follow each jitsym_begin_patch with jitsym_end_patch on the same thread, whatever the status. In
  * between, the library's lock may be held: do not call jitsym, not even to open a second bracket,
  * and do not wait for a thread that may. With no debugger, the pair takes no lock and makes no
- * system call. */
+ * system call.
+ *
+ * Only a debugger without jitsym's script causes JITSYM_ERROR_HAS_BREAKPOINT, in these cases:
+ * - The breakpoint was set by address, or by `finish` or `next`.
+ * - The bytes look like one: a trap instruction of your own, unless there are three or more in a
+ *   row, or an operand byte of 0xCC that comes after a trap or data in the same source line.
+ * - The bytes have breakpoints in two functions.
+ * - GDB may be using the function's symbols: during `finish`, `next` or a call, for a watchpoint,
+ *   or if the function has variables and the process has threads.
+ * - The debugger has the function's whole object file (JITSYM_SHOW_OBJECT).
+ *
+ * If GDB stops inside the bracket, the breakpoint shows as moved or disabled; do not set a new one
+ * on those bytes. Under the script, a stop after the write damages the patch if a `finish` or
+ * `next` was going to return to those bytes. */
 JITSYM_API jitsym_status jitsym_begin_patch(const void *code, size_t size);
 JITSYM_API void jitsym_end_patch(void);
 

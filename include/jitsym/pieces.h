@@ -2,7 +2,8 @@
  *
  * Describe it with one builder, as if the pieces lay end to end in the order that you list them:
  * the first byte of the second piece has the offset pieces[0].size. As always, a line or a rule
- * holds from its offset on, so it carries over into the next piece until you state another.
+ * holds from its offset on, so it carries over into the next piece until you state another. So do
+ * scopes and locations. If a piece ends in an epilogue, state the frame again in the next.
  *
  * Afterwards, the pieces live and die together. jitsym_remove of any piece's address forgets them
  * all, and so does a range, a commit or a move that overlaps any. jitsym_move moves the one piece
@@ -10,7 +11,13 @@
  *
  * Listeners see each piece as a function of the same name, with offsets from the piece's start.
  * The rules at the top of <jitsym.h> hold here too.
- */
+ *
+ * In debuggers:
+ * - GDB takes each piece for a frame, so a `watch` on a local ends when control leaves the piece.
+ *   Watch its address instead.
+ * - `disassemble f` shows only the first piece, and later ones are labelled f.cold. With the
+ *   reader, GDB 18 shows that name in backtraces too, because `break f` would otherwise stop there.
+ * - In LLDB, a breakpoint by name stops in every piece. Set it by line instead. */
 #ifndef JITSYM_PIECES_H
 #define JITSYM_PIECES_H
 

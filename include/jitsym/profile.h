@@ -33,7 +33,8 @@ JITSYM_API jitsym_status jitsym_start_arcs(size_t capacity);
  *
  * It follows the C calling convention, never allocates, locks or makes a system call, and keeps
  * errno. It is async-signal-safe, and no count is lost between threads. A new arc that finds the
- * table full, or not yet made, adds to `calls_dropped` instead. */
+ * table full, or not yet made, adds to `calls_dropped` instead. A freed function's arcs occupy the
+ * table until a reset. */
 JITSYM_API void jitsym_count_arc(const void *caller_pc, const void *callee_pc);
 
 /* The library owns an arc, which is valid until the visitor returns. Later releases may add fields
@@ -66,7 +67,17 @@ JITSYM_API jitsym_status jitsym_reset_arcs(void);
  *
  * It handles SIGPROF, with SA_RESTART and SA_ONSTACK. If that signal has a handler of yours, or
  * ITIMER_PROF is set, it touches nothing and returns JITSYM_ERROR_SIGPROF_IN_USE. Stop it before
- * you take the signal over, and, on Linux before 6.4, before an exec with no fork. */
+ * you take the signal over, and, on Linux before 6.4, before an exec with no fork.
+ *
+ * - The kernel delivers at most one sample in each tick, often 4 ms, so at higher rates a sample
+ *   counts several times. A strictly periodic loop can fall into step with the tick.
+ * - Stacks take at most 16 MB, or twice that after a reset: about 500,000 frames that differ in
+ *   their callers. After that, or while eight other samples are under way, a stack is dropped, and
+ *   jitsym says so. Each file is built in memory before it is written.
+ * - A sample needs about 1.5 KiB more stack than an empty signal handler, and can make poll or
+ *   nanosleep fail with EINTR.
+ * - Before Linux 6.4, a forked child's samples favour its main thread. The sampler's code for
+ *   those kernels is tested only by faking the version. */
 JITSYM_API jitsym_status jitsym_start_sampling(unsigned rate);
 
 /* Stops the sampler, whoever started it, and gives SIGPROF back. The samples stay. */
@@ -79,7 +90,11 @@ JITSYM_API jitsym_status jitsym_reset_samples(void);
 
 /* Has the gprof, pprof and folded outputs, if they are on, write all that has been counted. They
  * also do so at exit and when they are turned off, each time in place of their earlier files.
- * In a forked child, this also starts the files of the perf-map, jitdump and oprofile outputs. */
+ * If only one of gprof's two files can be replaced, both are removed, as the pair would mislead.
+ *
+ * In a forked child, this also starts the files of the perf-map, jitdump and oprofile outputs, as
+ * the child's first new function or its exit would. A child's files list inherited functions too,
+ * except those of the "dump" output. */
 JITSYM_API jitsym_status jitsym_write_profiles(void);
 
 /* Since the latest reset. Later releases may add fields at the end. */

@@ -9,7 +9,15 @@
  *
  * Debuggers and profilers read source only from files, so the text is written to one, in a private
  * folder under JITSYM_DIR or /tmp. The file goes once the source is released and no function names
- * it, or at exit. After a crash it stays, for the core file: see docs/sources-and-pieces.md.
+ * it, or at exit. Only its user and root can read it.
+ *
+ * - After a fork, the file stays while both processes live.
+ * - After a change of user, old files stay the old user's, and new ones go to a new folder.
+ * - After a crash, kill, _exit or exec, the file stays for the core file. A later process that adds
+ *   a source marks the folder as abandoned, and one that finds a mark over a day old deletes it.
+ * - The same happens if the folder cannot be opened at exit.
+ *
+ * Use UTF-8 with LF or CRLF, because GDB cannot list UTF-16 or split lines at a lone CR.
  *
  * The rules at the top of <jitsym.h> hold here too. A forked child keeps every source.
  */

@@ -1,7 +1,7 @@
 /* LLVM's stack maps: where live values are at marked places in generated code. Part of
  * libjitsym-object. The rules at the top of <jitsym.h> hold here too, but a map never changes, so
  * any number of threads may read one, and the calls that only read are async-signal-safe.
- * docs/stack-maps.md is the manual. */
+ * docs/objects.md has an example. */
 #ifndef JITSYM_STACKMAP_H
 #define JITSYM_STACKMAP_H
 
@@ -80,7 +80,8 @@ JITSYM_API const jitsym_stackmap_record *jitsym_stackmap_record_at(const jitsym_
                                                                    size_t index);
 
 /* Ids and addresses may repeat: these return match number `nth`, counted from 0 in the section's
- * order, or NULL. The address of a statepoint is the return address of its call. */
+ * order, or NULL. The address of a statepoint is the return address of its call. A version 1 map
+ * with several functions has no addresses, so search it by id. */
 JITSYM_API const jitsym_stackmap_record *jitsym_stackmap_find_id(const jitsym_stackmap *map,
                                                                  uint64_t id, size_t nth);
 JITSYM_API const jitsym_stackmap_record *

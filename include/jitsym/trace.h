@@ -16,7 +16,11 @@ extern "C" {
 JITSYM_API void jitsym_as_at(jitsym_builder *b, uint32_t offset, const void *address);
 
 /* Says that the function has only some lines of its source. A breakpoint on a line that has no code
- * yet then waits, where GDB would move it to a later line of this function. */
+ * yet then waits, where GDB would move it to a later line of this function.
+ *
+ * With "gdb-reader" this needs the script, and LLDB ignores it. With "gdb", GDB shows the waiting
+ * breakpoint at a dummy address, on the line before one of this function's. Never `jump` to that
+ * line. If this gives a breakpoint several locations, the script stops deferring. */
 JITSYM_API void jitsym_exact_lines(jitsym_builder *b);
 
 #ifdef __cplusplus

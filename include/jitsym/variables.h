@@ -21,8 +21,9 @@ extern "C" {
 #endif
 
 /* Names are limited as those of functions are, and in all by JITSYM_MAX_TOTAL_NAMES.
- * JITSYM_MAX_ROWS limits each of these: a function's scopes, their unbroken stretches of code, its
- * variables, jitsym_enter_scope calls and locations; a set's types, and all their members. */
+ * JITSYM_MAX_ROWS limits each of these: a function's scopes (itself included), their unbroken
+ * stretches of code, its variables, jitsym_enter_scope calls and locations; a set's types, and all
+ * their members and enumerators. A pointer member restarts the count of a type's nesting. */
 #define JITSYM_MAX_NESTING 128 /* of scopes, and of types; JITSYM_ERROR_NESTED_TOO_DEEPLY */
 
 /* Types ---------------------------------------------------------------------------------------- *
@@ -33,7 +34,11 @@ extern "C" {
  *
  * A call that makes a type never returns NULL. If it fails, it returns an error type that carries
  * the status on to any type or builder that it is given to, so it is enough to check jitsym_commit.
- * From a listener's callback, such calls fail with JITSYM_ERROR_IN_CALLBACK. */
+ * From a listener's callback, such calls fail with JITSYM_ERROR_IN_CALLBACK.
+ *
+ * Each symfile gets every type that its functions can reach. That is cheap while successive
+ * functions reach the same types, up to 128 KiB of them. Point to void where more types add
+ * nothing. */
 
 typedef struct jitsym_types jitsym_types;
 typedef struct jitsym_type jitsym_type;
@@ -57,7 +62,7 @@ JITSYM_API jitsym_type *jitsym_float_type(jitsym_types *types, const char *name,
 /* A NULL `target` gives a pointer to void. */
 JITSYM_API jitsym_type *jitsym_pointer_type(jitsym_types *types, jitsym_type *target);
 
-/* The whole must be under 4 GiB. */
+/* The whole must be under 4 GiB, or the status is JITSYM_ERROR_BAD_TYPE. */
 JITSYM_API jitsym_type *jitsym_array_type(jitsym_types *types, jitsym_type *element,
                                           uint32_t count);
 
@@ -120,7 +125,13 @@ JITSYM_API jitsym_variable jitsym_local(jitsym_builder *b, jitsym_scope scope, c
                                         jitsym_type *type);
 
 /* Where a variable is from `offset` on, which is the end of the instruction that put it there.
- * Before its first location it is dead. Like rules, locations follow addresses, not jumps. */
+ * Before its first location it is dead. Like rules, locations follow addresses, not jumps.
+ *
+ * End a register location at any call that may overwrite the register. If parameters have locations
+ * only after the prologue, start a line row there, so that `break f` stops where they are readable.
+ *
+ * To detect watchpoints, jitsym adds a memory read to each location, so GDB's `info address` shows
+ * a complex expression. */
 
 /* Any register that <jitsym.h> names. A type that is too large gives JITSYM_ERROR_BAD_TYPE. */
 JITSYM_API void jitsym_in_register(jitsym_builder *b, uint32_t offset, jitsym_variable variable,
