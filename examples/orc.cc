@@ -5,7 +5,14 @@
  *     --jitlink         link with JITLink, and not with RuntimeDyld
  *     --lines-only      give debuggers no parameters or local variables
  *     --no-eh-frames    register no frame data, so that exceptions need JITSYM=unwind
- *     --llvm-listener   for comparison: RuntimeDyld with LLVM's own GDB listener, and no jitsym */
+ *     --llvm-listener   for comparison: RuntimeDyld with LLVM's own GDB listener, and no jitsym
+ *
+ * It needs llvm-dev, or LLVM_CONFIG. To try it:
+ *
+ *     make orc-example
+ *     clang -g -S -emit-llvm -x c testsuite/jitsym.objects/module.src -o build/module.ll
+ *     gdb -ex 'set breakpoint pending on' -ex 'break inner' -ex run \
+ *         --args build/examples/orc build/module.ll */
 #include "orc_jit.h"
 
 #include <jitsym/jitlink.h>

@@ -1,4 +1,7 @@
-/* What the rest of jitsym knows about an architecture. Registers are DWARF numbers. */
+/* What the rest of jitsym knows about an architecture. Registers are DWARF numbers.
+ *
+ * To add one, also extend registrar/lookup/step.c, gdb-scripts/jitsym_gdb/rules.py,
+ * include/jitsym.h and testsuite/jitsym.arch/instructions.h. */
 #ifndef JSYM_ARCH_H
 #define JSYM_ARCH_H
 

@@ -1,14 +1,26 @@
 # Included by the top Makefile, after the optional libraries.
+#
+# These paths must be absolute, without ", $, \, :, ; or control characters. `make uninstall` needs
+# the same PREFIX, DATADIR and LIBDIR. It removes what installed-files lists, which a package may
+# omit. After `make`, `make install` writes nothing in the build folder.
+#
+# pkg-config escapes spaces and other special characters in paths, so clients must pass its output
+# through `eval`. pkgconf 1.8 fails to escape parentheses.
 
 PREFIX ?= /usr/local
+# A link to the jitsym command.
 BINDIR ?= $(PREFIX)/bin
+# The libraries (soname libjitsym.so.0), the agents, pkgconfig/, cmake/jitsym/, and jitsym/jitsym.
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
+# In jitsym/: jitsym.py, perf-mprotect.py and installed-files.
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
+# The script, and GDB's link to it.
 AUTOLOADDIR ?= $(DATADIR)/gdb/auto-load
 # If this is empty, it is GDB's folder for readers where PREFIX is GDB's, and else PREFIX/lib/gdb.
 READERDIR ?=
+# Both targets run it if the loader's cache covers LIBDIR, unless it is empty or DESTDIR is set.
 LDCONFIG ?= ldconfig
 
 define newline

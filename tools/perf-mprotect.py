@@ -6,6 +6,10 @@ Gives back the names that mprotect hid, in a FILE from `perf inject --jit`. Chan
 Linux reports an mprotect as a new mapping, which for perf replaces the functions that were there.
 perf inject drops such events only for private anonymous memory and memfds (perf 6.1 to 7.3). This
 dates the others to just before the first function in their pages; perf sorts events by their time.
+
+No jitdump can do that. jit_process in perf's util/jitdump.c goes by the names //anon, [anon: and
+/memfd:. Any other mapping wins over all earlier records, and jitsym does not see the mprotect, so
+it cannot write later ones.
 """
 
 import bisect

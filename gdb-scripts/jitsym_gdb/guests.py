@@ -1,6 +1,6 @@
 """The guest frames of an interpreter's activation, read as registrar/backtrace/guests.c does.
 
-docs/interpreters.md has the formats. Any of this memory may be damaged."""
+registrar/backtrace/interpreter.h has the formats. Any of this memory may be damaged."""
 
 from __future__ import annotations
 

@@ -1,5 +1,9 @@
 /* An interpreter's layout as it is stored. The GDB script reads it too, also from cores, so any
- * change needs a new version. docs/interpreters.md has the format. */
+ * change needs a new version. Every field is a 64-bit little-endian word.
+ *
+ * No list of activations is kept for threads or fibers. They are found by searching each frame: a
+ * jitsym_activation counts if `seal` is JSYM_ACTIVATION_MAGIC XORed with its own address,
+ * `return_address` is its frame's, and `base` is that frame's CFA or frame pointer. */
 #ifndef JSYM_INTERPRETER_H
 #define JSYM_INTERPRETER_H
 

@@ -1,5 +1,6 @@
 /* A file of this process's that grows by one write for each record. Nothing is buffered, so a kill
- * loses nothing. After a failure, which it reports, a log is off. Needs the library's lock. */
+ * loses nothing. After a failure, which it reports, a log is off. Needs the library's lock.
+ * The file keeps a partial record if ftruncate fails too, and is empty if no header fitted. */
 #ifndef JSYM_LOG_H
 #define JSYM_LOG_H
 

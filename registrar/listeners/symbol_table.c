@@ -20,7 +20,7 @@ struct entry {
 
 struct symbol_table {
     struct symbol_table *next; /* that of another copy of the library */
-    struct entry *entries;
+    struct entry *entries;     /* unsorted */
     uint32_t count;
     uint32_t capacity;
 };

@@ -1,5 +1,7 @@
 /* A descriptor that stays open between calls. The host may close it, as a daemon does, and get the
- * same number for a file of its own. So ask before each use. */
+ * same number for a file of its own. So ask before each use.
+ *
+ * Asking takes fcntl and fstat. statx would be cheaper, but sandboxes may forbid it. */
 #ifndef JSYM_KEPT_FILE_H
 #define JSYM_KEPT_FILE_H
 

@@ -54,7 +54,7 @@
 #define JITSYM_WITH_UNWIND JSYM_WITH_EXTRAS
 #endif
 
-/* The calls of the headers with these names. */
+/* The calls of the headers with these names. TRACE also covers computed locations. */
 #ifndef JITSYM_WITH_PATCH
 #define JITSYM_WITH_PATCH JSYM_WITH_EXTRAS
 #endif

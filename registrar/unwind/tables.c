@@ -5,7 +5,8 @@
  * A table cannot be replaced by registering another: libgcc reads the old object after it has
  * dropped the mutex, and nothing tells when that is over. Instead a table stays registered, and
  * we give its object a vector of our own, which libgcc reads only under the mutex. This relies on
- * the layout of versions that no longer change, and `has_known_list` checks it first. */
+ * the layout of versions that no longer change, and `has_known_list` checks it first. If that
+ * fails, functions are registered singly. */
 #include "registrar/unwind/tables.h"
 
 #include "registrar/core/store.h"

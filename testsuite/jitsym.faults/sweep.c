@@ -1,7 +1,10 @@
 /* Runs each scenario once for every call that it makes into libc, with that call failing.
  *
  * A step that fails is tried again without the fault, so every run takes the course of a control
- * run and can be compared with it. An argument picks tests by a pattern. */
+ * run and can be compared with it. An argument picks tests by a pattern.
+ *
+ * It does not cover libdwarf's allocations, fstat, unlink, forked children, rebuilding the lookup
+ * index, or truncating an earlier process's file. */
 #include "testsuite/jitsym.faults/injector.h"
 #include "testsuite/jitsym.faults/leftovers.h"
 #include "testsuite/jitsym.faults/scenarios.h"

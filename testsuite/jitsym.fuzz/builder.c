@@ -1,6 +1,7 @@
 /* A libFuzzer target for the public calls. The input is a program: a letter of `operations` for
  * each call, then a byte for each operand. '0' is zero, and the bytes just below it are extreme
- * values. At the end, oracle.c checks that all that was accepted reads back. */
+ * values. At the end, oracle.c checks that all that was accepted reads back, but not variables or
+ * DWARF contents. Most inputs change the registered functions only about twice. */
 #include "registrar/support/hash.h"
 #include "testsuite/jitsym.fuzz/oracle.h"
 #include "testsuite/lib/early_merges.h"

@@ -1,4 +1,4 @@
-# The libFuzzer targets: see docs/fuzzing.md. They are built by the tests that run them. A sanitizer
+# The libFuzzer targets: see docs/testing.md. They are built by the tests that run them. A sanitizer
 # in CFLAGS would not mix with clang's, so they take nothing from the rest of the build.
 
 FUZZ_BUILD := $(BUILD)/fuzz

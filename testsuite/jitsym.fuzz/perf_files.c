@@ -1,6 +1,6 @@
 /* A libFuzzer target for the parsers of perf maps and jitdumps. A file that comes in pieces must
  * give the same functions and the same message as when it comes whole. The first byte is the
- * pieces' size. */
+ * pieces' size. Inference is left out. */
 #include "command/input.h"
 #include "command/symbol_file.h"
 #include "testsuite/unit/support/require.h"

@@ -1,7 +1,16 @@
 """Prints all that programs, scripts and core files may rely on, one fact on each line.
 
-interface.exp compares that with interface.txt. docs/compatibility.md says how to add to it.
 Usage: interface.py BUILD [GDB], from the repository's root
+
+interface.exp compares that with interface.txt, and fails on a private global without the prefix
+jsym_. The inline C++ of llvm.h and jitlink.h is not recorded. To add a symbol:
+
+1. Declare it with JITSYM_API.
+2. Put it in a new version node of the library's .map file.
+3. Run make, write this program's output to interface.txt, and check that the diff only adds lines.
+
+A new constant or setting needs only step 3. Changing the script's control block or the list of
+stack maps needs a new protocol number.
 """
 
 from __future__ import annotations

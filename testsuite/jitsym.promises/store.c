@@ -1,5 +1,16 @@
-/* Writes to standard output a compact symfile that uses every feature of the current format. Run it
- * once for each new version: see docs/compatibility.md. Never replace a stored file. */
+/* Writes to standard output a compact symfile that uses every feature of the current format.
+ *
+ * Any change to the format other than a new flag or optional section needs a new version:
+ * 1. Raise JSYM_COMPACT_VERSION, and VERSION in gdb-scripts/jitsym_gdb/symfile.py. Keep decoding
+ *    the old versions in both.
+ * 2. Use the new feature here.
+ * 3. Store the output, also from an AArch64 build, which has its own opcodes. Never replace a
+ *    stored file.
+ *        make test-programs
+ *        name=testsuite/unit/data/compact-v2-x86_64
+ *        build/testsuite/jitsym.promises/store > $name.symfile
+ *        build/testsuite/unit/stored_symfile_test $name.symfile > $name.txt
+ * 4. Check the text against this file, add both to stored.exp, and update interface.txt. */
 #include "registrar/builder/builder.h"
 #include "testsuite/unit/support/jit_interface.h"
 #include "testsuite/unit/support/require.h"
