@@ -27,6 +27,7 @@ void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile
         *link = symfile->listing.next;
     }
     if (symfile->listing.listed) {
+        symfile->listing.overridden_by = NULL;
         announcer->retired_have_functions =
             symfile->usage.count || (announcer->retired && announcer->retired_have_functions);
         symfile->listing.next = NULL;

@@ -60,7 +60,8 @@ static bool succeeds_a_known_symfile(const struct jsym_round *round,
                                      const struct jsym_symfile *symfile)
 {
     JSYM_FOR_EACH_SYMFILE (old, round->announcer->retired) {
-        if (jsym_ranges_overlap(old->span, symfile->span) && jsym_is_known(old))
+        if (!old->listing.kept && jsym_ranges_overlap(old->span, symfile->span) &&
+            jsym_is_known(old))
             return true;
     }
     return false;
@@ -120,9 +121,11 @@ bool jsym_list_symfile(struct jsym_round *round, struct jsym_symfile *symfile)
     struct jsym_listing *listing = &symfile->listing;
     bool is_newcomer = symfile == round->announcer->newcomer;
     bool tell = must_be_known(round, symfile);
+    bool is_claimed = round->announcer->retired && jsym_script_is_in_charge() &&
+                      jsym_outdate_overrides(round->announcer, symfile->span);
 
-    listing->needs_overrides = round->announcer->retired && jsym_script_is_in_charge() &&
-                               jsym_outdate_overrides(round->announcer, symfile->span) && tell;
+    listing->needs_overrides = is_claimed && (tell || listing->overridden_by);
+    listing->overridden_by = listing->needs_overrides ? round->announcer : NULL;
     tell &= !listing->needs_overrides;
     listing->must_go = false;
     listing->predecessor = NULL;

@@ -19,13 +19,14 @@ struct jsym_symfile {
     } usage;
 
     struct jsym_listing {
-        struct jsym_symfile *next;           /* in the queue, or among the retired */
-        struct jsym_symfile *ahead, *behind; /* in the order of the descriptor's list */
-        struct jsym_symfile *predecessor;    /* until listed: a loaded one with all its code */
-        uint64_t deferred_in_epoch;          /* 0: the debugger was told */
-        uint64_t kept_after_stop;            /* by jsym_stops.count */
-        size_t traps_in_freed_code;          /* plus 1; 0: not counted */
-        uint8_t entry_set;                   /* which set of entries is the current one */
+        struct jsym_symfile *next;            /* in the queue, or among the retired */
+        struct jsym_symfile *ahead, *behind;  /* in the order of the descriptor's list */
+        struct jsym_symfile *predecessor;     /* until listed: a loaded one with all its code */
+        struct jsym_announcer *overridden_by; /* set if it is deferred only for a kept one's sake */
+        uint64_t deferred_in_epoch;           /* 0: the debugger was told */
+        uint64_t kept_after_stop;             /* by jsym_stops.count */
+        size_t traps_in_freed_code;           /* plus 1; 0: not counted */
+        uint8_t entry_set;                    /* which set of entries is the current one */
         bool listed;
         bool queued;
         bool kept;            /* it has been retired, but the debugger may hold it */

@@ -139,11 +139,22 @@ void jsym_withdraw_retired(struct jsym_round *round)
     }
 }
 
+/* They may have functions that GDB knows only from the symfile that is going. */
+static void queue_overridden(struct jsym_announcer *announcer, struct jsym_range span)
+{
+    announcer->needs_overrides = true; /* for its blanks */
+    for (struct jsym_symfile *each = jsym_first_listed; each; each = each->listing.behind)
+        if (each->listing.overridden_by == announcer && !jsym_is_known(each) &&
+            jsym_ranges_overlap(each->span, span))
+            jsym_announcer_queue(announcer, each);
+}
+
 void jsym_decide_what_stays(const struct jsym_round *round)
 {
     JSYM_FOR_EACH_SYMFILE (old, round->announcer->retired) {
         bool was_kept = old->listing.kept;
         old->listing.kept = (was_kept || jsym_is_shared(old)) && must_stay(round, old);
-        round->announcer->needs_overrides |= was_kept && !old->listing.kept; /* for its blanks */
+        if (was_kept && !old->listing.kept)
+            queue_overridden(round->announcer, old->span);
     }
 }
