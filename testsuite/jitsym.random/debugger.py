@@ -123,9 +123,14 @@ class Debugger:
 
     def breakpoints(self):
         """Whether each is enabled, by number."""
-        rows = re.findall(r"(?m)^(\d+) +[a-z ]+? +(?:keep|del) +([yn])",
-                          self.console("info breakpoints"))
+        self.listing = self.console("info breakpoints")
+        rows = re.findall(r"(?m)^(\d+) +[a-z ]+? +(?:keep|del) +([yn])", self.listing)
         return {int(number): enabled == "y" for number, enabled in rows}
+
+    def locations(self):
+        """The number and address of each in the latest listing."""
+        rows = re.findall(r"(?m)^(\d+)[.\d]* [a-z ]+ (0x\w+)", self.listing)
+        return [(int(number), int(address, 16)) for number, address in rows]
 
 
 class Cli(Debugger):

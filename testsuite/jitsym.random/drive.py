@@ -121,7 +121,7 @@ def main():
             results = pool.imap_unordered(functools.partial(run_seed, setup), seeds)
             for kind, excuse, line in results:
                 if excuse:
-                    excused[excuse] += 1
+                    excused[f"{kind} ({excuse})"] += 1
                 elif kind:
                     failed[kind] += 1
                 if kind or setup.verbose:
@@ -136,8 +136,7 @@ def main():
     print(f"{setup.way.name}: {len(seeds)} runs, {sum(failed.values())} failed, "
           f"{seconds:.2f} s of CPU each")
     print("  failed:", ", ".join(f"{kind} {failed[kind]}" for kind in kinds))
-    print("  excused:", ", ".join(f"{name} {excused[name]}"
-                                  for name in (faults.GDB_ITSELF, faults.KNOWN_LIMIT)))
+    print("  excused:", ", ".join(f"{name} {n}" for name, n in sorted(excused.items())) or "none")
     return 1 if failed else 0
 
 

@@ -41,10 +41,18 @@ def excuse(fault, session):
         return GDB_ITSELF  # gdb-faults.exp has this one too
     if session.oracle.stopped_a_slide and "changed code" in str(fault):
         return GDB_ITSELF  # and this one
-    # Without the script, nothing tells the library what GDB holds of a merged symfile.
-    if plan.large and not plan.way.script and world and world.hole_count:
-        if fault.kind == CRASH:
-            return KNOWN_LIMIT
-        if fault.kind == WRONG_FRAME and fault.address and world.in_shared_hole(fault.address):
-            return KNOWN_LIMIT
+    if plan.large and not plan.way.script and world and is_from_a_hole(fault, session):
+        return KNOWN_LIMIT
     return None
+
+
+def is_from_a_hole(fault, session):
+    """Without the script, a function cannot leave a merged symfile that GDB holds. gdb-faults.exp
+    reproduces each of these."""
+    world, oracle = session.world, session.oracle
+    if fault.kind == CRASH:  # the symfile had to go all the same
+        return any(hole.slid or hole.function in oracle.had_breakpoint
+                   or oracle.had_location_watchpoint for hole in world.shared_holes())
+    if fault.kind in (DAMAGE, FALSE_STOP) and oracle.had_stale_breakpoint:
+        return True
+    return fault.kind != DAMAGE and fault.address and world.in_shared_hole(fault.address)

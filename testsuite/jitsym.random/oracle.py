@@ -81,6 +81,8 @@ class Oracle:
         self.watchpoints = {}
         self.interrupts = 0  # sent and not yet reported
         self.was_interrupted_at_hook = self.stopped_a_slide = False
+        self.had_stale_breakpoint = self.had_location_watchpoint = False
+        self.had_breakpoint = set()  # the indexes of functions
         self.world = self.stacks = self.current = None
 
     def begin_process(self, world):
@@ -96,6 +98,22 @@ class Oracle:
         signal = re.search(r'(?:received signal |with signal |signal-name=")(SIG(?!INT)\w+)', text)
         if signal:
             raise Fault(FALSE_STOP if signal[1] == "SIGTRAP" else DAMAGE, signal[1])
+
+    def note_breakpoint(self, number, breakpoint):
+        self.breakpoints[number] = breakpoint
+        if self.world and not self.way.script:
+            self.gdb.breakpoints()
+            self.note_locations()
+
+    def note_locations(self):
+        for number, address in self.gdb.locations():
+            for index, code in enumerate(self.world.code[:len(self.functions)]):
+                if 0 <= address - code.address < code.size:
+                    self.had_breakpoint.add(index)
+            if number in self.breakpoints:
+                function = self.breakpoints[number].function
+                self.had_breakpoint.add(function.index)
+                self.had_stale_breakpoint |= self.world.is_stale_place(function, address)
 
     def catch_up(self):
         """After the program has run alone."""
@@ -125,6 +143,8 @@ class Oracle:
             raise Fault(DAMAGE, "the program exited")
         versions = {n: self.world.version(b.function) for n, b in self.breakpoints.items()}
         table = self.gdb.breakpoints()
+        if self.world.hole_count and not self.way.script:
+            self.note_locations()
         for old, new in re.findall(r"jitsym: watchpoint (\d+) is now (\d+)", self.gdb.output):
             if int(old) in self.watchpoints and int(old) not in table:
                 self.watchpoints[int(new)] = self.watchpoints.pop(int(old))
@@ -158,10 +178,14 @@ class Oracle:
                 for number, point in points:
                     if point.is_passed_by(activation):
                         raise Fault(MISSED_STOP, f"{type(point).__name__.lower()} {number} "
-                                    f"did not stop {activation}")
+                                    f"did not stop {activation}", self.place_of(activation))
                 if goal and goal.stack is stack and goal.passed(activation):
                     raise Fault(MISSED_STOP, f"{goal.name} ran on through {activation}"
-                                + AT_INLINED_CALL * self.has_inlined_breakpoint(activation))
+                                + AT_INLINED_CALL * self.has_inlined_breakpoint(activation),
+                                self.place_of(activation))
+
+    def place_of(self, activation):
+        return self.world.address(activation.function, activation.statement)
 
     def has_inlined_breakpoint(self, activation):
         return activation.kind == INLINED and any(

@@ -1,4 +1,4 @@
-/* restless WORLD: a JIT that compiles, frees, refills and moves its code while it runs it.
+/* restless WORLD: a JIT that compiles, frees, refills, moves and patches its code while it runs it.
  *
  * WORLD is a file that the driver has filled with source and settings, and that both keep mapped.
  * Each generated statement writes itself into its thread's trace there. So the driver knows every
@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <jitsym.h>
+#include <jitsym/patch.h>
 #include <jitsym/variables.h>
 #include <pthread.h>
 #include <signal.h>
@@ -24,6 +25,7 @@ enum {
     MAX_HOLES = 4096,
     MAX_SIZE = 1024,
     MAX_DEPTH = 3,
+    MAX_RUN = 4,
     PERMANENT = 3, /* the first functions stay where they are, so that a user can call them */
     HOT = 12,      /* only the first functions ever run */
     FILES = 4,
@@ -32,6 +34,8 @@ enum {
     ARENA_SIZE = 1 << 22,
     GRAIN = 16,
     TRAP = 0xcc,
+    MOV_ECX = 0xb9,
+    MOV_EDX = 0xba,
     POISON = 0xf4 /* hlt */
 };
 
@@ -61,12 +65,13 @@ struct thread {
 
 static struct world {
     uint32_t seed, functions, population, threads, background_runs_code;
-    volatile uint32_t ready, stop_when_dry, debugged, quit, changing, sliding, finished;
+    volatile uint32_t ready, stop_when_dry, debugged, quit, changing, sliding, patching, finished;
     uint32_t hole_count;
     uint64_t arena;
     char sources[512], damage[128];
     struct {
         uint64_t address, size;
+        uint32_t function, slid;
     } holes[MAX_HOLES]; /* left by functions that shared a symfile */
     struct function function[MAX_FUNCTIONS];
     struct thread thread[2];
@@ -137,7 +142,7 @@ static uint8_t *find_room(size_t size, bool refill)
     for (size_t i = start; i < start + grains(size); i++)
         if (taken[i])
             start = i + 1;
-    require(start * GRAIN + 2 * (size_t)MAX_SIZE < ARENA_SIZE, "full arena", arena);
+    require(start * GRAIN + 2 * (size_t)MAX_RUN * MAX_SIZE < ARENA_SIZE, "full arena", arena);
     return arena + start * GRAIN;
 }
 
@@ -148,11 +153,13 @@ static void check_unused(const uint8_t *start, size_t size)
             require(false, "a write to freed memory", p);
 }
 
-static void note_hole(const struct function *f)
+static void note_hole(const struct function *f, bool slides)
 {
     if (world->hole_count < MAX_HOLES && list_group_size(code_of(f)) > 1) {
         world->holes[world->hole_count].address = f->address;
         world->holes[world->hole_count].size = f->size;
+        world->holes[world->hole_count].function = (uint32_t)(f - world->function);
+        world->holes[world->hole_count].slid = slides;
         world->hole_count++;
     }
 }
@@ -327,7 +334,7 @@ static void discard(struct function *f)
     uint8_t *code = code_of(f);
 
     check_code(f);
-    note_hole(f);
+    note_hole(f, false);
     f->version++;
     require(jitsym_remove(code) == JITSYM_OK, "a failed removal", code);
     f->address = 0;
@@ -335,31 +342,78 @@ static void discard(struct function *f)
     mark(code, f->size, false);
 }
 
-/* The new place may overlap the old. */
+static bool is_idle(const struct function *f)
+{
+    return !f->pins && f >= world->function + PERMANENT;
+}
+
+/* The idle function that starts where `f` leaves off, or NULL. */
+static struct function *next_to(const struct function *f)
+{
+    for (struct function *g = world->function; g < world->function + world->functions; g++)
+        if (g->address == f->address + grains(f->size) * GRAIN && is_idle(g))
+            return g;
+    return NULL;
+}
+
+/* Sometimes with its neighbours, as a range. The new place may overlap the old. */
 static void move(struct function *f)
 {
-    uint8_t *from = code_of(f);
+    struct function *run[MAX_RUN] = {f};
+    bool as_range = below(3) == 0;
+    size_t count = 1;
 
-    check_code(f);
-    mark(from, f->size, false);
-    uint8_t *to = find_room(f->size, below(2));
-    mark(from, f->size, true);
+    while (as_range && count < MAX_RUN && (run[count] = next_to(run[count - 1])))
+        count++;
+    uint8_t *from = code_of(f);
+    size_t size = run[count - 1]->address + run[count - 1]->size - f->address;
+    mark(from, size, false);
+    uint8_t *to = find_room(size, below(2));
+    mark(from, size, true);
     if (to == from)
         return;
-    check_unused(to, f->size);
-    note_hole(f);
-    f->version++;
-    world->sliding = to < from + f->size && from < to + f->size;
-    memmove(to, from, f->size);
-    require(jitsym_move(from, to) == JITSYM_OK, "a failed move", from);
+    bool slides = to < from + size && from < to + size;
+    check_unused(to, size);
+    for (size_t i = 0; i < count; i++) {
+        check_code(run[i]);
+        note_hole(run[i], slides);
+        run[i]->version++;
+    }
+    world->sliding = slides;
+    memmove(to, from, size);
+    require((as_range ? jitsym_move_range(from, size, to) : jitsym_move(from, to)) == JITSYM_OK,
+            "a failed move", from);
     world->sliding = false;
-    f->address = (uintptr_t)to;
-    for (uint8_t *p = from; p < from + f->size; p++)
-        if (p < to || p >= to + f->size)
+    for (uint8_t *p = from; p < from + size; p++)
+        if (p < to || p >= to + size)
             *p = POISON;
-    mark(from, f->size, false);
-    mark(to, f->size, true);
-    f->version++;
+    mark(from, size, false);
+    mark(to, size, true);
+    for (size_t i = 0; i < count; i++) {
+        run[i]->address += (uintptr_t)to - (uintptr_t)from;
+        run[i]->version++;
+    }
+}
+
+/* Changes the register of the padding that starts a statement, where breakpoints go. Another thread
+ * could pass one meanwhile, so none may be running the function. */
+static void patch(struct function *f)
+{
+    if (!is_idle(f) &&
+        (self != world->thread || (world->threads > 1 && world->background_runs_code)))
+        return;
+    check_code(f);
+    for (uint32_t i = 1; i < f->count; i++) {
+        uint8_t *place = code_of(f) + f->statements[i].start;
+        uint8_t *byte = &pristine[f - world->function][f->statements[i].start];
+        if (*byte != MOV_ECX && *byte != MOV_EDX)
+            continue;
+        world->patching = true;
+        if (jitsym_begin_patch(place, 1) == JITSYM_OK)
+            *place = *byte ^= MOV_ECX ^ MOV_EDX;
+        jitsym_end_patch();
+        world->patching = false;
+    }
 }
 
 static void change(struct function *f)
@@ -368,7 +422,9 @@ static void change(struct function *f)
 
     if (!f->address) {
         compile(f, choice != 0);
-    } else if (f->pins || f < world->function + PERMANENT) {
+    } else if (below(4) == 0) {
+        patch(f);
+    } else if (!is_idle(f)) {
         return;
     } else if (choice == 0) {
         move(f);

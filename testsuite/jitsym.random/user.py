@@ -52,7 +52,7 @@ class User:
         may_restart = not in_call and not plan.non_stop and self.restarts < 2
         return {
             self.set_breakpoint: len(self.oracle.breakpoints) < 4 and 10,
-            self.change_breakpoint: self.oracle.breakpoints and 5,
+            self.change_breakpoint: self.oracle.breakpoints and not self.world.patching and 5,
             self.go_on: 14,
             self.interrupt: 4,
             self.next: here and way.lines and 12,
@@ -86,6 +86,8 @@ class User:
 
     def set_breakpoint(self):
         choose, way = self.random, self.way
+        if self.world and self.world.patching:  # jitsym/patch.h asks for that
+            return
         running = self.stack and self.stack.activations
         if running and choose.random() < 0.4:
             function = choose.choice(running).function
@@ -118,7 +120,7 @@ class User:
                                                breakpoint.temporary)
         if not number:
             raise Fault(MISSED_STOP, f"no breakpoint at {location}: {text[-200:]}")
-        self.oracle.breakpoints[number] = breakpoint
+        self.oracle.note_breakpoint(number, breakpoint)
 
     def change_breakpoint(self):
         number, breakpoint = self.random.choice(list(self.oracle.breakpoints.items()))
@@ -146,6 +148,7 @@ class User:
             raise Fault(WRONG_FRAME, f"no watchpoint in {activation}: {text}")
         watchpoint = Watchpoint(activation, by_location, self.plan.threads)
         self.oracle.watchpoints[int(number[1])] = watchpoint
+        self.oracle.had_location_watchpoint |= by_location
         if "Hardware" not in text:  # single-stepping through the compiler would take minutes
             self.delete(self.oracle.watchpoints, [int(number[1])])
 

@@ -36,12 +36,13 @@ class Thread(Structure):
 
 
 class Hole(Structure):
-    _fields_ = [("address", c_uint64), ("size", c_uint64)]
+    _fields_ = [("address", c_uint64), ("size", c_uint64), *words("function slid")]
 
 
 class World(Structure):
     _fields_ = [*words("seed functions population threads background_runs_code"),
-                *words("ready stop_when_dry debugged quit changing sliding finished hole_count"),
+                *words("ready stop_when_dry debugged quit changing sliding patching"),
+                *words("finished hole_count"),
                 ("arena", c_uint64), ("sources", c_char * 512), ("damage", c_char * 128),
                 ("holes", Hole * 4096), ("code", Code * MAX_FUNCTIONS), ("thread", Thread * 2)]
 
@@ -82,9 +83,18 @@ class World(Structure):
         """Whether the function was missing at any time since it had that version."""
         return version % 2 == 0 or self.version(function) != version
 
+    def shared_holes(self):
+        return self.holes[:self.hole_count]
+
     def in_shared_hole(self, address):
-        return any(0 <= address - hole.address < hole.size
-                   for hole in self.holes[:self.hole_count])
+        return any(0 <= address - hole.address < hole.size for hole in self.shared_holes())
+
+    def is_stale_place(self, function, address):
+        """Whether the function was there when it left a shared symfile, and is there no more."""
+        code = self.code[function.index]
+        return not 0 <= address - code.address < code.size and any(
+            hole.function == function.index and 0 <= address - hole.address < hole.size
+            for hole in self.shared_holes())
 
     def give_fuel(self, thread, amount):
         self.thread[thread].allowed = self.thread[thread].used + amount
