@@ -34,7 +34,8 @@ def _code_on_stack() -> Iterator[int]:
     frame = gdb.newest_frame()
     innermost = frame.pc()
     while frame:
-        yield frame.pc() - (frame.pc() != innermost)  # a return address may be a function's end
+        # A return address may be a function's end, and on a broken stack it may be 0.
+        yield frame.pc() - (frame.pc() not in (innermost, 0))
         frame = frame.older()
 
 
@@ -77,13 +78,13 @@ def code_in_use() -> list[int]:
     return sorted({*_callees, *itertools.chain(*_stacks.values())})
 
 
-def _own_breakpoints() -> str:
+def own_breakpoints() -> str:
     """Not the user's: until the next re-set, showing those can crash GDB 13 to 18."""
     return str(gdb.execute("maint info breakpoints 0", to_string=True))
 
 
 def has_momentary_breakpoint() -> bool:
-    return bool(re.search(r"\bthread \d", _own_breakpoints()))
+    return bool(re.search(r"\bthread \d", own_breakpoints()))
 
 
 def keeps_any() -> bool:
@@ -92,7 +93,7 @@ def keeps_any() -> bool:
 
 def _is_held_by_a_command(file: symfile.Symfile) -> bool:
     """That is `finish` or a call, or in non-stop mode whatever is done with a stopped thread."""
-    threads = _COMMAND.findall(_own_breakpoints())
+    threads = _COMMAND.findall(own_breakpoints())
     if gdb.parameter("non-stop"):
         threads += [each.num for each in gdb.selected_inferior().threads() if each.is_stopped()]
     if any(not 0 < len(_stacks.get(int(number or 0), [])) < _MOST_FRAMES for number in threads):

@@ -31,7 +31,7 @@ class _Override(NamedTuple):
 
 
 _overrides: dict[tuple[int, int], _Override] = {}  # by output and function
-_retired: list[str] = []  # paths
+_retired: list[_Override] = []
 _folders: list[tempfile.TemporaryDirectory[str]] = []
 _numbers = itertools.count()
 _deleted_displays: list[displays.Display] = []
@@ -90,7 +90,11 @@ def is_generated(objfile: gdb.Objfile) -> bool:
 def retire(output: int, gone: range) -> None:
     """Marks for removal the files of the functions that start there."""
     for key in [key for key in _overrides if key[0] == output and key[1] in gone]:
-        _retired.append(_overrides.pop(key).path)
+        _retired.append(_overrides.pop(key))
+
+
+def retired_code() -> list[range]:
+    return [each.code for each in _retired]
 
 
 def add(image: Image) -> None:
@@ -126,7 +130,7 @@ def remove_retired(run: running.Runner) -> None:
     try:
         while _retired:
             with contextlib.suppress(gdb.error):  # at an exec, GDB cannot plant its breakpoints
-                symbol_files.remove(run, _retired.pop())
+                symbol_files.remove(run, _retired.pop().path)
     finally:
         is_removing = False
     if line and gdb.find_pc_line(line).symtab:
@@ -135,7 +139,7 @@ def remove_retired(run: running.Runner) -> None:
 
 
 def remove(run: running.Runner) -> None:
-    _retired.extend(each.path for each in _overrides.values())
+    _retired.extend(_overrides.values())
     _overrides.clear()
     remove_retired(run)
 

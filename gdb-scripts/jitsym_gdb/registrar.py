@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import struct
-from typing import Callable
+from typing import Callable, NamedTuple
 
 import gdb
 
 from . import interrupts, locations, overrides, policy, text
-from .symfile import Header, header_at, read
+from .symfile import Header, read
 
 _PROTOCOL = 1
 _EXTENSION = 0x4A534D34
@@ -30,9 +30,15 @@ _OFFSETS.update(
 )
 _DESCRIPTOR = struct.Struct("<4xIQ")
 _OVERRIDE = struct.Struct("<5Q")
-_NO_ACTION, _REGISTER, _UNREGISTER = range(3)
+_NO_ACTION, REGISTER, UNREGISTER = range(3)
 _SYMFILE_FIELD = 16
 _NO_FREE_ROUNDS = 1 << 32
+
+
+class Event(NamedTuple):
+    action: int
+    entry: int
+    symfile: int
 
 
 class _Trap(gdb.Breakpoint):
@@ -95,7 +101,7 @@ class Registrar:
 
     def repeat_event_if_at(self, pc: int) -> None:
         """In non-stop mode, GDB 13 to 18 skip the event of a thread that is interrupted at the
-        hook. If they have not, `screen_event` cancels the second."""
+        hook. If they have not, `screen` cancels the second."""
         if pc == self["hook"]:
             self.inferior.write_memory(self["repeat_event"], b"\1")
 
@@ -151,16 +157,18 @@ class Registrar:
             self["may_keep"] = 0
         return keeps
 
-    def screen_event(self, must_keep: Callable[[int], bool]) -> Header | None:
-        """At the hook, before GDB looks: cancels an event that is needless or would do harm.
-        Returns the header of the symfile that GDB is about to read, if any."""
+    def event(self) -> Event:
+        """At the hook."""
         action, entry = _DESCRIPTOR.unpack(read(self.descriptor, _DESCRIPTOR.size))
-        is_known = f"\n{entry:#018x}" in gdb.execute("maint info jit", to_string=True)
-        cancels = is_known != (action == _UNREGISTER)
-        if is_known and action == _UNREGISTER:
+        return Event(action, entry, int.from_bytes(read(entry + _SYMFILE_FIELD, 8), "little"))
+
+    def screen(self, event: Event, must_keep: Callable[[int], bool]) -> bool:
+        """Before GDB looks: cancels an event that is needless or would do harm. Returns whether
+        the event stands."""
+        is_known = f"\n{event.entry:#018x}" in gdb.execute("maint info jit", to_string=True)
+        cancels = is_known != (event.action == UNREGISTER)
+        if is_known and event.action == UNREGISTER:
             cancels = self.keep_if(must_keep)
         if cancels:
             self.inferior.write_memory(self.descriptor + 4, struct.pack("<I", _NO_ACTION))
-        if cancels or action != _REGISTER:
-            return None
-        return header_at(int.from_bytes(read(entry + _SYMFILE_FIELD, 8), "little"))
+        return not cancels

@@ -8,9 +8,9 @@ from typing import Any, Iterator
 import gdb
 
 from . import addresses, commands, frame_filter, holds, interrupts, jvm, locations, overrides
-from . import perf_commands, policy, reader, running, shared_code, stackmaps, symfile, targets, text
-from . import waiting, watches
-from .registrar import Registrar
+from . import perf_commands, policy, reader, returns, running, shared_code, stackmaps, symfile
+from . import targets, text, waiting, watches
+from .registrar import REGISTER, UNREGISTER, Registrar
 
 
 def _can_be_armed() -> bool:
@@ -101,15 +101,16 @@ class _Session:
                 registrar.ask_for_all()
 
     def on_consult(self, registrar: Registrar) -> bool:
+        """This and `on_hook` return whether the program must stop."""
         if registrar["copy_size"]:
             registrar.serve_patch()
             return False
         if registrar["override"]:
-            self.on_override(registrar.override())
-            return False
+            return self.on_override(registrar.override())
         if registrar["may_keep"]:
+            file = symfile.at(registrar["may_keep"])
             registrar.keep_if(holds.must_keep)
-            return False
+            return returns.lead_out_of(file, True)
         own = {trap.number for each in self.registrars.values() for trap in each.traps}
         decision = policy.decide(own, self.awaits_reset)
         if self.in_background and not decision.reason:
@@ -125,13 +126,16 @@ class _Session:
 
     def on_hook(self, registrar: Registrar) -> bool:
         locations.retain()
-        header = registrar.screen_event(holds.must_keep)
-        if header and header.end:  # before the re-set that plants breakpoints there
-            self.note_code(header)
-        return False
+        event, has_functions = registrar.event(), bool(registrar["may_keep"])
+        stands, file = registrar.screen(event, holds.must_keep), symfile.at(event.symfile)
+        if stands and event.action == REGISTER and file and file.header.end:
+            self.note_code(file.header)  # before the re-set that plants breakpoints there
+        return event.action == UNREGISTER and returns.lead_out_of(file, has_functions)
 
-    def on_override(self, image: overrides.Image) -> None:
+    def on_override(self, image: overrides.Image) -> bool:
+        must_stop = False
         if not image.function:
+            must_stop = returns.lead_into(overrides.retired_code())
             overrides.retire(image.output, range(1))
         elif not image.address:
             overrides.retire(image.output, range(image.function, image.function + image.size))
@@ -145,6 +149,7 @@ class _Session:
             self.mend_breakpoints()
         for registrar in self.registrars.values():
             registrar.note_overrides()
+        return must_stop
 
     # Breakpoints ----------------------------------------------------------------------------------
 
@@ -357,6 +362,7 @@ def start() -> None:
         (gdb.events.clear_objfiles, session.on_clear_objfiles),
         (gdb.events.new_inferior, session.on_new_inferior),
         (gdb.events.exited, session.on_exited),
+        (gdb.events.stop, returns.on_stop),
         (gdb.events.stop, watches.on_stop),
         (gdb.events.stop, session.on_stop),
         (gdb.events.cont, session.on_resume),
@@ -365,6 +371,7 @@ def start() -> None:
         (gdb.events.breakpoint_created, session.mark_shared_code),
         (gdb.events.breakpoint_created, session.on_breakpoint),
         (gdb.events.breakpoint_modified, session.on_breakpoint),
+        (gdb.events.breakpoint_created, returns.on_created),
         (gdb.events.breakpoint_created, watches.on_created),
         (gdb.events.breakpoint_modified, watches.on_modified),
         (gdb.events.free_objfile, watches.on_free_objfile),

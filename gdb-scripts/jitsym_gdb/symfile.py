@@ -159,6 +159,11 @@ class Symfile:
         symbols = _SYMBOL.iter_unpack(self._section(1))
         return any(size and not section for _, section, _, size in symbols)
 
+    def has_had(self, address: int) -> bool:
+        """Whether a function is there, or was until it was erased."""
+        symbols = _SYMBOL.iter_unpack(self._section(1))
+        return any(start <= address < start + size for _, _, start, size in symbols)
+
     def code(self) -> list[range]:
         symbols = _SYMBOL.iter_unpack(self._section(1))
         return [range(start, start + size) for _, section, start, size in symbols if section]

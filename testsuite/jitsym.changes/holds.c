@@ -1,10 +1,10 @@
 /* `subject` calls C, which changes other functions while GDB holds something of `subject`.
  * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait] [one-file] [idler]
  *
- * CHANGE is none, compile, remove, refill, recompile, slide or patch. With "thread" another thread
- * makes it during the call, and with "background" all the time. With "wait", the program waits for
- * a debugger first. With "one-file", `subject` has the source file of its neighbours.
- * With "idler", one more thread only sleeps. */
+ * CHANGE is none, compile, remove, refill, recompile, slide, patch, or one that affects `subject`
+ * itself: relocate or abandon. With "thread" another thread makes it during the call, and with
+ * "background" all the time. With "wait", the program waits for a debugger first. With "one-file",
+ * `subject` has the source file of its neighbours. With "idler", one more thread only sleeps. */
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"
 
@@ -12,6 +12,7 @@
 #include <jitsym/variables.h>
 #include <limits.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,8 @@
 enum { SLOT = 128, MOST_FUNCTIONS = 1 << 16, SUBJECT_SLOT = 20 };
 
 static uint8_t *arena;
+static uint8_t *subject_code;
+static jmp_buf outside;
 static uint8_t *neighbour; /* the one after `subject` */
 static jitsym_type *int64;
 static const char *change;
@@ -197,10 +200,34 @@ static void *idle(void *unused)
     return unused;
 }
 
+/* Moves `subject` a little while it runs, as a compacting collector would. */
+static void relocate(uintptr_t *return_address)
+{
+    enum { STEP = 2 };
+
+    memmove(subject_code + STEP, subject_code, SLOT / 2);
+    require_ok(jitsym_move(subject_code, subject_code + STEP));
+    subject_code += STEP;
+    *return_address += STEP;
+}
+
+/* Replaces `subject` while it runs, as a deoptimisation would. */
+static void abandon(void)
+{
+    require_ok(jitsym_remove(subject_code));
+    subject_code += 2;
+    compile("subject", "sample.src", subject_code);
+    longjmp(outside, 1);
+}
+
 static void callee(void)
 {
     pthread_t thread;
 
+    if (strcmp(change, "relocate") == 0)
+        relocate((uintptr_t *)__builtin_frame_address(0) + 1);
+    if (strcmp(change, "abandon") == 0 && !changes_made++)
+        abandon();
     if (in_thread)
         require(!pthread_create(&thread, NULL, make_change, NULL) && !pthread_join(thread, NULL),
                 "a thread");
@@ -236,9 +263,10 @@ int main(int argc, char **argv)
     wait_for_debugger();
     require(!in_background || !pthread_create(&thread, NULL, keep_changing, NULL), "a thread");
 
-    long (*subject)(long, void (*)(void)) = (long (*)(long, void (*)(void)))slot(SUBJECT_SLOT);
+    subject_code = slot(SUBJECT_SLOT);
+    setjmp(outside);
     for (long n = 0; n < 2 || in_background; n++) {
-        require(subject(n, callee) == n + 2, "the result");
+        require(((long (*)(long, void (*)(void)))subject_code)(n, callee) == n + 2, "the result");
         if (in_background)
             usleep(200);
     }
