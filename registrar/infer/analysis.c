@@ -72,13 +72,18 @@ static void flow_into(void *context, uint32_t block, const struct jsym_state *st
     verdict->is_queued = true;
 }
 
-/* paths.c saw one path to each call. All of them together may still show that it never returns. */
-static bool cannot_return(const struct jsym_analysis *a, const struct jsym_block *block,
-                          const struct jsym_state *state)
+/* For a way in that may be false, or only one of several. */
+static void flow_in_doubt(struct worklist *work, uint32_t block, const struct jsym_state *state)
 {
-    return jsym_last_of(&a->graph, block)->flow == JSYM_CALLS && block->next != JSYM_NONE &&
-           a->graph.blocks[block->next].is_jumped_to && a->verdicts[block->next].has_state &&
-           jsym_fit(a->machine, jsym_state_of(a, block->next), state) == JSYM_SAVES_DIFFER;
+    const struct jsym_analysis *a = work->a;
+    struct jsym_state settled;
+
+    if (a->saves) {
+        jsym_copy_state(a->machine, &settled, state);
+        jsym_assume_saves(a->machine, &settled, a->saves[block], a->slots);
+        state = &settled;
+    }
+    flow_into(work, block, state);
 }
 
 static void drain(struct worklist *work)
@@ -94,8 +99,10 @@ static void drain(struct worklist *work)
         work->count--;
         a->verdicts[block].is_queued = false;
         jsym_run_block(a, block, &state);
-        if (!cannot_return(a, &a->graph.blocks[block], &state))
+        if (jsym_last_of(&a->graph, &a->graph.blocks[block])->flow < JSYM_CALLS)
             jsym_follow_edges(a, block, &state, flow_into, work);
+        else if (a->graph.blocks[block].next != JSYM_NONE)
+            flow_in_doubt(work, a->graph.blocks[block].next, &state);
         for (uint32_t i = a->graph.blocks[block].first_case; i != JSYM_NONE;
              i = a->graph.cases[i].next)
             if (a->graph.cases[i].target != JSYM_NONE)
@@ -146,7 +153,7 @@ static void solve(struct jsym_analysis *a)
         for (uint32_t block = 0; block < a->graph.block_count; block++) {
             unsigned layout = a->verdicts[block].starts_with;
             if (layout != JSYM_NO_LAYOUT && stale >> layout & 1)
-                flow_into(&work, block, &a->layouts[layout].state);
+                flow_in_doubt(&work, block, &a->layouts[layout].state);
         }
         drain(&work);
     }
@@ -209,6 +216,7 @@ void jsym_end_analysis(struct jsym_analysis *a)
     free(a->states);
     free(a->verdicts);
     free(a->queue);
+    free(a->saves);
 }
 
 /* The walk ------------------------------------------------------------------------------------- */

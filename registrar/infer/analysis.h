@@ -20,6 +20,7 @@ enum { JSYM_MAX_LAYOUTS = 12, JSYM_NO_LAYOUT = UINT8_MAX };
  * cold part comes back. */
 struct jsym_layout {
     struct jsym_state state;
+    uint64_t saved_by_some, saved_by_all;
     bool is_of_calls;
     bool has_arguments; /* each of the calls has pushed some, which its landing pad will not see */
     bool dispatches;    /* one of its jumps is no tail call, and its targets are unknown */
@@ -33,6 +34,7 @@ struct jsym_verdict {
     uint8_t starts_with; /* a layout */
     uint8_t ends_with;   /* a layout */
     bool is_contested;   /* it may also be reached at another depth */
+    bool was_offered;    /* the layouts, by unseen.c */
     bool has_state, is_queued;
 };
 
@@ -46,6 +48,8 @@ struct jsym_analysis {
     struct jsym_verdict *verdicts; /* one for each block, as are the next two */
     uint8_t *states;
     uint32_t *queue;
+    struct jsym_saves *saves; /* at each block's start; NULL if saves.c had nothing to decide */
+    int32_t slots[JSYM_TRACKED_REGISTERS]; /* where the layouts save each register */
     unsigned layout_count;
     struct jsym_layout layouts[JSYM_MAX_LAYOUTS];
 };

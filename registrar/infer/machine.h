@@ -155,6 +155,11 @@ static inline bool jsym_restores_stack(const struct jsym_machine *machine,
            machine->general & ~machine->preserved & ~machine->results & JSYM_BIT(effect->base);
 }
 
+static inline uint64_t jsym_set_of(unsigned reg)
+{
+    return reg == JSYM_NO_REGISTER ? 0 : JSYM_BIT(reg);
+}
+
 /* Takes the lowest register out of a set that is not empty. */
 static inline unsigned jsym_take_register(uint64_t *set)
 {

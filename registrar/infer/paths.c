@@ -7,7 +7,8 @@
  * likeliest hypotheses go first, and a block is tried only a bounded number of times.
  *
  * regions.c tries hypotheses, unseen.c makes those for code that nothing is seen to lead to, and
- * proof.c decides which stand. */
+ * proof.c decides which stand. They go by frames, and leave it to saves.c which registers are saved
+ * in those. */
 #include "registrar/infer/search.h"
 
 #include <stdlib.h>
@@ -16,15 +17,12 @@ static void search(struct search *s)
 {
     struct jsym_analysis *a = s->a;
     struct jsym_state entry;
-    bool dispatches = false;
 
     for (uint32_t block = 0; block < a->graph.block_count; block++) {
         a->verdicts[block] = (struct jsym_verdict){.region = JSYM_NONE,
                                                    .doubt = JITSYM_GAP_NOT_REACHED,
                                                    .starts_with = JSYM_NO_LAYOUT,
                                                    .ends_with = JSYM_NO_LAYOUT};
-        dispatches |=
-            jsym_last_of(&a->graph, &a->graph.blocks[block])->flow == JSYM_JUMPS_INDIRECTLY;
     }
     for (size_t i = 0; i < a->entries.count; i++) {
         const struct jsym_entry *stated = &a->entries.of[i];
@@ -37,9 +35,9 @@ static void search(struct search *s)
             jsym_try_region(s, ENTERED, JSYM_NONE, block, &entry);
     jsym_try_leads(s);
     jsym_try_unseen(s);
-    if (dispatches || s->surveyed)
-        jsym_survey_layouts(s);
+    jsym_survey_layouts(s);
     jsym_judge(s);
+    jsym_settle_saves(s);
 }
 
 bool jsym_find_paths(struct jsym_analysis *a)
@@ -58,7 +56,6 @@ bool jsym_find_paths(struct jsym_analysis *a)
     }
     jsym_buffer_free(&s.rejections);
     jsym_buffer_free(&s.joined);
-    free(s.uses);
     free(s.regions);
     return !failed;
 }

@@ -3,7 +3,7 @@
 #include "registrar/infer/signs.h"
 
 /* Without proof, a region stands only if no other way in would give it another frame. */
-static bool needs_proof(struct search *s, const struct region *region)
+static bool needs_proof(const struct search *s, const struct region *region)
 {
     const struct jsym_analysis *a = s->a;
     const struct jsym_state *state = jsym_state_of(a, region->start);
@@ -19,19 +19,14 @@ static bool needs_proof(struct search *s, const struct region *region)
 
     if (region->way == CALLEE)
         return false;
-    /* Some call here never returns, and it may be the one that leads to this region. */
-    if (!is_unseen && region->way != CASE &&
-        (region->has_rival || (region->has_dead_end && starts_as_pad)))
-        return true;
     if (is_unseen && (s->has_more_layouts || a->graph.has_data))
         return true;
-    unsigned refuted = is_unseen ? region->refuted | jsym_short_layouts(s, region->start) : 0;
     for (const struct jsym_layout *layout = a->layouts; layout < a->layouts + a->layout_count;
          layout++) {
         if (!layout->dispatches && !(layout->is_of_calls && may_be_pad) &&
             !(layout->is_exported && may_come_back))
             continue;
-        if (refuted >> (layout - a->layouts) & 1 ||
+        if (region->refuted >> (layout - a->layouts) & 1 ||
             (is_unseen && jsym_adds_arguments(a, layout, region->start)))
             continue;
         if (is_unseen ? !jsym_have_same_layout(a, &layout->state, state)
@@ -42,20 +37,6 @@ static bool needs_proof(struct search *s, const struct region *region)
     return !has_way_in;
 }
 
-/* For a rejected start that another way in explains. */
-static void note_conflict(const struct search *s, const struct rejection *rejection)
-{
-    const struct jsym_analysis *a = s->a;
-
-    if (rejection->parent == JSYM_NONE)
-        return;
-    struct region *parent = &s->regions[rejection->parent];
-    parent->has_dead_end |= jsym_depth(a->machine, jsym_state_of(a, rejection->start)) ==
-                            jsym_depth(a->machine, jsym_state_of(a, parent->start));
-    if (rejection->contested != JSYM_NONE)
-        s->regions[a->verdicts[rejection->contested].region].has_rival = true;
-}
-
 /* A rejected start that nothing else explains casts doubt on what led to it and on what it met. */
 static void weigh_rejections(struct search *s)
 {
@@ -63,10 +44,8 @@ static void weigh_rejections(struct search *s)
     const struct rejection *rejection = (const struct rejection *)s->rejections.bytes;
 
     for (size_t left = JSYM_ITEM_COUNT(s->rejections, struct rejection); left--; rejection++) {
-        if (verdicts[rejection->start].region != JSYM_NONE) {
-            note_conflict(s, rejection);
+        if (verdicts[rejection->start].region != JSYM_NONE)
             continue;
-        }
         if (rejection->contested != JSYM_NONE)
             s->regions[verdicts[rejection->contested].region].is_contradicted = true;
         if (rejection->parent == JSYM_NONE)
@@ -83,6 +62,8 @@ static void spread_proof(const struct search *s)
 {
     uint32_t pending = JSYM_NONE;
 
+    for (uint32_t number = 0; number < s->region_count; number++)
+        s->regions[number].first_member = JSYM_NONE;
     for (uint32_t number = 0; number < s->region_count; number++) {
         struct region *group = jsym_group_of(s, number);
         s->regions[number].next_member = group->first_member;
@@ -109,6 +90,16 @@ static void spread_proof(const struct search *s)
     }
 }
 
+static void drop_doubtful(const struct search *s)
+{
+    for (uint32_t number = 0; number < s->region_count; number++) {
+        struct region *region = &s->regions[number];
+        region->is_dropped = !jsym_group_of(s, number)->is_proven &&
+                             (region->is_doubtful || (region->parent != JSYM_NONE &&
+                                                      s->regions[region->parent].is_dropped));
+    }
+}
+
 void jsym_judge(struct search *s)
 {
     struct jsym_analysis *a = s->a;
@@ -122,11 +113,16 @@ void jsym_judge(struct search *s)
     }
     for (uint32_t number = 0; number < s->region_count; number++) {
         struct region *region = &s->regions[number];
-        region->is_dropped =
-            !jsym_group_of(s, number)->is_proven &&
-            (region->is_contradicted || needs_proof(s, region) ||
-             (region->parent != JSYM_NONE && s->regions[region->parent].is_dropped));
+        region->may_return = jsym_group_of(s, number)->is_proven;
+        region->is_doubtful =
+            !region->may_return && (region->is_contradicted || needs_proof(s, region));
     }
+    drop_doubtful(s);
+    /* To join code that stands, with its frame, is as good as to return. */
+    for (uint32_t number = 0; number < s->region_count; number++)
+        jsym_group_of(s, number)->is_proven |= !s->regions[number].is_dropped;
+    spread_proof(s);
+    drop_doubtful(s);
     for (uint32_t i = 0; i < s->reached; i++) {
         struct jsym_verdict *verdict = &a->verdicts[a->queue[i]];
         const struct region *region = &s->regions[verdict->region];

@@ -19,6 +19,18 @@ static bool misfits(const struct search *s, enum jsym_fit fit)
     return fit == JSYM_DEPTHS_DIFFER || (fit == JSYM_SAVES_DIFFER && s->is_strict);
 }
 
+/* How a state fits a block that has one already. */
+static enum jsym_fit join(struct search *s, uint32_t block, const struct jsym_state *state)
+{
+    const struct jsym_machine *machine = s->a->machine;
+    const struct jsym_state *older = jsym_state_of(s->a, block);
+    enum jsym_fit fit = jsym_fit_of_frames(machine, older, state);
+
+    if (fit < JSYM_SAVES_DIFFER)
+        s->optional |= jsym_saved(machine, older) ^ jsym_saved(machine, state);
+    return fit;
+}
+
 static void reach(void *context, uint32_t block, const struct jsym_state *state)
 {
     struct search *s = context;
@@ -33,7 +45,7 @@ static void reach(void *context, uint32_t block, const struct jsym_state *state)
         jsym_copy_state(a->machine, jsym_state_of(a, block), state);
         a->queue[s->reached++] = block;
     } else if (verdict->region != s->region_count) {
-        enum jsym_fit fit = jsym_fit(a->machine, jsym_state_of(a, block), state);
+        enum jsym_fit fit = join(s, block, state);
         if (misfits(s, fit)) {
             s->misfits = true;
             s->contested = block;
@@ -60,12 +72,14 @@ static void explore(struct search *s, struct region *region, uint32_t number)
 
     s->is_garbage |= block->is_data || flow == JSYM_UNDECODABLE ||
                      (flow <= JSYM_BRANCHES && block->next == JSYM_NONE);
-    s->misfits |= region->way >= AFTER_CALL && jsym_saves_again(a, number);
     if (flow >= JSYM_CALLS && flow != JSYM_RETURNS && !region->is_assumed)
         return;
     jsym_run_block(a, number, &state);
     if (region->way == UNSEEN && !region->needs_frame)
         region->needs_frame = jsym_needs_frame(a, region->start, block, &state);
+    /* A misfit in these may be the fault of any call so far, which is for saves.c to weigh. */
+    if (region->is_assumed && region->way != UNSEEN && s->optional)
+        jsym_leave_saves_open(s, &state, s->optional);
     /* To overwrite a register that the layout has not saved shows that it is the wrong layout. */
     if (region->is_assumed && jsym_unsaved(a->machine, &state) &
                                   ~jsym_unsaved(a->machine, jsym_state_of(a, region->start)))
@@ -122,7 +136,6 @@ bool jsym_try_region(struct search *s, enum way way, uint32_t parent, uint32_t s
     *region = (struct region){.start = start,
                               .parent = parent,
                               .group = s->region_count,
-                              .first_member = JSYM_NONE,
                               .way = way,
                               .is_proven = way == ENTERED};
     region->is_assumed = way == UNSEEN || (parent != JSYM_NONE && s->regions[parent].is_assumed);
@@ -183,11 +196,9 @@ static void try_lead(struct search *s, enum way way, struct lead lead)
             *lead.edge = JSYM_NONE;
         return;
     }
-    enum jsym_fit fit = jsym_fit(a->machine, jsym_state_of(a, to), state);
+    enum jsym_fit fit = join(s, to, state);
     if (fit >= JSYM_FITS_BY_FRAME_POINTER)
         *lead.edge = JSYM_NONE;
-    if (fit == JSYM_SAVES_DIFFER && way != CASE)
-        s->regions[parent].has_dead_end = s->regions[a->verdicts[to].region].has_rival = true;
 }
 
 void jsym_try_leads(struct search *s)

@@ -35,13 +35,12 @@ struct region {
     uint32_t first_member, next_member, next_proven; /* lists, for spread_proof */
     uint16_t refuted; /* the layouts that the code at its start cannot have, one bit each */
     uint8_t way;
-    bool is_assumed;   /* its frame goes back to a layout, not to the entry */
-    bool is_proven;    /* valid for the one that stands for the group */
-    bool needs_frame;  /* likewise: it does what no function could at its entry */
-    bool has_pad;      /* likewise: a landing pad leads into it */
-    bool has_dead_end; /* the code after one of its calls has saved other registers */
-    bool has_rival;    /* it could also follow some call, but with another frame */
-    bool is_contradicted, is_dropped;
+    bool is_assumed;  /* its frame goes back to a layout, not to the entry */
+    bool is_proven;   /* valid for the one that stands for the group */
+    bool needs_frame; /* likewise: it does what no function could at its entry */
+    bool has_pad;     /* likewise: a landing pad leads into it */
+    bool may_return;  /* it was proven before any region stood without proof */
+    bool is_contradicted, is_doubtful, is_dropped;
 };
 
 struct search {
@@ -57,7 +56,8 @@ struct search {
     int32_t helper_depths[JSYM_MAX_LAYOUTS]; /* at their starts, and so at their returns */
     uint32_t latest_jump; /* a block: it is run once, however many cases it has */
     struct jsym_state after_jump;
-    uint64_t *uses; /* from jsym_find_uses, once they are needed */
+    uint64_t with_slot, with_several_slots; /* registers, for a->slots */
+    uint64_t optional; /* saved on only some of the paths that have one frame */
     bool failed;
 
     /* Of the region on trial. */
@@ -77,7 +77,7 @@ static inline bool jsym_have_same_layout(const struct jsym_analysis *a,
                                          const struct jsym_state *one,
                                          const struct jsym_state *other)
 {
-    enum jsym_fit fit = jsym_fit(a->machine, one, other);
+    enum jsym_fit fit = jsym_fit_of_frames(a->machine, one, other);
     return fit == JSYM_FITS || fit == JSYM_FITS_BY_FRAME_POINTER;
 }
 
@@ -90,21 +90,30 @@ bool jsym_try_region(struct search *s, enum way way, uint32_t parent, uint32_t s
 /* Tries the calls and tables of the accepted regions, until none is left. */
 void jsym_try_leads(struct search *s);
 
-/* unseen.c */
+/* layouts.c */
 
 /* Brings the layouts up to date with the accepted regions. */
 void jsym_survey_layouts(struct search *s);
 
+/* The registers that only some of the calls and jumps with this layout's frame have saved. */
+uint64_t jsym_optional_saves(const struct search *s, unsigned layout);
+
+/* Makes the registers both saved and in place, which suits any code, until saves.c decides. */
+void jsym_leave_saves_open(const struct search *s, struct jsym_state *state, uint64_t registers);
+
+/* unseen.c */
+
 /* Tries the layouts on each block that nothing is seen to lead to. */
 void jsym_try_unseen(struct search *s);
-
-/* The layouts that have not saved a register which the block uses, although another layout of the
- * same depth has. One bit each. */
-unsigned jsym_short_layouts(struct search *s, uint32_t block);
 
 /* proof.c */
 
 /* Gives each block of an accepted region its verdict. */
 void jsym_judge(struct search *s);
+
+/* saves.c */
+
+/* Fills in a->saves, if there is anything to decide. */
+void jsym_settle_saves(struct search *s);
 
 #endif

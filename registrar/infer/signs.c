@@ -2,6 +2,8 @@
 
 #include "registrar/infer/liveness.h"
 
+#include <stdlib.h>
+
 bool jsym_starts_as_pad(const struct jsym_analysis *a, const struct jsym_block *block)
 {
     const struct jsym_instruction *first = &a->graph.instructions[block->first];
@@ -31,44 +33,44 @@ bool jsym_needs_frame(const struct jsym_analysis *a, uint32_t start, const struc
            (written & a->machine->preserved || jsym_last_of(&a->graph, block)->flow == JSYM_CALLS);
 }
 
-bool jsym_saves_again(const struct jsym_analysis *a, uint32_t number)
+static uint64_t exception_register(const struct jsym_machine *machine)
 {
-    const struct jsym_block *block = &a->graph.blocks[number];
-    const struct jsym_instruction *is = &a->graph.instructions[block->first];
-    uint64_t written = 0;
-
-    for (uint32_t left = block->count; left--; written |= jsym_written_by(is++))
-        for (const struct jsym_effect *effect = is->effects;
-             effect < is->effects + is->effect_count; effect++)
-            if (effect->kind == JSYM_STORE &&
-                jsym_spoils_own_slot(jsym_state_of(a, number), effect) &&
-                !(written & (JSYM_BIT(effect->reg) | JSYM_BIT(effect->base))))
-                return true;
-    return false;
+    return machine->results & -machine->results;
 }
 
-static uint64_t set_of(unsigned reg)
+/* Liveness, where only a use counts that may pass an exception on. */
+static uint64_t note_exception(const struct jsym_machine *machine, struct jsym_instruction *is,
+                               uint64_t live)
 {
-    return reg == JSYM_NO_REGISTER ? 0 : JSYM_BIT(reg);
-}
-
-static uint64_t note_uses(const struct jsym_machine *machine, struct jsym_instruction *is,
-                          uint64_t used)
-{
-    used |= is->clobbers;
+    if (is->flow == JSYM_CALLS)
+        return (live & machine->preserved) | (exception_register(machine) & machine->arguments);
+    if (is->flow == JSYM_JUMPS_INDIRECTLY || (is->flow == JSYM_JUMPS && is->target == JSYM_OUTSIDE))
+        return machine->general;
+    live &= ~is->clobbers;
     for (unsigned i = is->effect_count; i--;) {
         const struct jsym_effect *effect = &is->effects[i];
-        bool may_save = effect->kind == JSYM_STORE && (effect->base == machine->stack_pointer ||
-                                                       effect->base == machine->frame_pointer);
-        used = may_save ? used & ~set_of(effect->reg)
-                        : used | set_of(effect->reg) | set_of(effect->base) | set_of(effect->other);
+        uint64_t reg = jsym_set_of(effect->reg);
+
+        if (effect->kind == JSYM_STORE)
+            live |= effect->base == machine->stack_pointer || effect->base == machine->frame_pointer
+                        ? reg
+                        : 0;
+        else if (live & reg)
+            live = (live & ~reg) |
+                   (effect->kind == JSYM_COPY && !effect->value ? jsym_set_of(effect->base) : 0);
     }
-    return used & machine->preserved;
+    return live;
 }
 
-uint64_t *jsym_find_uses(const struct jsym_analysis *a)
+bool *jsym_find_possible_pads(const struct jsym_analysis *a)
 {
-    return jsym_find_live(a, note_uses);
+    uint64_t *live = jsym_find_live(a, note_exception);
+    bool *may_be_pad = live ? calloc(a->graph.block_count, sizeof *may_be_pad) : NULL;
+
+    for (uint32_t block = 0; may_be_pad && block < a->graph.block_count; block++)
+        may_be_pad[block] = live[block] & exception_register(a->machine);
+    free(live);
+    return may_be_pad;
 }
 
 /* The effect on the stack pointer, or NULL. */

@@ -13,12 +13,9 @@ bool jsym_starts_as_pad(const struct jsym_analysis *a, const struct jsym_block *
 bool jsym_needs_frame(const struct jsym_analysis *a, uint32_t start, const struct jsym_block *block,
                       const struct jsym_state *at_end);
 
-/* Whether a block saves a register as if it had not been saved and changed already. */
-bool jsym_saves_again(const struct jsym_analysis *a, uint32_t block);
-
-/* For each block, the preserved registers that the code from there on uses with no save first. The
- * caller frees it. NULL if memory has run out. */
-uint64_t *jsym_find_uses(const struct jsym_analysis *a);
+/* For each block, whether the code from there on may pass on an exception that it starts with, as a
+ * landing pad must. The caller frees it. NULL if memory has run out. */
+bool *jsym_find_possible_pads(const struct jsym_analysis *a);
 
 /* Whether the block's call comes after a push, and is followed by dropping what was pushed. */
 bool jsym_pushes_arguments(const struct jsym_analysis *a, const struct jsym_block *block);

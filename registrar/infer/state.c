@@ -125,12 +125,11 @@ static void store(const struct jsym_machine *machine, struct jsym_state *state,
     }
 }
 
-bool jsym_spoils_own_slot(const struct jsym_state *state, const struct jsym_effect *store)
+int32_t jsym_slot_of(const struct jsym_state *state, const struct jsym_effect *access)
 {
-    int32_t address = plus(state->of[store->base].value, store->value);
+    int32_t address = plus(state->of[access->base].value, access->value);
 
-    return store->reg != JSYM_NO_REGISTER && kind_of(address) == STACK &&
-           state->of[store->reg].slot == number_of(address) && !is_unchanged(state, store->reg);
+    return kind_of(address) == STACK ? number_of(address) : JSYM_NO_SLOT;
 }
 
 static int32_t load(const struct jsym_machine *machine, struct jsym_state *state,
@@ -336,8 +335,36 @@ uint64_t jsym_unchanged(const struct jsym_machine *machine, const struct jsym_st
     return unchanged;
 }
 
-enum jsym_fit jsym_fit(const struct jsym_machine *machine, const struct jsym_state *a,
-                       const struct jsym_state *b)
+uint64_t jsym_saved(const struct jsym_machine *machine, const struct jsym_state *state)
+{
+    uint64_t saved = 0;
+
+    for (uint64_t set = machine->preserved & ~state->reloaded; set;) {
+        unsigned reg = jsym_take_register(&set);
+        saved |= state->of[reg].slot != JSYM_NO_SLOT ? JSYM_BIT(reg) : 0;
+    }
+    return saved;
+}
+
+void jsym_assume_saves(const struct jsym_machine *machine, struct jsym_state *state,
+                       struct jsym_saves saves, const int32_t *slots)
+{
+    uint64_t saved = jsym_saved(machine, state);
+    int32_t depth = jsym_depth(machine, state);
+
+    for (uint64_t set = saves.in_place | (saves.saved & ~saved) | saves.lost; set;) {
+        unsigned reg = jsym_take_register(&set);
+        bool is_saved =
+            saves.saved & JSYM_BIT(reg) && (depth == JSYM_NO_DEPTH || slots[reg] >= -depth);
+
+        state->of[reg].value = saves.in_place & JSYM_BIT(reg) ? make(CALLERS, reg) : UNKNOWN;
+        state->of[reg].slot = is_saved ? slots[reg] : JSYM_NO_SLOT;
+        state->reloaded &= ~JSYM_BIT(reg);
+    }
+}
+
+static enum jsym_fit fit_in(const struct jsym_machine *machine, uint64_t registers,
+                            const struct jsym_state *a, const struct jsym_state *b)
 {
     int32_t top = a->of[machine->stack_pointer].value;
     int32_t other_top = b->of[machine->stack_pointer].value;
@@ -348,7 +375,7 @@ enum jsym_fit jsym_fit(const struct jsym_machine *machine, const struct jsym_sta
 
     if (are_known && top != other_top && !share_frame_pointer)
         return JSYM_DEPTHS_DIFFER;
-    for (uint64_t set = machine->preserved; set;) {
+    for (uint64_t set = registers; set;) {
         unsigned reg = jsym_take_register(&set);
         if ((a->of[reg].slot != b->of[reg].slot || a->of[reg].slot == JSYM_NO_SLOT) &&
             !(is_unchanged(a, reg) && is_unchanged(b, reg)) && is_at_hand(a, reg) &&
@@ -358,6 +385,25 @@ enum jsym_fit jsym_fit(const struct jsym_machine *machine, const struct jsym_sta
     if (are_known)
         return top == other_top ? JSYM_FITS : JSYM_FITS_BY_FRAME_POINTER;
     return share_frame_pointer ? JSYM_FITS : JSYM_FITS_UNMEASURED;
+}
+
+enum jsym_fit jsym_fit(const struct jsym_machine *machine, const struct jsym_state *a,
+                       const struct jsym_state *b)
+{
+    return fit_in(machine, machine->preserved, a, b);
+}
+
+enum jsym_fit jsym_fit_of_frames(const struct jsym_machine *machine, const struct jsym_state *a,
+                                 const struct jsym_state *b)
+{
+    enum jsym_fit fit = jsym_fit(machine, a, b);
+
+    if (fit != JSYM_SAVES_DIFFER)
+        return fit;
+    fit = fit_in(
+        machine,
+        (jsym_saved(machine, a) & jsym_saved(machine, b)) | JSYM_BIT(machine->return_column), a, b);
+    return fit == JSYM_FITS_UNMEASURED ? JSYM_SAVES_DIFFER : fit;
 }
 
 enum jsym_fit jsym_fit_for_leaving(const struct jsym_machine *machine,

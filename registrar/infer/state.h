@@ -75,8 +75,8 @@ int32_t jsym_depth(const struct jsym_machine *machine, const struct jsym_state *
 void jsym_execute(const struct jsym_machine *machine, struct jsym_state *state,
                   const struct jsym_instruction *instruction);
 
-/* Whether a store puts a register that has been changed into the slot of its caller's value. */
-bool jsym_spoils_own_slot(const struct jsym_state *state, const struct jsym_effect *store);
+/* Where a load or store goes, from the CFA, or JSYM_NO_SLOT. */
+int32_t jsym_slot_of(const struct jsym_state *state, const struct jsym_effect *access);
 
 /* Takes in that a comparison found its two registers equal. */
 void jsym_assume_equal(const struct jsym_machine *machine, struct jsym_state *state,
@@ -101,9 +101,25 @@ enum jsym_fit {
 enum jsym_fit jsym_fit(const struct jsym_machine *machine, const struct jsym_state *a,
                        const struct jsym_state *b);
 
+/* The same, but a register may be saved in only one of them. */
+enum jsym_fit jsym_fit_of_frames(const struct jsym_machine *machine, const struct jsym_state *a,
+                                 const struct jsym_state *b);
+
 /* How a state fits a return, or a tail call. */
 enum jsym_fit jsym_fit_for_leaving(const struct jsym_machine *machine,
                                    const struct jsym_state *state);
+
+/* The preserved registers that are in slots, and have not been restored. */
+uint64_t jsym_saved(const struct jsym_machine *machine, const struct jsym_state *state);
+
+/* Sets of preserved registers. */
+struct jsym_saves {
+    uint64_t in_place, saved, lost;
+};
+
+/* Overrules the state for those registers. `slots` has one for each register. */
+void jsym_assume_saves(const struct jsym_machine *machine, struct jsym_state *state,
+                       struct jsym_saves saves, const int32_t *slots);
 
 /* The preserved registers that are neither unchanged nor saved. */
 uint64_t jsym_unsaved(const struct jsym_machine *machine, const struct jsym_state *state);
