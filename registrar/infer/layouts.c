@@ -38,9 +38,11 @@ static void note_layout(struct search *s, uint32_t number)
     found.saved_by_some = found.saved_by_all = note_slots(s, &found.state);
     found.is_of_calls = flow == JSYM_CALLS;
     found.has_arguments = found.is_of_calls && jsym_pushes_arguments(a, block);
-    found.dispatches =
-        flow == JSYM_JUMPS_INDIRECTLY && block->first_case == JSYM_NONE &&
-        (block->dispatches || jsym_fit_for_leaving(a->machine, &found.state) != JSYM_FITS);
+    /* An assumed frame does not show that its jump is no tail call: it would prove itself. */
+    bool keeps_frame = flow == JSYM_JUMPS_INDIRECTLY &&
+                       !s->regions[a->verdicts[number].region].is_assumed &&
+                       jsym_fit_for_leaving(a->machine, &found.state) != JSYM_FITS;
+    found.dispatches = block->dispatches || (keeps_frame && block->first_case == JSYM_NONE);
 
     while (layout < a->layouts + a->layout_count &&
            (layout->is_of_calls != found.is_of_calls ||

@@ -146,13 +146,13 @@ static inline uint64_t jsym_written_by(const struct jsym_instruction *is)
     return written;
 }
 
-/* Whether it sets the stack pointer from a scratch register that holds no callee's result. */
+/* Whether it sets the stack pointer from a scratch register. */
 static inline bool jsym_restores_stack(const struct jsym_machine *machine,
                                        const struct jsym_effect *effect)
 {
     return effect->kind == JSYM_COPY && effect->reg == machine->stack_pointer &&
            effect->base != effect->reg &&
-           machine->general & ~machine->preserved & ~machine->results & JSYM_BIT(effect->base);
+           machine->general & ~machine->preserved & JSYM_BIT(effect->base);
 }
 
 static inline uint64_t jsym_set_of(unsigned reg)

@@ -23,7 +23,10 @@ static bool needs_proof(const struct search *s, const struct region *region)
         return true;
     for (const struct jsym_layout *layout = a->layouts; layout < a->layouts + a->layout_count;
          layout++) {
-        if (!layout->dispatches && !(layout->is_of_calls && may_be_pad) &&
+        /* Where nothing has a frame, an indirect jump is a way in even if it may be a tail call. */
+        bool dispatches = layout->dispatches ||
+                          (a->layout_count == 1 && !layout->is_of_calls && !layout->is_exported);
+        if (!dispatches && !(layout->is_of_calls && may_be_pad) &&
             !(layout->is_exported && may_come_back))
             continue;
         if (region->refuted >> (layout - a->layouts) & 1 ||

@@ -7,19 +7,29 @@
 
 enum { SMALLEST_PAGE = 4096 };
 
+/* A callee's result may be a new stack. So a register for results counts only if saved registers
+ * are loaded through it too, which shows that the frame is there. Until then its bit is this much
+ * higher. */
+enum { PENDING = 32 };
+
 static uint64_t note_survivors(const struct jsym_machine *machine, struct jsym_instruction *is,
                                uint64_t live)
 {
-    live &= ~is->clobbers;
-    if (is->flow == JSYM_CALLS)
+    live &= ~(is->clobbers | is->clobbers << PENDING);
+    if (is->flow == JSYM_CALLS) {
+        live = (uint32_t)live;
         is->survivors |= (uint32_t)live;
+    }
     for (unsigned i = is->effect_count; i--;) {
         const struct jsym_effect *effect = &is->effects[i];
+        uint64_t reg = jsym_set_of(effect->reg), base = jsym_set_of(effect->base);
+
         if (jsym_restores_stack(machine, effect))
-            live |= JSYM_BIT(effect->base);
-        else if (jsym_writes_register(effect) &&
-                 (effect->kind != JSYM_COPY || effect->base != effect->reg))
-            live &= ~JSYM_BIT(effect->reg);
+            live |= base & machine->results ? base << PENDING : base;
+        else if (jsym_writes_register(effect) && (effect->kind != JSYM_COPY || base != reg))
+            live &= ~(reg | reg << PENDING);
+        if (effect->kind == JSYM_LOAD && reg & machine->preserved)
+            live |= base & live >> PENDING;
     }
     return live;
 }
