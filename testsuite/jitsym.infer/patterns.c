@@ -1,6 +1,7 @@
 /* patterns SEED COUNT: has the system's PCRE2 compile random patterns, and steps through a match of
- * each with the trap flag. At every instruction, libgcc must unwind to the caller and its
- * registers. Needs JITSYM=unwind. Prints each pattern that goes wrong, and then the totals. */
+ * each with the trap flag. At every instruction, in callees too, libgcc must unwind to the caller
+ * and its registers. Needs JITSYM=unwind. Prints each pattern that goes wrong, and then the totals.
+ */
 #include "testsuite/jitsym.infer/pcre2_code.h"
 #include "testsuite/lib/jit.h"
 #include "testsuite/unit/support/require.h"
@@ -12,6 +13,7 @@
 #include <unwind.h>
 
 enum { TRAP_FLAG = 0x100, MAX_STEPS = 3000, MAX_FRAMES = 40, KEPT = 6 };
+enum { LARGEST_JIT_STACK = 1 << 16 };
 
 struct caller {
     uintptr_t pc, sp, kept[KEPT];
@@ -44,6 +46,22 @@ static const char *const options[] = {"",
                                       "(*NO_START_OPT)",
                                       "(*LIMIT_MATCH=9)",
                                       "(*NOTEMPTY)"};
+static const uint32_t flags[] = {0,
+                                 0,
+                                 0,
+                                 0,
+                                 PCRE2_AUTO_CALLOUT,
+                                 PCRE2_MATCH_INVALID_UTF,
+                                 PCRE2_FIRSTLINE,
+                                 PCRE2_ENDANCHORED,
+                                 PCRE2_USE_OFFSET_LIMIT,
+                                 PCRE2_MATCH_UNSET_BACKREF};
+static const struct mode {
+    uint32_t compile, match;
+} modes[] = {{PCRE2_JIT_COMPLETE, 0},
+             {PCRE2_JIT_COMPLETE, 0},
+             {PCRE2_JIT_PARTIAL_SOFT, PCRE2_PARTIAL_SOFT},
+             {PCRE2_JIT_PARTIAL_HARD, PCRE2_PARTIAL_HARD}};
 static const char *const atoms[] = {"a",    "b",    "ab",   "\xc3\xa9", ".",          "[a-c]",
                                     "[^b]", "\\w",  "\\d",  "\\s",      "\\h",        "\\v",
                                     "\\R",  "\\X",  "\\C",  "\\p{Lu}",  "\\P{Greek}", "[\\p{L}1]",
@@ -126,7 +144,7 @@ static void on_trap(int signal, siginfo_t *info, void *context)
             *(uintptr_t *)r[REG_RSP],
             (uintptr_t)r[REG_RSP] + sizeof pc,
             {r[REG_RBX], r[REG_RBP], r[REG_R12], r[REG_R13], r[REG_R14], r[REG_R15]}};
-    if (pc - code_start < code_size) {
+    if (pc - code_start < code_size || (steps && pc != expected.pc)) {
         struct trace t = {0};
         _Unwind_Backtrace(visit_frame, &t);
         faults += memcmp(&t.found, &expected, sizeof expected) != 0;
@@ -136,11 +154,23 @@ static void on_trap(int signal, siginfo_t *info, void *context)
     r[REG_EFL] = is_done ? r[REG_EFL] & ~TRAP_FLAG : r[REG_EFL] | TRAP_FLAG;
 }
 
+/* Now and then it fails, so that the match backtracks. */
+static int callout(pcre2_callout_block *block, void *context)
+{
+    (void)context;
+    return (block->current_position + block->pattern_position) % 7 == 6;
+}
+
 static void step_through(const pcre2_code *pattern, uint32_t match_options)
 {
     char subject[64], *end = subject;
     pcre2_match_data *match = pcre2_match_data_create_from_pattern(pattern, NULL);
+    pcre2_match_context *context = pcre2_match_context_create(NULL);
+    pcre2_jit_stack *stack = pcre2_jit_stack_create(1, LARGEST_JIT_STACK, NULL); /* so it grows */
 
+    require(match && context && stack, "memory");
+    pcre2_set_callout(context, callout, NULL);
+    pcre2_jit_stack_assign(context, NULL, rand_r(&seed) % 2 ? stack : NULL);
     for (int left = 1 + rand_r(&seed) % 12; left--;)
         end = stpcpy(end, ANY(letters));
     pcre2_pattern_info(pattern, PCRE2_INFO_JITSIZE, &code_size);
@@ -151,9 +181,11 @@ static void step_through(const pcre2_code *pattern, uint32_t match_options)
     steps = faults = 0;
     raise(SIGTRAP);
     pcre2_jit_match(pattern, (PCRE2_SPTR)subject, (size_t)(end - subject), 0, match_options, match,
-                    NULL);
+                    context);
     require(steps, "the code runs");
     require_ok(jitsym_remove((void *)code_start));
+    pcre2_jit_stack_free(stack);
+    pcre2_match_context_free(context);
     pcre2_match_data_free(match);
 }
 
@@ -167,15 +199,15 @@ int main(int argc, char **argv)
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
     for (long left = strtol(argv[2], NULL, 10); left;) {
         char *text = new_pattern();
-        bool is_partial = rand_r(&seed) % 4 == 0;
+        struct mode mode = ANY(modes);
+        uint32_t flag = ANY(flags);
         pcre2_code *pattern =
-            pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, &error, &offset, NULL);
+            pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, flag, &error, &offset, NULL);
 
-        if (pattern &&
-            !pcre2_jit_compile(pattern, is_partial ? PCRE2_JIT_PARTIAL_SOFT : PCRE2_JIT_COMPLETE)) {
-            step_through(pattern, is_partial ? PCRE2_PARTIAL_SOFT : 0);
+        if (pattern && !pcre2_jit_compile(pattern, mode.compile)) {
+            step_through(pattern, mode.match);
             if (faults)
-                printf("%u of %u: %s%s\n", faults, steps, text, is_partial ? " (partial)" : "");
+                printf("%u of %u: %s, with %#x and %#x\n", faults, steps, text, flag, mode.match);
             all_steps += steps;
             all_faults += faults;
             left--;

@@ -8,8 +8,9 @@
 static inline uint8_t *code_of(const pcre2_code *pattern, uint32_t match_options)
 {
     enum { JIT_DATA = 4 };
+    int mode = match_options == PCRE2_PARTIAL_HARD ? 2 : match_options == PCRE2_PARTIAL_SOFT;
 
-    return ((uint8_t * *const *)pattern)[JIT_DATA][match_options == PCRE2_PARTIAL_SOFT];
+    return ((uint8_t * *const *)pattern)[JIT_DATA][mode];
 }
 
 #endif
