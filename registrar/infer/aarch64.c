@@ -33,6 +33,7 @@ static const struct encoding hint = {0xfffff01f, 0xd503201f};
 static const struct encoding atomic = {0x3f200c00, 0x38200000}; /* ldadd, swp and so on; ldapr */
 static const struct encoding compare_and_swap = {0x3fa07c00, 0x08a07c00};
 static const struct encoding compare_and_swap_pair = {0xbfa07c00, 0x08207c00};
+static const struct encoding lane_store = {0xbf400000, 0x0d000000}; /* st1 to st4 */
 
 /* Capstone 5 decodes these, but they jump, or write more than their operands show. */
 static const struct encoding unsupported[] = {
@@ -116,6 +117,11 @@ static bool starts_with(const cs_insn *is, const char *prefix)
 static unsigned moved_size(const cs_insn *is, struct operand reg)
 {
     char last = is->mnemonic[strlen(is->mnemonic) - 1];
+
+    if (is_encoded_as(is, lane_store)) {
+        unsigned scale = bits_of(is) >> 14 & 3;
+        return scale == 2 && bits_of(is) >> 10 & 1 ? WORD : 1u << scale;
+    }
     return last == 'b' ? 1 : last == 'h' ? 2 : last == 'w' ? 4 : reg.size;
 }
 

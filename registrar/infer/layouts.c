@@ -38,9 +38,9 @@ static void note_layout(struct search *s, uint32_t number)
     found.saved_by_some = found.saved_by_all = note_slots(s, &found.state);
     found.is_of_calls = flow == JSYM_CALLS;
     found.has_arguments = found.is_of_calls && jsym_pushes_arguments(a, block);
-    /* An assumed frame does not show that its jump is no tail call: it would prove itself. */
-    bool keeps_frame = flow == JSYM_JUMPS_INDIRECTLY &&
-                       !s->regions[a->verdicts[number].region].is_assumed &&
+    /* Code with an assumed frame must not prove itself, by its own jumps or calls. */
+    bool is_assumed = s->regions[a->verdicts[number].region].is_assumed;
+    bool keeps_frame = flow == JSYM_JUMPS_INDIRECTLY && !is_assumed &&
                        jsym_fit_for_leaving(a->machine, &found.state) != JSYM_FITS;
     found.dispatches = block->dispatches || (keeps_frame && block->first_case == JSYM_NONE);
 
@@ -59,7 +59,7 @@ static void note_layout(struct search *s, uint32_t number)
     layout->saved_by_all &= found.saved_by_all;
     layout->dispatches |= found.dispatches;
     s->has_dispatches |= found.dispatches;
-    layout->has_arguments &= found.has_arguments;
+    layout->has_arguments &= found.has_arguments || is_assumed;
     layout->is_exported |= found.is_exported;
     a->verdicts[number].ends_with = (uint8_t)(layout - a->layouts);
 }

@@ -131,6 +131,11 @@ static inline struct jsym_effect *jsym_add_effect(struct jsym_instruction *instr
     return effect;
 }
 
+static inline uint64_t jsym_set_of(unsigned reg)
+{
+    return reg == JSYM_NO_REGISTER ? 0 : JSYM_BIT(reg);
+}
+
 static inline bool jsym_writes_register(const struct jsym_effect *effect)
 {
     return effect->kind != JSYM_STORE && effect->reg != JSYM_NO_REGISTER;
@@ -152,12 +157,7 @@ static inline bool jsym_restores_stack(const struct jsym_machine *machine,
 {
     return effect->kind == JSYM_COPY && effect->reg == machine->stack_pointer &&
            effect->base != effect->reg &&
-           machine->general & ~machine->preserved & JSYM_BIT(effect->base);
-}
-
-static inline uint64_t jsym_set_of(unsigned reg)
-{
-    return reg == JSYM_NO_REGISTER ? 0 : JSYM_BIT(reg);
+           machine->general & ~machine->preserved & jsym_set_of(effect->base);
 }
 
 /* Takes the lowest register out of a set that is not empty. */
