@@ -19,15 +19,21 @@
  *   preserves rax.
  * - If the function saves a register, code that no visible jump leads to uses it only while it is
  *   saved.
- * - A landing pad runs without the arguments that were pushed for its call, as in compiled code.
+ * - A landing pad runs without the arguments that were pushed for its call, and passes its
+ *   exception on, as in compiled code.
+ * - If the function makes no call and has no frame at any jump, code that no visible jump leads to
+ *   has the entry's frame.
  * - A subroutine inside the code is always called with the same frame, if it pops its return
  *   address and makes further calls, or leaves by its caller's epilogue. It adds no frame to
  *   backtraces.
  *
  * A scratch register may keep the old stack pointer across a call, if the code later restores it
- * from there. Backtraces from inside that callee then end at the call. Code that no visible jump
- * leads to gets the frame of a call or jump, if that fits how it returns or joins known code, or if
- * no other fits its use of callee-saved registers. */
+ * from there. For rax and x0, it must also load saved registers through it. Backtraces from inside
+ * that callee then end at the call.
+ *
+ * Code that no visible jump leads to gets the frame of a call or jump, if that fits how it returns
+ * or joins known code. Where such frames differ in their saved registers, the nearby saves and
+ * restores decide, and a register that they leave open is lost. */
 #ifndef JITSYM_INFER_H
 #define JITSYM_INFER_H
 
