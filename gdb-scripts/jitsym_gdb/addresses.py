@@ -43,7 +43,9 @@ def check(point: gdb.Breakpoint) -> None:
 
 def check_dprintfs() -> None:
     """Only for the time after a re-set, while the program runs."""
-    listing = gdb.execute("info breakpoints", to_string=True) if holds.keeps_any() else ""
+    if not holds.keeps_any():
+        return
+    listing = gdb.execute("with print address on -- info breakpoints", to_string=True)
     for number, rows in _DPRINTF.findall(listing):
         if holds.shadowed([int(each, 16) for each in _ENABLED_ADDRESS.findall(rows)]):
             gdb.execute(f"disable {number}", to_string=True)

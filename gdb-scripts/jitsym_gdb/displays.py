@@ -32,9 +32,17 @@ def current(run: running.Runner, scratch: str) -> list[Display]:
     return [display for _, display in sorted(found)]
 
 
-def restore(run: running.Runner, displays: list[Display], scratch: str) -> None:
-    """They get new numbers."""
-    for display in displays:
+def _is_in_scope(display: Display) -> bool:
+    try:
+        return display.is_here or gdb.parse_and_eval(display.expression) is not None
+    except (gdb.error, UnicodeError):
+        return False
+
+
+def restore(run: running.Runner, displays: list[Display], scratch: str) -> list[Display]:
+    """They get new numbers. Returns those that wait for a stop of the thread that they are for."""
+    waiting = [each for each in displays if running.has_running_thread() and not _is_in_scope(each)]
+    for display in (each for each in displays if each not in waiting):
         try:
             run(f"display {display.format}{display.expression}")
             if not display.is_enabled:
@@ -43,3 +51,4 @@ def restore(run: running.Runner, displays: list[Display], scratch: str) -> None:
                 run(f"disable display {max(map(int, numbers))}")
         except (gdb.error, UnicodeError):
             text.say(f"GDB has dropped the display of {display.expression}")
+    return waiting

@@ -80,7 +80,7 @@ def code_in_use() -> list[int]:
 
 def own_breakpoints() -> str:
     """Not the user's: until the next re-set, showing those can crash GDB 13 to 18."""
-    return str(gdb.execute("maint info breakpoints 0", to_string=True))
+    return str(gdb.execute("with print address on -- maint info breakpoints 0", to_string=True))
 
 
 def has_momentary_breakpoint() -> bool:

@@ -30,8 +30,11 @@ class _Override(NamedTuple):
     code: range
 
 
+_MOST_SPENT = 16
+
 _overrides: dict[tuple[int, int], _Override] = {}  # by output and function
 _retired: list[_Override] = []
+_spent: list[_Override] = []  # the empty files of reset_breakpoints
 _folders: list[tempfile.TemporaryDirectory[str]] = []
 _numbers = itertools.count()
 _deleted_displays: list[displays.Display] = []
@@ -46,7 +49,7 @@ def _folder() -> str:
 
 def _anchor() -> gdb.Objfile | None:
     anchors = (symbol_files.objfile(f"{each.name}/anchor.elf") for each in _folders)
-    return next((each.owner or each for each in anchors if each), None)  # see reset_breakpoints
+    return next(filter(None, anchors), None)
 
 
 def set_anchor(address: int) -> bool:
@@ -63,10 +66,20 @@ def set_anchor(address: int) -> bool:
 
 def reset_breakpoints() -> None:
     """GDB has no command for that, but does it for each new file."""
-    anchor = _anchor()
+    anchor, path = _anchor(), f"{_folder()}/{next(_numbers)}.elf"
     if anchor:
-        with contextlib.suppress(gdb.error):
-            anchor.add_separate_debug_file(anchor.filename)
+        with contextlib.suppress(gdb.error, OSError):
+            pathlib.Path(path).write_bytes(pathlib.Path(anchor.filename).read_bytes())
+            _spent.append(_Override(path, range(0)))
+            anchor.add_separate_debug_file(path)
+
+
+def remove_spent(run: running.Runner) -> None:
+    """Only now and then, since that costs the displays their numbers."""
+    if len(_spent) >= _MOST_SPENT and not _retired:
+        _retired.extend(_spent)
+        _spent.clear()
+        remove_retired(run)
 
 
 def exist() -> bool:
@@ -74,7 +87,8 @@ def exist() -> bool:
 
 
 def functions() -> list[int]:
-    return [function for _, function in _overrides if function]
+    """The starts of those that have a file, retired or not."""
+    return [each.code.start for each in [*_overrides.values(), *_retired] if each.code]
 
 
 def describe(address: int) -> bool:
@@ -99,7 +113,8 @@ def retired_code() -> list[range]:
 
 def add(image: Image) -> None:
     file, anchor = symfile.at(image.address), _anchor()
-    if not file or not anchor or (image.output, image.function) in _overrides:
+    is_needed = image.function or any(output == image.output for output, _ in _overrides)
+    if not file or not anchor or not is_needed or (image.output, image.function) in _overrides:
         return
     path = f"{_folder()}/{next(_numbers)}.elf"
     pathlib.Path(path).write_bytes(symfile.read(image.address, image.size))
@@ -146,5 +161,4 @@ def remove(run: running.Runner) -> None:
 
 def restore_displays(run: running.Runner) -> None:
     if _deleted_displays:
-        displays.restore(run, _deleted_displays, _folder())
-        _deleted_displays.clear()
+        _deleted_displays[:] = displays.restore(run, _deleted_displays, _folder())

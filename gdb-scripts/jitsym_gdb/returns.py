@@ -6,34 +6,43 @@ stop takes it out, and the library then repairs what it has copied or overwritte
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Callable
 
 import gdb
 
-from . import holds, symfile, text
+from . import holds, running, symfile, text, watches
 
-_ADDRESS = re.compile(r"^-?\d+ .*? (0x\w+)", re.MULTILINE)
-_SCOPE = re.compile(r"^(-\d+) +watchpoint scope .*? (0x\w+)", re.MULTILINE)
+# The address, and the thread, which GDB 14 and later name in a line below.
+_ROW = re.compile(r"^0 .*? (0x\w+)(?:.*(?:\n\t.*)*? thread (?:\d+\.)?(\d+)$)?", re.MULTILINE)
 
-_scopes: dict[str, tuple[int, gdb.Breakpoint]] = {}  # address and watchpoint, by GDB's number
+_scopes: list[tuple[gdb.Breakpoint, int]] = []  # watchpoints, with their frames' return addresses
 _doomed: list[gdb.Breakpoint] = []
+_threads: set[int] = set()  # whose commands must end
 
 
 def on_created(point: gdb.Breakpoint) -> None:
-    if point.expression is not None:
-        rows = _SCOPE.findall(gdb.execute("maint info breakpoints", to_string=True))
-        current = {number: _scopes.get(number, (int(at, 16), point)) for number, at in rows}
-        _scopes.clear()
-        _scopes.update(current)
+    with contextlib.suppress(gdb.error, UnicodeError):
+        if not watches.has_scope(point):
+            return
+        frame = gdb.selected_frame()
+        while frame.type() == gdb.INLINE_FRAME:
+            frame = frame.older()
+        if frame.older():
+            _scopes.append((point, frame.older().pc()))
 
 
 def _must_stop(has_gone: Callable[[int], bool]) -> bool:
-    _doomed[:] = [point for at, point in _scopes.values() if point.is_valid() and has_gone(at)]
-    addresses = [int(each, 16) for each in _ADDRESS.findall(holds.own_breakpoints())]
-    if not _doomed and not any(map(has_gone, addresses)):
+    _scopes[:] = [(point, address) for point, address in _scopes if point.is_valid()]
+    doomed = [point for point, address in _scopes if has_gone(address)]
+    rows = _ROW.findall(holds.own_breakpoints())
+    threads = {int(thread or 0) for address, thread in rows if has_gone(int(address, 16))}
+    if not doomed and not threads:
         return False
-    text.say("stopping, as the code that GDB was to return to has been freed or moved")
+    _doomed.extend(doomed)
+    _threads.update(threads)
+    text.say("stopping, as the code that GDB was to return to is no longer registered there")
     return True
 
 
@@ -61,3 +70,11 @@ def on_stop(_: gdb.StopEvent) -> None:
         if point.is_valid():
             text.say(f"watchpoint {point.number} is deleted, as its caller's code has gone")
             point.delete()
+    # In non-stop mode, a stop ends the command of only that thread.
+    selected = gdb.selected_thread()
+    for thread in gdb.selected_inferior().threads() if _threads else []:
+        if thread.num in _threads and thread.is_running():
+            thread.switch()
+            running.at_a_stop("interrupt")
+            selected.switch()
+    _threads.clear()

@@ -125,6 +125,8 @@ class _Session:
         return False
 
     def on_hook(self, registrar: Registrar) -> bool:
+        if not self.awaits_reset:
+            overrides.remove_spent(running.execute)
         locations.retain()
         event, has_functions = registrar.event(), bool(registrar["may_keep"])
         stands, file = registrar.screen(event, holds.must_keep), symfile.at(event.symfile)
@@ -293,7 +295,8 @@ class _Session:
         holds.note_freed(address or 0)
         locations.retain()
         span = self.spans.pop(address or 0, None)
-        locations.part_from(*(span or self.name_spans.pop(address or 0, (0, 0))))
+        start, end = span or self.name_spans.pop(address or 0, (0, 0))
+        locations.part_from(start, end)
         self.awaits_reset |= bool(address and symfile.header_at(address))
         if span and self.registrars and not self.is_catching_up:
             locations.read_conditions_again(*span)

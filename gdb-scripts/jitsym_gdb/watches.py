@@ -73,6 +73,14 @@ def _jit_symbols(expression: str) -> list[gdb.Symbol]:
     return [symbol for symbol in symbols if symbol and _is_generated(symbol)]
 
 
+def has_scope(point: gdb.Breakpoint) -> bool:
+    """Whether it is a new watchpoint that ends with the selected frame."""
+    if point.type not in _CLASSES or not point.expression or point.expression.startswith(_LOCATION):
+        return False
+    symbols = [gdb.lookup_symbol(word)[0] for word in _NAME.findall(point.expression)]
+    return any(symbol and symbol.needs_frame for symbol in symbols)
+
+
 def _may_name_a_local(expression: str) -> bool:
     """From any other frame, that takes FUNCTION::NAME."""
     try:

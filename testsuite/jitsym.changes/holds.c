@@ -23,15 +23,17 @@ enum { SLOT = 128, MOST_FUNCTIONS = 1 << 16, SUBJECT_SLOT = 20 };
 
 static uint8_t *arena;
 static uint8_t *subject_code;
+static uintptr_t *return_address; /* into `subject` */
 static jmp_buf outside;
 static uint8_t *neighbour; /* the one after `subject` */
 static jitsym_type *int64;
 static const char *change;
 static int slots_used;
 static int changes_made;
-static const char *new_name = "neighbour_21"; /* tests set these four */
+static const char *new_name = "neighbour_21"; /* tests set these five */
 static int first_shift = 1;
 static bool also_refills;
+static int recompilations = 4;
 static void (*after_recompiling)(void);
 static bool in_thread, in_background, in_one_file;
 static size_t group_size; /* how many functions shared a symfile with `subject` at first */
@@ -112,6 +114,17 @@ static void slide(void)
     neighbour += STEP;
 }
 
+/* Moves `subject` a little while it runs, as a compacting collector would. */
+static void relocate(void)
+{
+    enum { STEP = 2 };
+
+    memmove(subject_code + STEP, subject_code, SLOT / 2);
+    require_ok(jitsym_move(subject_code, subject_code + STEP));
+    subject_code += STEP;
+    *return_address += STEP;
+}
+
 static void compile_one_more(void)
 {
     compile_more(1);
@@ -142,20 +155,32 @@ static void switch_off(void)
     leave();
 }
 
+/* The later commit makes GDB write to the old place, if it still has a breakpoint there. */
+static void overwrite_and_leave(void)
+{
+    uint8_t zeros[SLOT / 2] = {0};
+
+    require_ok(jitsym_remove(neighbour));
+    memcpy(neighbour, zeros, sizeof zeros);
+    compile("neighbour_21", "sample.src", slot(slots_used));
+    require(memcmp(neighbour, zeros, sizeof zeros) == 0, "untouched memory");
+    leave();
+}
+
 static void become_true(void)
 {
     execlp("true", "true", (char *)NULL);
 }
 
 __attribute__((used)) static void (*const endings[])(void) = {go_on_in_child, leave, switch_off,
-                                                              become_true};
+                                                              overwrite_and_leave, become_true};
 
 /* Each time a little further on, so that the symbols of the time before are wrong for it. */
 static void recompile(void)
 {
-    for (int n = 0; n < 4; n++) {
+    for (int n = 0; n < recompilations; n++) {
         require_ok(jitsym_remove(neighbour));
-        neighbour = slot(SUBJECT_SLOT + 1) + 3 * (n + first_shift);
+        neighbour = slot(SUBJECT_SLOT + 1) + 3 * (n % 4 + first_shift);
         compile(new_name, "sample.src", neighbour);
         require(((long (*)(long, void (*)(void)))neighbour)(n, compile_one_more) == n + 2,
                 "the result after recompiling");
@@ -179,6 +204,8 @@ static void *make_change(void *unused)
         recompile();
     if (strcmp(change, "slide") == 0)
         slide();
+    if (strcmp(change, "relocate") == 0)
+        relocate();
     if (strcmp(change, "patch") == 0) {
         jitsym_begin_patch(neighbour, SLOT / 2);
         jitsym_end_patch();
@@ -200,17 +227,6 @@ static void *idle(void *unused)
     return unused;
 }
 
-/* Moves `subject` a little while it runs, as a compacting collector would. */
-static void relocate(uintptr_t *return_address)
-{
-    enum { STEP = 2 };
-
-    memmove(subject_code + STEP, subject_code, SLOT / 2);
-    require_ok(jitsym_move(subject_code, subject_code + STEP));
-    subject_code += STEP;
-    *return_address += STEP;
-}
-
 /* Replaces `subject` while it runs, as a deoptimisation would. */
 static void abandon(void)
 {
@@ -224,8 +240,7 @@ static void callee(void)
 {
     pthread_t thread;
 
-    if (strcmp(change, "relocate") == 0)
-        relocate((uintptr_t *)__builtin_frame_address(0) + 1);
+    return_address = (uintptr_t *)__builtin_frame_address(0) + 1;
     if (strcmp(change, "abandon") == 0 && !changes_made++)
         abandon();
     if (in_thread)

@@ -16,6 +16,7 @@ KNOWN_LIMIT = "freed from a shared symfile"
 
 AT_INLINED_CALL = ", where an inlined call has a breakpoint whose condition is false"
 AFTER_CTRL_C = ", straight after Ctrl-C has cut a command short"
+LINES_OUTLIVE_NAME = "breakpoint_free_objfile: Assertion"
 
 # Faults that the baseline has too, as patterns. jitsym.changes/gdb-faults.exp reproduces each.
 FAULTS_OF_GDB = [AT_INLINED_CALL]
@@ -33,7 +34,8 @@ def excuse(fault, session):
     plan, world = session.plan, session.world
     # GDB then skips that event: see jitsym.changes/mid-round.exp.
     if plan.non_stop and session.oracle.was_interrupted_at_hook and not plan.way.script:
-        if fault.kind in (WRONG_FRAME, MISSED_STOP):
+        # With the reader, that can leave a name's lines behind, which GDB 16 cannot bear.
+        if fault.kind in (WRONG_FRAME, MISSED_STOP) or LINES_OUTLIVE_NAME in str(fault):
             return GDB_ITSELF
     if any(re.search(pattern, str(fault)) for pattern in FAULTS_OF_GDB):
         return GDB_ITSELF
@@ -53,6 +55,7 @@ def is_from_a_hole(fault, session):
     if fault.kind == CRASH:  # the symfile had to go all the same
         return any(hole.slid or hole.function in oracle.had_breakpoint
                    or oracle.had_location_watchpoint for hole in world.shared_holes())
-    if fault.kind in (DAMAGE, FALSE_STOP) and oracle.had_stale_breakpoint:
-        return True
-    return fault.kind != DAMAGE and fault.address and world.in_shared_hole(fault.address)
+    if fault.kind in (DAMAGE, FALSE_STOP) and oracle.stale_addresses:
+        changed = re.search(r"(?:changed code|freed memory) at (\w+)", str(fault))
+        return not changed or int(changed[1], 16) in oracle.stale_addresses
+    return fault.kind != DAMAGE and fault.address and world.is_shadowed(fault.address)

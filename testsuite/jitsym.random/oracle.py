@@ -81,14 +81,16 @@ class Oracle:
         self.watchpoints = {}
         self.interrupts = 0  # sent and not yet reported
         self.was_interrupted_at_hook = self.stopped_a_slide = False
-        self.had_stale_breakpoint = self.had_location_watchpoint = False
-        self.had_breakpoint = set()  # the indexes of functions
+        self.stale_addresses = self.had_breakpoint = self.had_location_watchpoint = None
         self.world = self.stacks = self.current = None
 
     def begin_process(self, world):
         self.world = world
         self.stacks = [Stack(world, i, self.functions, self.way) for i in range(world.threads)]
         self.interrupts = 0
+        self.stale_addresses = set()  # of breakpoints on functions that had left
+        self.had_breakpoint = {point.function.index for point in self.breakpoints.values()}
+        self.had_location_watchpoint = False
         for breakpoint in self.breakpoints.values():
             breakpoint.version = 0
 
@@ -113,7 +115,8 @@ class Oracle:
             if number in self.breakpoints:
                 function = self.breakpoints[number].function
                 self.had_breakpoint.add(function.index)
-                self.had_stale_breakpoint |= self.world.is_stale_place(function, address)
+                if self.world.is_stale_place(function, address):
+                    self.stale_addresses.add(address)
 
     def catch_up(self):
         """After the program has run alone."""

@@ -51,6 +51,7 @@ struct function {
     uint32_t size;
     uint32_t version; /* odd while it is registered and at rest */
     uint32_t count, pins;
+    uint32_t is_shadowed; /* a kept symfile claimed its place when it came there */
     struct statement statements[MAX_STATEMENTS];
 };
 
@@ -162,6 +163,12 @@ static void note_hole(const struct function *f, bool slides)
         world->holes[world->hole_count].slid = slides;
         world->hole_count++;
     }
+}
+
+static void note_shadow(struct function *f)
+{
+    f->is_shadowed = world->hole_count && (list_claim_count(code_of(f)) > 1 ||
+                                           list_claim_count(code_of(f) + f->size - 1) > 1);
 }
 
 /* The compiler --------------------------------------------------------------------------------- */
@@ -324,6 +331,7 @@ static void compile(struct function *f, bool refill)
     f->size = e.size;
     f->address = (uintptr_t)code;
     require(jitsym_commit(e.b, code, e.size) == JITSYM_OK, "a failed commit", code);
+    note_shadow(f);
     f->version++;
 }
 
@@ -391,6 +399,7 @@ static void move(struct function *f)
     mark(to, size, true);
     for (size_t i = 0; i < count; i++) {
         run[i]->address += (uintptr_t)to - (uintptr_t)from;
+        note_shadow(run[i]);
         run[i]->version++;
     }
 }

@@ -23,7 +23,7 @@ class Statement(Structure):
 
 
 class Code(Structure):
-    _fields_ = [("address", c_uint64), *words("size version count pins"),
+    _fields_ = [("address", c_uint64), *words("size version count pins is_shadowed"),
                 ("statements", Statement * 12)]
 
 
@@ -86,8 +86,9 @@ class World(Structure):
     def shared_holes(self):
         return self.holes[:self.hole_count]
 
-    def in_shared_hole(self, address):
-        return any(0 <= address - hole.address < hole.size for hole in self.shared_holes())
+    def is_shadowed(self, address):
+        return any(code.is_shadowed and 0 <= address - code.address < code.size
+                   for code in self.code)
 
     def is_stale_place(self, function, address):
         """Whether the function was there when it left a shared symfile, and is there no more."""

@@ -104,3 +104,22 @@ size_t list_group_size(const void *code)
 
     return entry && list_symbols(entry, &table) ? table.count - 1 : 0;
 }
+
+size_t list_claim_count(const void *code)
+{
+    struct symbol_table table;
+    size_t count = 0;
+
+    for (const struct list_entry *entry = list_first(); entry; entry = entry->next) {
+        bool starts_before = false;
+        bool ends_after = false;
+        if (!list_is_described(entry) || !list_symbols(entry, &table))
+            continue;
+        for (size_t i = 1; i < table.count; i++) {
+            starts_before |= table.symbols[i].st_value <= (uintptr_t)code;
+            ends_after |= table.symbols[i].st_value + table.symbols[i].st_size > (uintptr_t)code;
+        }
+        count += starts_before && ends_after;
+    }
+    return count;
+}

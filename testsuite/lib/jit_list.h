@@ -37,4 +37,7 @@ const struct list_entry *list_find(const void *code);
 /* How many functions that symfile has; 0 if there is none. */
 size_t list_group_size(const void *code);
 
+/* How many described symfiles have functions, erased ones included, on both sides of `code`. */
+size_t list_claim_count(const void *code);
+
 #endif
