@@ -112,7 +112,7 @@ def _has_line_elsewhere(point: gdb.Breakpoint, start: int, end: int) -> bool:
 def part_from(start: int, end: int) -> None:
     """For a symfile that GDB is freeing, and no longer searches. GDB 16 to 18 go on to fail an
     assertion if a location has its name from that and its line from another file."""
-    if not end or int(gdb.VERSION.partition(".")[0].split()[-1]) < 16:
+    if int(gdb.VERSION.partition(".")[0].split()[-1]) < 16:
         return
     points = [each for each in gdb.breakpoints() if _has_line_elsewhere(each, start, end)]
     enabled = [each for each in points if each.enabled]

@@ -295,8 +295,9 @@ class _Session:
         holds.note_freed(address or 0)
         locations.retain()
         span = self.spans.pop(address or 0, None)
-        start, end = span or self.name_spans.pop(address or 0, (0, 0))
-        locations.part_from(start, end)
+        names = self.name_spans.pop(address or 0, None) or span
+        if names:
+            locations.part_from(*names)
         self.awaits_reset |= bool(address and symfile.header_at(address))
         if span and self.registrars and not self.is_catching_up:
             locations.read_conditions_again(*span)

@@ -42,4 +42,11 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer);
 /* A round for one entry that is no symfile of ours. */
 void jsym_announce_entry(struct jsym_entry *entry, bool is_arriving);
 
+/* Lists such an entry for the script to find at the next stop, and returns the epoch. Returns 0,
+ * with the entry off the list, if nothing may be deferred now. */
+uint64_t jsym_defer_entry(struct jsym_entry *entry);
+
+/* Takes it off again, unless the debugger may have read it. */
+bool jsym_withdraw_deferred_entry(struct jsym_entry *entry, uint64_t epoch);
+
 #endif

@@ -43,6 +43,35 @@ void jsym_announce_entry(struct jsym_entry *entry, bool is_arriving)
     end_round(&round);
 }
 
+uint64_t jsym_defer_entry(struct jsym_entry *entry)
+{
+    struct jsym_round round = begin_round(NULL);
+    bool defers = round.policy != JSYM_POLICY_TELL_ALL;
+
+    if (defers) {
+        jsym_script_note_deferral();
+        jsym_descriptor_link(entry, NULL, false);
+        if (!jsym_is_deferred(round.epoch)) /* a stop has come in between */
+            jsym_descriptor_tell(entry, true);
+    }
+    end_round(&round);
+    return defers ? round.epoch : 0;
+}
+
+bool jsym_withdraw_deferred_entry(struct jsym_entry *entry, uint64_t epoch)
+{
+    if (!jsym_is_deferred(epoch))
+        return false;
+    struct jsym_round round = begin_round(NULL);
+
+    jsym_descriptor_unlink(entry, false);
+    bool is_unread = jsym_is_deferred(epoch);
+    if (!is_unread)
+        jsym_descriptor_link(entry, NULL, true); /* the script cancels that if GDB has it */
+    end_round(&round);
+    return is_unread;
+}
+
 /* Steps 1 and 2. */
 static void replace_symfiles(struct jsym_round *round)
 {
