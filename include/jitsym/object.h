@@ -39,7 +39,7 @@ extern "C" {
 JITSYM_API jitsym_status jitsym_add_object(const void *image, size_t size);
 
 /* Debuggers never get the object itself, so that thousands of objects stay fast to debug. They see
- * no parameters or local variables, and the global variables and aliases of at most 256 objects.
+ * global variables and aliases, but no parameters or local variables.
  *
  * - A function has no unwind rules if they are of a kind that needs the whole object (see above).
  * - Compressed sections whose library is missing give no lines.

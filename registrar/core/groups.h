@@ -28,6 +28,12 @@ struct jsym_group {
     struct jsym_group *next_shown, **link_to_shown;
     struct jsym_entry entry;
 
+    /* For a supplement: see batches.h. */
+    struct jsym_batch *batch; /* NULL: it is a file of its own */
+    size_t part_of_batch;
+    uint64_t deferred_in_epoch;
+    bool is_withheld; /* off the list, until it joins a batch */
+
     size_t member_count;
     struct jsym_member members[];
 };

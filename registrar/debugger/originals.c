@@ -1,9 +1,11 @@
 #include "registrar/debugger/originals.h"
 
 #include "registrar/core/store.h"
+#include "registrar/debugger/batches.h"
 #include "registrar/debugger/partitions.h"
 #include "registrar/partition/regroup.h"
 #include "registrar/support/memory.h"
+#include "registrar/support/switches.h"
 
 static struct jsym_group *shown_groups;
 
@@ -14,7 +16,24 @@ static void link_object(struct jsym_group *group)
     size_t size = group->supplement_size ? group->supplement_size : group->object_size;
 
     group->entry = (struct jsym_entry){.symfile = group->object, .size = size};
+#if JITSYM_WITH_BATCHES
+    if (group->supplement_size) {
+        jsym_batches_add(group);
+        return;
+    }
+#endif
     jsym_announce_entry(&group->entry, true);
+}
+
+static inline void unlink_object(struct jsym_group *group)
+{
+#if JITSYM_WITH_BATCHES
+    if (group->supplement_size) {
+        jsym_batches_remove(group);
+        return;
+    }
+#endif
+    jsym_announce_entry(&group->entry, false);
 }
 
 void jsym_originals_attach(struct jsym_partition *partition)
@@ -30,7 +49,7 @@ void jsym_originals_detach(struct jsym_partition *partition)
     jsym_partitions_remove(partition);
     for (struct jsym_group *group = shown_groups; group && !jsym_partition_count;
          group = group->next_shown)
-        jsym_announce_entry(&group->entry, false);
+        unlink_object(group);
 }
 
 static bool find_function(const struct jsym_member *member, jitsym_function *function)
@@ -125,7 +144,7 @@ bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
         return false;
     }
     if (jsym_partition_count)
-        jsym_announce_entry(&group->entry, false);
+        unlink_object(group);
 
     group->is_shown = false;
     *group->link_to_shown = group->next_shown;

@@ -1,6 +1,7 @@
 /* Original objects, which debuggers get in place of our symfiles. Needs the library's lock.
  *
- * They are always told at once: a breakpoint may wait for something that only the object names. */
+ * They are always told at once: a breakpoint may wait for something that only the object names.
+ * A supplement lasts as long as an object would, but batches.h says how it is told. */
 #ifndef JSYM_ORIGINALS_H
 #define JSYM_ORIGINALS_H
 

@@ -8,7 +8,6 @@
 
 #include <jitsym/stackmap.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 struct import {
@@ -18,15 +17,9 @@ struct import {
     struct jsym_personalities personalities;
     bool is_lines_only;
     bool has_more_than_records;
-    uint8_t *supplement; /* NULL, or one that is counted */
+    uint8_t *supplement;
     size_t supplement_size;
 };
-
-/* Every event costs GDB time for each file that it has. Supplements cannot merge as our symfiles
- * do, because any condition or watchpoint may hold one. */
-enum { MOST_SUPPLEMENTS = 256 };
-
-static atomic_size_t supplement_count;
 
 static void take_frame(void *context, const struct jsym_frame_entry *entry)
 {
@@ -90,24 +83,6 @@ static void free_stack_map(void *map)
     jitsym_stackmap_free(map);
 }
 
-static void end_supplemented_group(void *map)
-{
-    supplement_count--;
-    jitsym_stackmap_free(map);
-}
-
-static jitsym_status make_supplement(struct import *import)
-{
-    jitsym_status status = JITSYM_OK;
-
-    if (supplement_count++ < MOST_SUPPLEMENTS)
-        status = jsym_write_supplement(&import->elf, &import->functions, &import->supplement,
-                                       &import->supplement_size);
-    if (!import->supplement)
-        supplement_count--;
-    return status;
-}
-
 static int compare_members(const void *left, const void *right)
 {
     uintptr_t a = (uintptr_t)((const jitsym_group_member *)left)->code;
@@ -157,8 +132,6 @@ static jitsym_status commit(struct import *import, bool show, jitsym_stackmap *m
                           .flags = show ? JITSYM_SHOW_OBJECT : 0,
                           .ended = map ? free_stack_map : NULL,
                           .context = map};
-    if (import->supplement)
-        group.ended = end_supplemented_group;
     jitsym_status status =
         jitsym_commit_group_with(&group, import->supplement, import->supplement_size, id);
     free(members);
@@ -177,13 +150,15 @@ static jitsym_status import_open_object(struct import *import, jitsym_group_id *
     status = read_stack_map(&import->elf, &map);
     if (status && status != JITSYM_ERROR_NO_STACK_MAP)
         return status;
-    status = import->is_lines_only && import->functions.lost_a_name ? make_supplement(import)
-                                                                    : JITSYM_OK;
+    status = import->is_lines_only && import->functions.lost_a_name
+                 ? jsym_write_supplement(&import->elf, &import->functions, &import->supplement,
+                                         &import->supplement_size)
+                 : JITSYM_OK;
     place_unloaded_frames(import);
     if (!status)
         status = commit(import, import->has_more_than_records && !import->is_lines_only, map, id);
     if (status)
-        (import->supplement ? end_supplemented_group : free_stack_map)(map);
+        jitsym_stackmap_free(map);
     return status;
 }
 

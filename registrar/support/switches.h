@@ -74,6 +74,11 @@
 #define JITSYM_WITH_SOURCE JSYM_WITH_EXTRAS
 #endif
 
+/* Without this, each supplement is a file of its own, and thousands make GDB slow. */
+#ifndef JITSYM_WITH_BATCHES
+#define JITSYM_WITH_BATCHES JSYM_WITH_EXTRAS
+#endif
+
 /* The call of <jitsym/eh_frame.h>. */
 #ifndef JITSYM_WITH_EH_FRAME
 #define JITSYM_WITH_EH_FRAME JSYM_WITH_EXTRAS

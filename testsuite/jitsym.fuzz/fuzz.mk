@@ -39,7 +39,8 @@ $(addprefix $(FUZZ_BUILD)/,$(addsuffix -fuzzer,settings reader builder eh_frame 
     $(FUZZ_BUILD)/%-fuzzer: $(FUZZ_BUILD)/testsuite/jitsym.fuzz/%.o
 $(FUZZ_BUILD)/objects-fuzzer: $(call fuzz_objects,$(call objects_of,testsuite/jitsym.objects/fuzz.c \
     $(addprefix registrar/object/,elf_file.c expand.c relocate.c frame_rules.c stackmap.c stackmap_list.c \
-    stackmap_text.c personality.c ranges.c supplement.c)))
+    stackmap_text.c personality.c ranges.c supplement.c) registrar/debugger/batch_file.c \
+    registrar/support/buffer.c registrar/support/memory.c))
 
 $(FUZZ_BUILD)/%-fuzzer:
 	$(call step,LD) clang $(FUZZ_CFLAGS) -fsanitize=fuzzer $(filter %.o,$^) $(FUZZ_LDFLAGS) -o $@

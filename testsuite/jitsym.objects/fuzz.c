@@ -1,5 +1,6 @@
 /* A libFuzzer target for the parsers in registrar/object/. libdwarf is left out: it is not ours.
  * Each input is tried as an object, and as each kind of table that we read from one. */
+#include "registrar/debugger/batch_file.h"
 #include "registrar/object/frame_rules.h"
 #include "registrar/object/personality.h"
 #include "registrar/object/ranges.h"
@@ -184,12 +185,27 @@ static void try_as_stack_map(const uint8_t *bytes, size_t size)
     jitsym_stackmap_free(map);
 }
 
+static void try_batching(const uint8_t *bytes, size_t size)
+{
+    struct jsym_batch_writer writer = {0};
+
+    if (!jsym_can_be_batched(bytes, size))
+        return;
+    jsym_batch_append(&writer, bytes);
+    struct jsym_batch_part part = jsym_batch_append(&writer, bytes);
+    uint8_t *file = jsym_batch_finish(&writer, &size);
+    if (file)
+        jsym_batch_erase(file, &part);
+    free(file);
+}
+
 static void try_supplement(const struct jsym_elf *elf, const struct jsym_elf_functions *functions)
 {
     uint8_t *bytes;
     size_t size;
 
     jsym_write_supplement(elf, functions, &bytes, &size);
+    try_batching(bytes, size);
     free(bytes);
 }
 
@@ -227,6 +243,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                      .return_column = jsym_host_arch->return_column};
 
     try_as_object(bytes, size);
+    try_batching(bytes, size);
     try_in_small_object(bytes, size);
     try_as_range_list(bytes, size);
     try_as_stack_map(bytes, size);

@@ -1,0 +1,17 @@
+/* Puts supplements on the descriptor's list. Needs the library's lock.
+ *
+ * Every event costs GDB time for each file that it has, so past the first few hundred, supplements
+ * share files, called batches. Any watchpoint or condition may point into a file that a debugger
+ * has read, and the process cannot tell. So only a supplement that none has read joins a batch, and
+ * a batch stays until its last object goes. */
+#ifndef JSYM_BATCHES_H
+#define JSYM_BATCHES_H
+
+#include "registrar/core/groups.h"
+
+/* The group's `entry` must describe its supplement. Neither call can fail: if memory runs out,
+ * each supplement is a file of its own. */
+void jsym_batches_add(struct jsym_group *group);
+void jsym_batches_remove(struct jsym_group *group);
+
+#endif
