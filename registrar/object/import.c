@@ -83,6 +83,24 @@ static void free_stack_map(void *map)
     jitsym_stackmap_free(map);
 }
 
+static bool has_code(const struct jsym_elf *elf)
+{
+    for (size_t i = 1; i < elf->section_count; i++)
+        if (elf->sections[i].sh_flags & SHF_EXECINSTR && elf->sections[i].sh_size)
+            return true;
+    return false;
+}
+
+static jitsym_status make_supplement(struct import *import)
+{
+    if (import->is_lines_only && import->functions.lost_a_name)
+        return jsym_write_supplement(&import->elf, &import->functions, &import->supplement,
+                                     &import->supplement_size);
+    if (!import->is_lines_only && import->has_more_than_records && !has_code(&import->elf))
+        return jsym_copy_data_object(&import->elf, &import->supplement, &import->supplement_size);
+    return JITSYM_OK;
+}
+
 static int compare_members(const void *left, const void *right)
 {
     uintptr_t a = (uintptr_t)((const jitsym_group_member *)left)->code;
@@ -110,9 +128,9 @@ static void place_unloaded_frames(struct import *import)
     }
 }
 
-static jitsym_status commit(struct import *import, bool show, jitsym_stackmap *map,
-                            jitsym_group_id *id)
+static jitsym_status commit(struct import *import, jitsym_stackmap *map, jitsym_group_id *id)
 {
+    bool show = import->has_more_than_records && !import->is_lines_only && !import->supplement;
     size_t count = import->functions.count;
     jitsym_group_member *members = malloc((count + 1) * sizeof *members);
 
@@ -150,13 +168,10 @@ static jitsym_status import_open_object(struct import *import, jitsym_group_id *
     status = read_stack_map(&import->elf, &map);
     if (status && status != JITSYM_ERROR_NO_STACK_MAP)
         return status;
-    status = import->is_lines_only && import->functions.lost_a_name
-                 ? jsym_write_supplement(&import->elf, &import->functions, &import->supplement,
-                                         &import->supplement_size)
-                 : JITSYM_OK;
+    status = make_supplement(import);
     place_unloaded_frames(import);
     if (!status)
-        status = commit(import, import->has_more_than_records && !import->is_lines_only, map, id);
+        status = commit(import, map, id);
     if (status)
         jitsym_stackmap_free(map);
     return status;

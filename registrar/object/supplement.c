@@ -208,6 +208,24 @@ struct head {
 static const Elf64_Phdr all_memory = {
     .p_type = PT_LOAD, .p_flags = PF_R | PF_W, .p_vaddr = 1, .p_paddr = 1, .p_memsz = INT64_MAX};
 
+static void point_to_segment(Elf64_Ehdr *header, size_t offset)
+{
+    header->e_phoff = offset;
+    header->e_phentsize = sizeof all_memory;
+    header->e_phnum = 1;
+}
+
+jitsym_status jsym_copy_data_object(const struct jsym_elf *elf, uint8_t **bytes, size_t *size)
+{
+    *size = padded(elf->size) + sizeof all_memory;
+    if (!(*bytes = calloc(1, *size)))
+        return JITSYM_ERROR_NO_MEMORY;
+    memcpy(*bytes, elf->bytes, elf->size);
+    memcpy(*bytes + padded(elf->size), &all_memory, sizeof all_memory);
+    point_to_segment((Elf64_Ehdr *)*bytes, padded(elf->size));
+    return JITSYM_OK;
+}
+
 jitsym_status jsym_write_supplement(const struct jsym_elf *elf,
                                     const struct jsym_elf_functions *functions, uint8_t **bytes,
                                     size_t *size)
@@ -228,9 +246,7 @@ jitsym_status jsym_write_supplement(const struct jsym_elf *elf,
     if (!(s.bytes = calloc(1, total)))
         return JITSYM_ERROR_NO_MEMORY;
 
-    head.header.e_phoff = offsetof(struct head, segment);
-    head.header.e_phentsize = sizeof head.segment;
-    head.header.e_phnum = 1;
+    point_to_segment(&head.header, offsetof(struct head, segment));
     head.header.e_shoff = sizeof head;
     s.sections = (Elf64_Shdr *)jsym_put_bytes(s.bytes, &head, sizeof head);
     write_sections(&s, contents);

@@ -12,4 +12,8 @@ jitsym_status jsym_write_supplement(const struct jsym_elf *elf,
                                     const struct jsym_elf_functions *functions, uint8_t **bytes,
                                     size_t *size);
 
+/* An object with no code is its own supplement. This stores a whole copy from malloc, whose data
+ * hides no function around it in LLDB. */
+jitsym_status jsym_copy_data_object(const struct jsym_elf *elf, uint8_t **bytes, size_t *size);
+
 #endif
