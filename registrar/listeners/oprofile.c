@@ -139,6 +139,7 @@ static void oprofile_after_fork(void)
 }
 
 const struct jsym_output jsym_oprofile_output = {.load_libraries = jsym_load_oprofile_agent,
+                                                 .preload = jsym_preload_oprofile_agent,
                                                  .open = open_oprofile,
                                                  .save = save_oprofile,
                                                  .close = close_oprofile,

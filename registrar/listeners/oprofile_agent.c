@@ -56,15 +56,24 @@ static bool adopt_library(void *handle)
     return false;
 }
 
+/* OProfile installs it off the loader's path. The loader expands $LIB. */
+static const char *const agent_places[] = {"libopagent.so.1", "/usr/$LIB/oprofile/libopagent.so.1",
+                                           "/usr/lib/oprofile/libopagent.so.1",
+                                           "/usr/local/lib/oprofile/libopagent.so.1", NULL};
+
+/* It must not allocate, since the JIT has yet to choose its allocator. */
+void jsym_preload_oprofile_agent(void)
+{
+    for (const char *const *place = agent_places; *place; place++)
+        if (jsym_open_library(*place, RTLD_LAZY))
+            break;
+    dlerror();
+}
+
 void jsym_load_oprofile_agent(void)
 {
-    /* OProfile installs it off the loader's path. The loader expands $LIB. */
-    static const char *const places[] = {"libopagent.so.1", "/usr/$LIB/oprofile/libopagent.so.1",
-                                         "/usr/lib/oprofile/libopagent.so.1",
-                                         "/usr/local/lib/oprofile/libopagent.so.1"};
-
-    for (size_t i = 0; !library && i < sizeof places / sizeof *places; i++) {
-        void *handle = jsym_open_library(places[i], RTLD_LAZY);
+    for (const char *const *place = agent_places; !library && *place; place++) {
+        void *handle = jsym_open_library(*place, RTLD_LAZY);
         if (handle && !adopt_library(handle))
             dlclose(handle);
     }

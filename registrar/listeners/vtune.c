@@ -322,6 +322,14 @@ static const char *collector_path(void)
     return path && *path ? path : NULL;
 }
 
+static void preload_collector(void)
+{
+    const char *path = collector_path();
+
+    if (path && !jsym_open_library(path, RTLD_LAZY))
+        dlerror(); /* or the program would get our failure */
+}
+
 static void load_collector(void)
 {
     const char *path = collector_path();
@@ -380,6 +388,7 @@ static void shut_down(void)
 }
 
 const struct jsym_output jsym_vtune_output = {.load_libraries = load_collector,
+                                              .preload = preload_collector,
                                               .open = open_vtune,
                                               .close = close_vtune,
                                               .at_exit = shut_down};

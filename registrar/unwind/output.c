@@ -236,4 +236,5 @@ static void load_unwinders(void)
 const struct jsym_output jsym_unwind_output = {.open = open_unwind,
                                                .close = close_unwind,
                                                .load_libraries = load_unwinders,
+                                               .preload = jsym_load_libgcc,
                                                .never_cancels = true};
