@@ -14,7 +14,7 @@ SHORT_CAP_SECONDS = 4
 SCRIPT = Path(__file__).resolve().parent.parent / "gdb-scripts" / "jitsym.py"
 
 
-def measure(listener: str, cap: float, with_script: bool) -> tuple[int, float]:
+def measure(listener: str, cap: float, with_script: bool, variables: int = 0) -> tuple[int, float]:
     """Returns the number of modules that were loaded, and the seconds added."""
     build, gdb = Path(sys.argv[1]), sys.argv[2]
     commands = ["set startup-with-shell off", "set breakpoint pending on"]
@@ -25,7 +25,8 @@ def measure(listener: str, cap: float, with_script: bool) -> tuple[int, float]:
         [gdb, "-nx", "-batch", "-iex", "set debuginfod enabled off"]
         + ["-iex", "set debug-file-directory"]
         + [word for command in commands for word in ("-ex", command)]
-        + ["--args", str(build / "bench" / "orc_modules"), listener, str(MODULES), str(cap)],
+        + ["--args", str(build / "bench" / "orc_modules"), listener, str(MODULES), str(cap)]
+        + [str(variables)],
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
     ).stdout
     found = re.search(r"^measured (\d+) (\S+)", output, re.MULTILINE)
@@ -46,6 +47,7 @@ def main() -> None:
     print(f"ORC under GDB, {MODULES} one-function modules, one pending breakpoint: time added")
     ours = report("jitsym, lines only, script", measure("lines-only", LONG_CAP_SECONDS, True))
     report("jitsym, lines only, stock GDB", measure("lines-only", SHORT_CAP_SECONDS, False))
+    report("the script, and a variable in each", measure("lines-only", LONG_CAP_SECONDS, True, 1))
     peer = report("LLVM's GDB listener", measure("llvm", LONG_CAP_SECONDS, False))
     if ours[0] < MODULES:
         sys.exit("The run with the script reached its cap.")
