@@ -25,7 +25,7 @@ struct batch_input {
     const uint8_t *bytes;
     const Elf64_Shdr *sections, *section_names;
     size_t section_count;
-    const Elf64_Shdr *symbols; /* NULL if there are none */
+    const Elf64_Shdr *symbols; /* the first section if there are none */
 };
 
 static struct batch_input open_batch_input(const void *bytes)
@@ -35,6 +35,7 @@ static struct batch_input open_batch_input(const void *bytes)
 
     in.sections = (const Elf64_Shdr *)(in.bytes + header->e_shoff);
     in.section_names = &in.sections[header->e_shstrndx];
+    in.symbols = in.sections;
     for (size_t i = 1; i < in.section_count; i++)
         if (in.sections[i].sh_type == SHT_SYMTAB)
             in.symbols = &in.sections[i];
@@ -116,7 +117,7 @@ static bool has_sound_sections(const struct batch_input *in, size_t size)
             return false;
         left -= s->sh_size;
     }
-    return in->section_names->sh_type == SHT_STRTAB && in->symbols &&
+    return in->section_names->sh_type == SHT_STRTAB && in->symbols->sh_type == SHT_SYMTAB &&
            in->symbols->sh_link < in->section_count &&
            in->sections[in->symbols->sh_link].sh_type == SHT_STRTAB;
 }
@@ -141,7 +142,7 @@ static bool has_plain_relocations(const struct batch_input *in, const Elf64_Shdr
 {
     const Elf64_Rela *relocations = (const Elf64_Rela *)(in->bytes + table->sh_offset);
 
-    if (table->sh_info >= in->section_count ||
+    if (!table->sh_info || table->sh_info >= in->section_count ||
         !dwarf_destination(in, &in->sections[table->sh_info]))
         return false;
     size_t size = in->sections[table->sh_info].sh_size;
