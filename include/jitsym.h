@@ -15,8 +15,8 @@
  *            time. No call is a cancellation point. A forked child keeps every function.
  * Signals    No call is async-signal-safe.
  * Errors     A call that fails changes nothing. The library never aborts, and prints only to say,
- *            once, that an output is unknown or has failed, and what "stats" asks for.
- *            <jitsym/embed.h> can send those messages elsewhere.
+ *            once, that an output is unknown, has failed or has met a limit, and what "stats" asks
+ *            for. <jitsym/embed.h> can send those messages elsewhere.
  */
 #ifndef JITSYM_H
 #define JITSYM_H
@@ -144,6 +144,9 @@ JITSYM_API jitsym_status jitsym_move(const void *from, const void *to);
  * An output that is turned on learns of the functions that are already registered. If the JITSYM
  * environment variable holds a list, that list wins and this call only checks its argument. A
  * variable that is longer than JITSYM_MAX_OUTPUTS_LENGTH is ignored, with a message.
+ *
+ * To turn on "unwind", "vtune" or "oprofile" may load a library. That can hang while another thread
+ * calls jitsym from a dl_iterate_phdr callback. If JITSYM names them, they load at startup instead.
  *
  * With "off", as long as there is no listener and no function left, nothing is recorded: calls
  * check their name and range, and otherwise return JITSYM_OK at once. If you then turn an output

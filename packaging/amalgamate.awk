@@ -17,7 +17,7 @@ function print_banner(    line, result) {
     print " */"
 }
 
-# Each compiler has a pragma of its own for that.
+# Each compiler has a pragma of its own for that. GCC's two options make the unwind tables smaller.
 function print_for_size(for_clang, for_gcc) {
     print "\n/* The minimal build is optimised for size. */"
     print "#if !JSYM_WITH_EXTRAS && defined __OPTIMIZE__\n#ifdef __clang__"
@@ -122,7 +122,8 @@ BEGIN {
         read_switches("packaging/switches.txt")
         print_file("registrar/support/switches.h")
         print_for_size("push (__attribute__((minsize)), apply_to = function)",
-                       "push_options\n#pragma GCC optimize(\"Os\")")
+                       "push_options\n#pragma GCC optimize(\"Os\", " \
+                       "\"no-optimize-sibling-calls\", \"no-shrink-wrap\")")
     }
     for (i = 1; i < ARGC; i++)
         print_file(ARGV[i])

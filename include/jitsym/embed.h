@@ -38,7 +38,7 @@ JITSYM_API jitsym_status jitsym_set_allocator(const jitsym_allocator *allocator)
 
 /* Later releases may add levels. */
 typedef enum jitsym_log_level {
-    JITSYM_LOG_WARNING = 0, /* an output is unknown, was left out or has failed */
+    JITSYM_LOG_WARNING = 0, /* an output is unknown, was left out, has failed or shows less */
     JITSYM_LOG_INFO = 1     /* what the "stats" output reports at exit */
 } jitsym_log_level;
 

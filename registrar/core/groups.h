@@ -4,7 +4,6 @@
 
 #include "format/jit_entry.h"
 #include "registrar/core/function.h"
-#include "registrar/support/switches.h"
 
 #include <jitsym/group.h>
 
@@ -29,13 +28,11 @@ struct jsym_group {
     struct jsym_group *next_shown, **link_to_shown;
     struct jsym_entry entry;
 
-#if JITSYM_WITH_BATCHES
     /* For a supplement: see batches.h. */
     struct jsym_batch *batch; /* NULL: it is a file of its own */
     size_t part_of_batch;
     uint64_t deferred_in_epoch;
     bool is_withheld; /* off the list, until it joins a batch */
-#endif
 
     size_t member_count;
     struct jsym_member members[];

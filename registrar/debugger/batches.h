@@ -8,10 +8,16 @@
 #define JSYM_BATCHES_H
 
 #include "registrar/core/groups.h"
+#include "registrar/support/switches.h"
 
 /* The group's `entry` must describe its supplement. Neither call can fail: if memory runs out,
  * each supplement is a file of its own. */
+#if JITSYM_WITH_BATCHES
 void jsym_batches_add(struct jsym_group *group);
 void jsym_batches_remove(struct jsym_group *group);
+#else
+#define jsym_batches_add(group) jsym_announce_entry(&(group)->entry, true)
+#define jsym_batches_remove(group) jsym_announce_entry(&(group)->entry, false)
+#endif
 
 #endif

@@ -5,7 +5,6 @@
 #include "registrar/debugger/partitions.h"
 #include "registrar/partition/regroup.h"
 #include "registrar/support/memory.h"
-#include "registrar/support/switches.h"
 
 static struct jsym_group *shown_groups;
 
@@ -16,24 +15,18 @@ static void link_object(struct jsym_group *group)
     size_t size = group->supplement_size ? group->supplement_size : group->object_size;
 
     group->entry = (struct jsym_entry){.symfile = group->object, .size = size};
-#if JITSYM_WITH_BATCHES
-    if (group->supplement_size) {
+    if (group->supplement_size)
         jsym_batches_add(group);
-        return;
-    }
-#endif
-    jsym_announce_entry(&group->entry, true);
+    else
+        jsym_announce_entry(&group->entry, true);
 }
 
-static inline void unlink_object(struct jsym_group *group)
+static void unlink_object(struct jsym_group *group)
 {
-#if JITSYM_WITH_BATCHES
-    if (group->supplement_size) {
+    if (group->supplement_size)
         jsym_batches_remove(group);
-        return;
-    }
-#endif
-    jsym_announce_entry(&group->entry, false);
+    else
+        jsym_announce_entry(&group->entry, false);
 }
 
 void jsym_originals_attach(struct jsym_partition *partition)
