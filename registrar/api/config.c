@@ -210,7 +210,10 @@ static void load_libraries(unsigned set)
     }
 }
 
-void jsym_config_preload(void)
+#if JITSYM_WITH_UNWIND || JITSYM_WITH_VTUNE || JITSYM_WITH_OPROFILE
+/* Loading a new library waits for any dl_iterate_phdr callback, with a lock of the loader's held.
+ * If that callback too made a first call to us, it would wait for that lock. */
+__attribute__((constructor(102))) static void preload_libraries(void)
 {
     const char *list = secure_getenv("JITSYM");
     unsigned set = is_overlong(list) ? 0 : parse_list(list, NULL).set;
@@ -221,6 +224,7 @@ void jsym_config_preload(void)
             outputs[row].calls->preload();
     errno = saved_errno;
 }
+#endif
 
 static jitsym_status refuse_left_out(unsigned row)
 {

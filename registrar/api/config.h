@@ -18,7 +18,4 @@ jitsym_status jsym_config_apply(const char *list);
 /* Has each output that is on write out what it has gathered. */
 jitsym_status jsym_config_save(void);
 
-/* Brings into memory the libraries of the outputs that JITSYM names. Needs no lock. */
-void jsym_config_preload(void);
-
 #endif
