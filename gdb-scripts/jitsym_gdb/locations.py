@@ -11,7 +11,7 @@ import contextlib
 
 import gdb
 
-from . import addresses, freed_code, overrides, symfile, targets, text
+from . import addresses, anchor, freed_code, overrides, symfile, targets, text
 from .waiting import changing
 
 # By breakpoint, address and line. GDB reports a change at every hit, so the verdicts are kept.
@@ -117,10 +117,10 @@ def part_from(start: int, end: int) -> None:
     points = [each for each in gdb.breakpoints() if _has_line_elsewhere(each, start, end)]
     enabled = [each for each in points if each.enabled]
     if points:
-        overrides.reset_breakpoints()
+        anchor.reset_breakpoints()
     # One whose function has gone is only disabled at first, and loses its locations next time.
     if not all(each.enabled for each in enabled):
-        overrides.reset_breakpoints()
+        anchor.reset_breakpoints()
 
 
 def read_conditions_again(start: int, end: int) -> None:

@@ -7,9 +7,9 @@ from typing import Any, Iterator
 
 import gdb
 
-from . import addresses, commands, frame_filter, holds, interrupts, jvm, locations, overrides
-from . import perf_commands, policy, reader, returns, running, shared_code, stackmaps, symfile
-from . import targets, text, waiting, watches
+from . import addresses, anchor, commands, frame_filter, holds, interrupts, jvm, locations
+from . import overrides, perf_commands, policy, reader, returns, running, shared_code, stackmaps
+from . import symfile, targets, text, waiting, watches
 from .registrar import REGISTER, UNREGISTER, Registrar
 
 
@@ -69,7 +69,7 @@ class _Session:
         if header.control not in self.registrars and not self.has_forked and _can_be_armed():
             self.arm(Registrar(header))
             with self.writing_files():
-                if overrides.set_anchor(address):
+                if anchor.create(address):
                     self.precedes_anchor = any(map(symfile.is_shared_dwarf, gdb.objfiles()))
         self.note_code(header)
 
@@ -126,7 +126,7 @@ class _Session:
 
     def on_hook(self, registrar: Registrar) -> bool:
         if not self.awaits_reset:
-            overrides.remove_spent(running.execute)
+            anchor.remove_empty_files(running.execute)
         locations.retain()
         event, has_functions = registrar.event(), bool(registrar["may_keep"])
         stands, file = registrar.screen(event, holds.must_keep), symfile.at(event.symfile)
@@ -234,12 +234,12 @@ class _Session:
         self.check_registrars()
         if self.awaits_reset and self.registrars:  # or showing a breakpoint could crash GDB
             locations.retain()
-            overrides.reset_breakpoints()
+            anchor.reset_breakpoints()
             self.mend_breakpoints()
         if not running.has_running_thread():
             self.catch_up(run)
             self.has_let_defer = False
-        overrides.restore_displays(run)
+        anchor.restore_displays(run)
         for registrar in self.registrars.values():
             registrar.ask_again()
             if gdb.parameter("non-stop"):
@@ -276,7 +276,7 @@ class _Session:
             self.note_stop(running.execute)
         thread = gdb.selected_thread()
         if not thread or thread.is_stopped():
-            overrides.restore_displays(running.execute)
+            anchor.restore_displays(running.execute)
 
     def on_new_objfile(self, event: gdb.NewObjFileEvent) -> None:
         self.awaits_reset = False
@@ -308,7 +308,7 @@ class _Session:
                 self.registrars.pop(registrar.control).disarm()
 
     def on_clear_objfiles(self, _: Any) -> None:
-        if self.is_catching_up or overrides.is_removing:
+        if self.is_catching_up or anchor.is_removing:
             return
         had_registrars = bool(self.registrars)
         shared_code.forget()
