@@ -1,43 +1,8 @@
 #include "registrar/infer/state.h"
 
+#include "registrar/infer/values.h"
+
 #include <jitsym.h>
-
-enum kind {
-    UNKNOWN,
-    CALLERS, /* what the numbered register held at entry */
-    STACK,   /* the CFA plus the number */
-    NUMBER,
-    KINDS
-};
-
-enum { WORD = 8, LARGEST = (1 << 29) - 1 };
-
-static int32_t make(enum kind kind, int64_t number)
-{
-    return number >= -LARGEST && number <= LARGEST ? (int32_t)(number * KINDS + kind) : UNKNOWN;
-}
-
-static enum kind kind_of(int32_t value)
-{
-    return (enum kind)(value & (KINDS - 1));
-}
-
-static int32_t number_of(int32_t value)
-{
-    return value >> 2;
-}
-
-static int32_t plus(int32_t value, int64_t amount)
-{
-    if (kind_of(value) == STACK || kind_of(value) == NUMBER)
-        return make(kind_of(value), number_of(value) + amount);
-    return amount ? UNKNOWN : value;
-}
-
-static bool is_unchanged(const struct jsym_state *state, unsigned reg)
-{
-    return state->of[reg].value == make(CALLERS, reg);
-}
 
 void jsym_blank_state(const struct jsym_machine *machine, struct jsym_state *state)
 {
@@ -204,13 +169,6 @@ static void apply(const struct jsym_machine *machine, struct jsym_state *state,
         jsym_rebase_spills(&state->spills, effect->reg, effect->value);
     else if (state->spills.count)
         jsym_forget_spills(&state->spills, JSYM_BIT(effect->reg));
-}
-
-/* The frame pointer points at its own saved value, so it is not just some local's address. */
-static bool has_frame_pointer(const struct jsym_machine *machine, const struct jsym_state *state)
-{
-    int32_t slot = state->of[machine->frame_pointer].slot;
-    return slot != JSYM_NO_SLOT && state->of[machine->frame_pointer].value == make(STACK, slot);
 }
 
 static void expire_spills(const struct jsym_machine *machine, struct jsym_state *state,
@@ -413,130 +371,4 @@ enum jsym_fit jsym_fit_for_leaving(const struct jsym_machine *machine,
 
     jsym_entry_state(machine, &entry);
     return jsym_fit(machine, &entry, state);
-}
-
-/* Rules ---------------------------------------------------------------------------------------- */
-
-static unsigned first_holder(const struct jsym_state *state, uint64_t set, int32_t value,
-                             int32_t mask)
-{
-    while (set) {
-        unsigned reg = jsym_take_register(&set);
-        if ((state->of[reg].value & mask) == value)
-            return reg;
-    }
-    return JSYM_NO_REGISTER;
-}
-
-static unsigned cfa_register(const struct jsym_machine *machine, const struct jsym_state *state)
-{
-    if (has_frame_pointer(machine, state))
-        return machine->frame_pointer;
-    if (kind_of(state->of[machine->stack_pointer].value) == STACK)
-        return machine->stack_pointer;
-    unsigned reg = first_holder(state, machine->general & machine->preserved, STACK, KINDS - 1);
-    return reg != JSYM_NO_REGISTER ? reg : first_holder(state, machine->general, STACK, KINDS - 1);
-}
-
-struct jsym_cfa jsym_cfa_of(const struct jsym_machine *machine, const struct jsym_state *state)
-{
-    unsigned reg = cfa_register(machine, state);
-
-    if (reg != JSYM_NO_REGISTER)
-        return (struct jsym_cfa){.reg = reg, .distance = -number_of(state->of[reg].value)};
-    for (uint32_t i = 0; i < state->spills.count; i++) {
-        const struct jsym_spill *kept = &state->spills.of[i];
-        if (kept->from_cfa <= 0 && kept->from_cfa >= -JITSYM_MAX_CFA_ADDEND)
-            return (struct jsym_cfa){kept->base, kept->distance, (uint32_t)-kept->from_cfa, true};
-    }
-    return (struct jsym_cfa){.reg = JSYM_NO_REGISTER};
-}
-
-static struct jsym_home home_of(const struct jsym_machine *machine, const struct jsym_state *state,
-                                unsigned reg)
-{
-    int32_t slot = state->of[reg].slot, top = state->of[machine->stack_pointer].value;
-    bool is_popped = kind_of(top) == STACK && slot < number_of(top);
-
-    if (slot != JSYM_NO_SLOT && !is_popped && !(state->reloaded & JSYM_BIT(reg)))
-        return (struct jsym_home){JSYM_IN_SLOT, slot};
-    if (is_unchanged(state, reg))
-        return (struct jsym_home){JSYM_UNCHANGED, 0};
-
-    /* One that a call would keep is best, as the rule must hold during calls too. */
-    int32_t value = make(CALLERS, reg);
-    // NOLINTNEXTLINE(clang-analyzer-core.Undefined*): a stack pointer is never JSYM_NO_REGISTER
-    uint64_t holders = machine->general & ~JSYM_BIT(machine->stack_pointer); /* as rules allow */
-    unsigned holder = first_holder(state, holders & machine->preserved, value, -1);
-    if (holder == JSYM_NO_REGISTER && (slot == JSYM_NO_SLOT || is_popped))
-        holder = first_holder(state, holders, value, -1);
-    if (holder != JSYM_NO_REGISTER)
-        return (struct jsym_home){JSYM_IN_REGISTER, (int32_t)holder};
-    return slot != JSYM_NO_SLOT ? (struct jsym_home){JSYM_IN_SLOT, slot}
-                                : (struct jsym_home){JSYM_LOST, 0};
-}
-
-void jsym_row_of(const struct jsym_machine *machine, const struct jsym_state *state,
-                 struct jsym_row *row)
-{
-    row->cfa = jsym_cfa_of(machine, state);
-    for (uint64_t set = machine->preserved; set;) {
-        unsigned reg = jsym_take_register(&set);
-        row->homes[reg] = home_of(machine, state, reg);
-    }
-}
-
-void jsym_entry_row(const struct jsym_machine *machine, struct jsym_row *row)
-{
-    struct jsym_state state;
-
-    jsym_entry_state(machine, &state);
-    jsym_row_of(machine, &state, row);
-}
-
-void jsym_state_of_row(const struct jsym_machine *machine, const struct jsym_row *row,
-                       struct jsym_state *state)
-{
-    jsym_blank_state(machine, state);
-    for (uint64_t set = machine->preserved; set;) {
-        unsigned reg = jsym_take_register(&set);
-        struct jsym_home home = row->homes[reg];
-        if (home.kind == JSYM_IN_SLOT && make(STACK, home.where) != UNKNOWN)
-            state->of[reg].slot = home.where;
-        else if (home.kind == JSYM_IN_REGISTER)
-            state->of[home.where].value = make(CALLERS, reg);
-        else if (home.kind == JSYM_UNCHANGED && state->of[reg].value == UNKNOWN)
-            state->of[reg].value = make(CALLERS, reg);
-    }
-    if (row->cfa.is_loaded)
-        jsym_add_spill(&state->spills, (struct jsym_spill){row->cfa.reg, row->cfa.distance,
-                                                           -(int32_t)row->cfa.addend});
-    else
-        state->of[row->cfa.reg].value = make(STACK, -(int64_t)row->cfa.distance);
-}
-
-static bool holds(const struct jsym_machine *machine, const struct jsym_state *state, unsigned reg,
-                  int32_t value)
-{
-    return reg < machine->register_count && value != UNKNOWN && state->of[reg].value == value;
-}
-
-unsigned jsym_first_fault(const struct jsym_machine *machine, const struct jsym_state *state,
-                          const struct jsym_row *row)
-{
-    if (!holds(machine, state, row->cfa.reg, make(STACK, -(int64_t)row->cfa.distance)))
-        return machine->stack_pointer;
-    for (uint64_t set = machine->preserved; set;) {
-        unsigned reg = jsym_take_register(&set);
-        struct jsym_home home = row->homes[reg];
-        bool is_right = home.kind == JSYM_IN_SLOT
-                            ? home.where != JSYM_NO_SLOT && home.where == state->of[reg].slot
-                            : home.kind == JSYM_LOST ||
-                                  holds(machine, state,
-                                        home.kind == JSYM_UNCHANGED ? reg : (unsigned)home.where,
-                                        make(CALLERS, reg));
-        if (!is_right && home_of(machine, state, reg).kind != JSYM_LOST)
-            return reg;
-    }
-    return JSYM_NO_REGISTER;
 }

@@ -56,8 +56,9 @@ def parse_arguments():
 def build_fixture(setup, folder):
     program = os.path.join(folder, "restless")
     subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-g", "-D_GNU_SOURCE", "-o", program,
-                    f"-I{setup.root}/include", f"-I{setup.root}", f"{HERE}/restless.c",
-                    f"{setup.root}/testsuite/lib/jit_list.c", f"{setup.build}/libjitsym.a",
+                    f"-I{setup.root}/include", f"-I{CHECKOUT}", f"{HERE}/restless.c",
+                    f"{HERE}/compiler.c", f"{CHECKOUT}/testsuite/lib/jit_list.c",
+                    f"{setup.build}/libjitsym.a",
                     "-pthread", "-ldl", "-lrt", "-Wl,--export-dynamic-symbol=__jit_debug_*"],
                    check=True)
     return program

@@ -2,6 +2,9 @@
 RUNS ?= 1000
 WAYS ?= elf reader script script-reader
 RANDOM_FIXTURE := $(TEST_BUILD)/jitsym.random/restless
+TEST_PARTS += testsuite/jitsym.random/compiler.c
+
+$(RANDOM_FIXTURE): $(TEST_BUILD)/jitsym.random/compiler.o
 
 .PHONY: check-random
 check-random: $(READER) $(RANDOM_FIXTURE)

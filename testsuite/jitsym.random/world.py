@@ -1,4 +1,4 @@
-"""What the JIT knows: the memory that it shares with the driver. restless.c has the same layout."""
+"""What the JIT knows: the memory that it shares with the driver. restless.h has the same layout."""
 
 import mmap
 import os
