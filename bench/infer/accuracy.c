@@ -4,6 +4,9 @@
  *     infer-accuracy [-e N] [-v] [LIBRARY...]
  *
  * -e takes every Nth function and measures no time. -v lists the instructions that are not right.
+ *
+ * Padding counts too. Rules that differ are right if, by the analysis's own judgement, they recover
+ * the same values: GCC for AArch64 bases the CFA on sp, for one, and inference on x29.
  */
 #include "bench/infer/corpus.h"
 #include "bench/infer/execution.h"
