@@ -6,7 +6,7 @@ interface.exp compares that with interface.txt, and fails on a private global wi
 jsym_. The inline C++ of llvm.h and jitlink.h is not recorded. To add a symbol:
 
 1. Declare it with JITSYM_API.
-2. Put it in a new version node of the library's .map file.
+2. Put it in the next release's version node in the library's .map file, never in a released one.
 3. Run make, write this program's output to interface.txt, and check that the diff only adds lines.
 
 A new constant or setting needs only step 3. Changing the script's control block or the list of
