@@ -37,6 +37,9 @@ extern "C" {
  *   or if the function has variables and the process has threads.
  * - The debugger has the function's whole object file (JITSYM_SHOW_OBJECT).
  *
+ * Without the script, a breakpoint by address that two more trap instructions follow, as in
+ * `mov ecx, 0xcccccccc`, is taken for padding and undoes the patch's first byte.
+ *
  * If GDB stops inside the bracket, the breakpoint shows as moved or disabled; do not set a new one
  * on those bytes. Under the script, a stop after the write damages the patch if a `finish` or
  * `next` was going to return to those bytes. */

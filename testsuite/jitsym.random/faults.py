@@ -43,6 +43,9 @@ def excuse(fault, session):
         return GDB_ITSELF  # gdb-faults.exp has this one too
     if session.oracle.stopped_a_slide and "changed code" in str(fault):
         return GDB_ITSELF  # and this one
+    patched = re.search(r"like padding follows changed code at (\w+)", str(fault))
+    if patched and int(patched[1], 16) in session.oracle.fixed_addresses:
+        return GDB_ITSELF  # and this one, which the oracle notes only without the script
     if plan.large and not plan.way.script and world and is_from_a_hole(fault, session):
         return KNOWN_LIMIT
     return None

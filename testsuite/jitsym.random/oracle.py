@@ -82,6 +82,7 @@ class Oracle:
         self.interrupts = 0  # sent and not yet reported
         self.was_interrupted_at_hook = self.stopped_a_slide = False
         self.stale_addresses = self.had_breakpoint = self.had_location_watchpoint = None
+        self.fixed_addresses = set()  # of breakpoints by address
         self.world = self.stacks = self.current = None
 
     def begin_process(self, world):
@@ -117,6 +118,8 @@ class Oracle:
                 self.had_breakpoint.add(function.index)
                 if self.world.is_stale_place(function, address):
                     self.stale_addresses.add(address)
+                if self.breakpoints[number].form == "address":
+                    self.fixed_addresses.add(address)
 
     def catch_up(self):
         """After the program has run alone."""
@@ -232,7 +235,9 @@ class Oracle:
                     self.gdb.console(f"delete {number}")
                 del self.watchpoints[number]
             elif not table.get(number):
-                raise Fault(MISSED_STOP, f"watchpoint {number} is gone, but {activation} is not")
+                # GDB deletes it if it cannot unwind to its frame, through any code at all.
+                raise Fault(MISSED_STOP, f"watchpoint {number} is gone, but {activation} is not",
+                            self.world.a_shadowed_address())
             elif not watchpoint.by_location and activation not in self.current.activations:
                 # If another thread is resumed, GDB can take it to be out of scope at the next
                 # change of symbols, in the baseline too.

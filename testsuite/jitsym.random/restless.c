@@ -57,7 +57,11 @@ static void check_code(const struct function *f)
     for (uint32_t i = 0; i < f->size; i++) {
         uint8_t byte = code[i];
         if (byte != expected[i])
-            require(byte == TRAP && world->debugged, "changed code", code + i);
+            require(byte == TRAP && world->debugged,
+                    i + 2 < f->size && expected[i + 1] == TRAP && expected[i + 2] == TRAP
+                        ? "an operand like padding follows changed code"
+                        : "changed code",
+                    code + i);
     }
 }
 

@@ -90,6 +90,9 @@ class World(Structure):
         return any(code.is_shadowed and 0 <= address - code.address < code.size
                    for code in self.code)
 
+    def a_shadowed_address(self):
+        return next((code.address for code in self.code if code.is_shadowed), None)
+
     def is_stale_place(self, function, address):
         """Whether the function was there when it left a shared symfile, and is there no more."""
         code = self.code[function.index]
