@@ -29,6 +29,7 @@ static struct jsym_group *candidates[BATCH_SIZE];
 static size_t candidate_count;
 
 static bool has_erased_under_debugger;
+static uint64_t stops_seen;
 
 static void warn_once(bool *has_warned, const char *message)
 {
@@ -135,22 +136,24 @@ static void sift_candidates(const struct jsym_group *leaving)
 
 /* When the debugger hears of a supplement ------------------------------------------------------ */
 
-static bool has_member_with_breakpoint(const struct jsym_group *group)
+static bool has_breakpoint_in(uintptr_t start)
 {
     jitsym_function function;
 
-    for (size_t i = 0; i < group->member_count; i++) {
-        uintptr_t start = group->members[i].start;
-        if (jsym_store_first(start, start + 1, &function) && jsym_needs_own_symfile(&function))
+    return jsym_store_first(start, start + 1, &function) && jsym_needs_own_symfile(&function);
+}
+
+static bool has_member_with_breakpoint(const struct jsym_group *group)
+{
+    for (size_t i = 0; i < group->member_count; i++)
+        if (has_breakpoint_in(group->members[i].start))
             return true;
-    }
     return false;
 }
 
 /* Whether the user is likely to look at this object's variables, or at those just before. */
 static bool is_wanted_at_once(const struct jsym_group *group)
 {
-    static uint64_t stops_seen;
     static unsigned prompt_left;
 
     if (jsym_debugger() != JSYM_DEBUGGER)
@@ -171,9 +174,13 @@ static void add_candidate(struct jsym_group *group)
 {
     static bool has_warned;
 
-    if (jsym_debugger() == JSYM_NO_DEBUGGER) {
+    if (jsym_debugger() != JSYM_NO_DEBUGGER)
+        group->deferred_in_epoch = jsym_defer_entry(&group->entry);
+    /* With the script, it takes a round to learn of a stop, and that may have been the first. */
+    if (!group->deferred_in_epoch &&
+        (jsym_debugger() == JSYM_NO_DEBUGGER || stops_seen != jsym_stops.count)) {
         list_own_file(group);
-    } else if (!(group->deferred_in_epoch = jsym_defer_entry(&group->entry))) {
+    } else if (!group->deferred_in_epoch) {
         group->is_withheld = true;
         warn_once(&has_warned, "GDB now gets the global variables of lines-only objects 64 objects "
                                "at a time, so it may lack the newest; jitsym.py avoids that");
@@ -205,6 +212,14 @@ void jsym_batches_add(struct jsym_group *group)
         list_own_file(group);
     else
         add_candidate(group);
+}
+
+void jsym_batches_note_code(uintptr_t start)
+{
+    if (candidate_count && candidates[0]->is_withheld &&
+        (jsym_debugger() != JSYM_DEBUGGER || stops_seen != jsym_stops.count ||
+         has_breakpoint_in(start)))
+        batch_candidates();
 }
 
 void jsym_batches_remove(struct jsym_group *group)

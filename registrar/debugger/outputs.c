@@ -1,6 +1,7 @@
 #include "registrar/debugger/outputs.h"
 
 #include "registrar/announce/holds.h"
+#include "registrar/debugger/batches.h"
 #include "registrar/debugger/originals.h"
 #include "registrar/debugger/parking.h"
 #include "registrar/debugger/stray_breakpoints.h"
@@ -152,6 +153,8 @@ static void on_settled(void *context)
 
     if (!is_moving_range(output))
         jsym_partition_settle(&output->partition);
+    if (output->has_new_code)
+        jsym_batches_note_code(output->partition.announcer.arrival.start);
     output->has_begun = output->has_new_code = output->overwrote_code = false;
 }
 

@@ -37,13 +37,13 @@ static void place_data(struct loaded *object, int number)
     }
 }
 
-static void add(int number, unsigned flags)
+static void add(int number, uint8_t *code, unsigned flags)
 {
     struct loaded object = {0};
     jitsym_status status;
     char digits[16];
 
-    load(&object, path, slot(number));
+    load(&object, path, code);
     snprintf(digits, sizeof digits, "%04d", number);
     for (uint8_t *at; (at = memmem(object.image, object.size, "NNNN", 4));)
         memcpy(at, digits, 4);
@@ -96,9 +96,11 @@ static void reuse(int number)
 static void do_step(const char *verb, int number)
 {
     if (strcmp(verb, "add") == 0)
-        add(number, JITSYM_OBJECT_LINES_ONLY);
+        add(number, slot(number), JITSYM_OBJECT_LINES_ONLY);
     else if (strcmp(verb, "add-whole") == 0)
-        add(number, 0);
+        add(number, slot(number), 0);
+    else if (strcmp(verb, "add-apart") == 0) /* only its data is in its slot */
+        add(number, slot(MOST_OBJECTS + number), 0);
     else if (strcmp(verb, "remove") == 0)
         must(jitsym_remove_object(ids[number]));
     else if (strcmp(verb, "call") == 0)
