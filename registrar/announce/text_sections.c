@@ -1,5 +1,6 @@
 #include "registrar/announce/text_sections.h"
 
+#include "registrar/announce/data_starts.h"
 #include "registrar/core/groups.h"
 #include "registrar/core/store.h"
 
@@ -36,7 +37,8 @@ static bool holds_an_original(struct jsym_range gap)
     jitsym_function function;
 
     return jsym_group_count && gap.start < gap.end &&
-           jsym_store_first(gap.start, gap.end, &function) && jsym_is_excluded(&function);
+           ((jsym_store_first(gap.start, gap.end, &function) && jsym_is_excluded(&function)) ||
+            jsym_may_hold_data(gap));
 }
 
 bool jsym_is_narrow_gap(struct jsym_range gap)

@@ -1,5 +1,6 @@
 #include "registrar/debugger/originals.h"
 
+#include "registrar/announce/data_starts.h"
 #include "registrar/core/store.h"
 #include "registrar/debugger/batches.h"
 #include "registrar/debugger/partitions.h"
@@ -61,6 +62,44 @@ static void make_way(struct jsym_partition *partition, const jitsym_function *fu
                      (struct jsym_regrouping){.cut_around = jsym_function_range(function)});
 }
 
+static void make_way_for_data(uintptr_t address)
+{
+    jitsym_function byte = {.start = address, .size = 1};
+    jitsym_function function;
+
+    jsym_add_data_start(address);
+    if (jsym_store_first(address, address + 1, &function)) /* no cut could help */
+        return;
+    for (size_t i = 0; i < jsym_partition_count; i++) {
+        jsym_invalidate_merge(jsym_partitions[i], jsym_function_range(&byte));
+        make_way(jsym_partitions[i], &byte);
+    }
+    jsym_partitions_settle();
+}
+
+/* Nothing has checked the object, if a JIT gave it to jitsym_commit_group. */
+static void note_data_sections(const struct jsym_group *group, bool is_arriving)
+{
+    const uint8_t *bytes = group->object;
+    const Elf64_Ehdr *header = group->object;
+    Elf64_Shdr section;
+
+    if (!JSYM_WITH_EXTRAS || group->supplement_size || group->object_size < sizeof *header ||
+        header->e_shoff > group->object_size ||
+        header->e_shnum > (group->object_size - header->e_shoff) / sizeof section)
+        return;
+    for (size_t i = 1; i < header->e_shnum; i++) {
+        memcpy(&section, bytes + header->e_shoff + i * sizeof section, sizeof section);
+        if ((section.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) != SHF_ALLOC || !section.sh_addr ||
+            !section.sh_size || section.sh_addr == UINTPTR_MAX)
+            continue;
+        if (is_arriving)
+            make_way_for_data(section.sh_addr);
+        else
+            jsym_remove_data_start(section.sh_addr);
+    }
+}
+
 static void exclude_members(struct jsym_group *group)
 {
     jitsym_function function;
@@ -93,6 +132,7 @@ void jsym_originals_show(struct jsym_group *group)
     /* Those that overwrote code came by way of our symfiles, which undo stray breakpoints. */
     if (!group->supplement_size)
         exclude_members(group);
+    note_data_sections(group, true);
 }
 
 static bool include_member(struct jsym_member *member, const jitsym_function *function)
@@ -138,6 +178,7 @@ bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
     }
     if (jsym_partition_count)
         unlink_object(group);
+    note_data_sections(group, false);
 
     group->is_shown = false;
     *group->link_to_shown = group->next_shown;
