@@ -4,7 +4,6 @@
 #include "registrar/object/relocate.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 /* Releases up to 20210528 have dates for versions; later ones changed names and types. */
@@ -37,9 +36,7 @@ typedef Dwarf_Ptr byte_pointer;
 /* Loading -------------------------------------------------------------------------------------- */
 
 struct jsym_libdwarf jsym_libdwarf;
-static __typeof__(FREE_FRAMES) *free_frames;
-static void *_Atomic libdwarf_handle;
-static bool is_loaded;
+static __typeof__(FREE_FRAMES) *_Atomic free_frames;
 
 #define QUOTED(name) #name
 #define NAME_OF(macro) QUOTED(macro)
@@ -53,25 +50,29 @@ static void *open_libdwarf(void)
     return dlopen(JSYM_LIBDWARF_NAME, RTLD_NOW | RTLD_LOCAL | binding);
 }
 
-static void find_calls(void)
+/* Threads may do this at once, and store the same. None can wait for another, since dlsym takes the
+ * loader's lock, which one that imports from a constructor holds. */
+static bool find_calls(void *library)
 {
-    void *library = libdwarf_handle;
+    void *call = dlsym(library, NAME_OF(FREE_FRAMES));
+    bool has_all = call != NULL;
 
-    is_loaded = (free_frames = dlsym(library, NAME_OF(FREE_FRAMES))) != NULL;
-#define LOAD_CALL(name) is_loaded &= (dw.name = dlsym(library, "dwarf_" #name)) != NULL;
+    free_frames = (__typeof__(FREE_FRAMES) *)call;
+#define LOAD_CALL(name)                                         \
+    has_all &= (call = dlsym(library, "dwarf_" #name)) != NULL; \
+    dw.name = (__typeof__(dwarf_##name) *)call;
     JSYM_LIBDWARF_CALLS(LOAD_CALL)
+    return has_all;
 }
 
 /* dlopen may have failed only for lack of memory or descriptors, so each call tries again. */
 static bool load_libdwarf(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    void *library = libdwarf_handle ? libdwarf_handle : open_libdwarf();
+    static _Atomic bool is_loaded;
+    void *library = is_loaded ? NULL : open_libdwarf();
 
-    if (!library)
-        return false;
-    libdwarf_handle = library;
-    pthread_once(&once, find_calls);
+    if (library && find_calls(library))
+        is_loaded = true;
     return is_loaded;
 }
 

@@ -19,7 +19,8 @@
 /* clang-format on */
 
 /* dw.child is dwarf_child, and so on. Pass NULL for the error: it goes to `failed` below. */
-#define JSYM_DECLARE_CALL(name) __typeof__(dwarf_##name) *name; // NOLINT(*-macro-parentheses)
+#define JSYM_DECLARE_CALL(name) \
+    __typeof__(dwarf_##name) *_Atomic name; // NOLINT(*-macro-parentheses)
 extern struct jsym_libdwarf {
     JSYM_LIBDWARF_CALLS(JSYM_DECLARE_CALL)
 } jsym_libdwarf;
