@@ -4,6 +4,7 @@
 #include "registrar/object/relocate.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 /* Releases up to 20210528 have dates for versions; later ones changed names and types. */
@@ -74,6 +75,29 @@ static bool load_libdwarf(void)
     if (library && find_calls(library))
         is_loaded = true;
     return is_loaded;
+}
+
+/* Threads -------------------------------------------------------------------------------------- */
+
+/* libdwarf 20210528 builds the paths of all objects in the same static buffers. */
+static pthread_mutex_t paths_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void reset_paths_mutex(void)
+{
+    pthread_mutex_init(&paths_mutex, NULL);
+}
+
+__attribute__((constructor)) static void reset_paths_mutex_after_forks(void)
+{
+    pthread_atfork(NULL, NULL, reset_paths_mutex);
+}
+
+bool jsym_dwarf_files(Dwarf_Die unit, char ***files, Dwarf_Signed *count)
+{
+    pthread_mutex_lock(&paths_mutex);
+    int result = dw.srcfiles(unit, files, count, NULL);
+    pthread_mutex_unlock(&paths_mutex);
+    return result == DW_DLV_OK;
 }
 
 /* The object, as libdwarf sees it -------------------------------------------------------------- */

@@ -40,6 +40,9 @@ struct jsym_dwarf {
 jitsym_status jsym_dwarf_open(struct jsym_dwarf *dwarf, const struct jsym_elf *elf);
 void jsym_dwarf_close(struct jsym_dwarf *dwarf);
 
+/* dw.srcfiles, which two threads must not call at once. */
+bool jsym_dwarf_files(Dwarf_Die unit, char ***files, Dwarf_Signed *count);
+
 /* Of a CIE or an FDE in .eh_frame. */
 struct jsym_augmentation_data {
     struct jsym_cursor bytes;

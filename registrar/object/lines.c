@@ -144,7 +144,7 @@ void jsym_read_unit_lines(struct jsym_unit *unit)
         return;
     }
     unit->first_file = header.version < 5;
-    if (!dw.srcfiles(unit->root, &unit->files, &unit->file_count, NULL))
+    if (jsym_dwarf_files(unit->root, &unit->files, &unit->file_count))
         dwarf->failed |= !run_program(unit, &header);
 }
 
