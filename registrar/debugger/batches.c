@@ -16,9 +16,12 @@ enum {
     PROMPT_SUPPLEMENTS = 16 /* so many are told at once after a stop or a new breakpoint */
 };
 
+_Static_assert(BATCH_SIZE <= 64, "see parts_with_own_file");
+
 struct jsym_batch {
     struct jsym_entry entry;
     size_t user_count;
+    uint64_t parts_with_own_file; /* one bit for each */
     struct jsym_batch_part parts[];
 };
 
@@ -96,10 +99,12 @@ static struct jsym_batch *link_candidates(void)
     }
     batch->entry = (struct jsym_entry){.symfile = file, .size = size};
     batch->user_count = candidate_count;
+    batch->parts_with_own_file = 0;
     return batch;
 }
 
-/* A debugger can stop the program at any time, and so read a candidate meanwhile. */
+/* A debugger can stop the program at any time, and so read a candidate meanwhile. That one then
+ * keeps both files, since a watchpoint may point into either. */
 static void batch_candidates(void)
 {
     struct jsym_batch *batch = candidate_count ? link_candidates() : NULL;
@@ -110,15 +115,14 @@ static void batch_candidates(void)
     }
     for (size_t i = 0; i < candidate_count; i++) {
         struct jsym_group *group = candidates[i];
-        if (batch && unlist_if_unread(group)) {
-            group->batch = batch;
-            group->part_of_batch = i;
+        group->batch = batch;
+        group->part_of_batch = i;
+        if (batch && unlist_if_unread(group))
             supplement_files--;
-        } else if (batch) {
-            leave_batch(batch, i);
-        } else if (group->is_withheld) {
+        else if (batch)
+            batch->parts_with_own_file |= UINT64_C(1) << i;
+        else if (group->is_withheld)
             list_own_file(group);
-        }
     }
     candidate_count = 0;
 }
@@ -224,10 +228,13 @@ void jsym_batches_note_code(uintptr_t start)
 
 void jsym_batches_remove(struct jsym_group *group)
 {
-    if (group->batch) {
-        leave_batch(group->batch, group->part_of_batch);
+    struct jsym_batch *batch = group->batch;
+    bool has_own_file = !batch || batch->parts_with_own_file >> group->part_of_batch & 1;
+
+    if (batch)
+        leave_batch(batch, group->part_of_batch);
+    if (!has_own_file)
         return;
-    }
     sift_candidates(group);
     if (!unlist_if_unread(group))
         jsym_announce_entry(&group->entry, false);
