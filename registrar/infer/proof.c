@@ -2,19 +2,39 @@
 #include "registrar/infer/search.h"
 #include "registrar/infer/signs.h"
 
+/* Whether code that was given `state` would need another CFA if it came from the layout. */
+static bool has_other_cfa(const struct jsym_analysis *a, const struct jsym_layout *layout,
+                          const struct jsym_state *state)
+{
+    struct jsym_cfa cfa = jsym_cfa_of(a->machine, &layout->state);
+
+    return cfa.reg != JSYM_NO_REGISTER && !jsym_same_cfa(cfa, jsym_cfa_of(a->machine, state)) &&
+           !jsym_have_same_layout(a, &layout->state, state);
+}
+
+/* Whether `state` may be the frame of these calls, and more that a later call has put on top. */
+static bool may_lie_under(const struct jsym_analysis *a, const struct jsym_layout *layout,
+                          const struct jsym_state *state)
+{
+    int32_t depth = jsym_depth(a->machine, &layout->state), whole = jsym_depth(a->machine, state);
+
+    return depth > a->machine->pushed_by_call && (whole == JSYM_NO_DEPTH || whole > depth);
+}
+
 /* Without proof, a region stands only if no other way in would give it another frame. */
 static bool needs_proof(const struct search *s, const struct region *region)
 {
     const struct jsym_analysis *a = s->a;
     const struct jsym_state *state = jsym_state_of(a, region->start);
     bool is_unseen = region->way == UNSEEN;
-    bool starts_as_pad = jsym_starts_as_pad(a, &a->graph.blocks[region->start]);
+    const struct jsym_block *start = &a->graph.blocks[region->start];
+    bool starts_as_pad = is_unseen ? jsym_starts_as_pad(a, start) : jsym_keeps_result(a, start);
     const struct region *group = jsym_group_of(s, region->group);
     /* Signs in the code that it joins count only where no table would explain it. */
     bool needs_signs = is_unseen && !s->has_dispatches;
     bool may_come_back = needs_signs && group->needs_frame;
-    bool may_be_pad = (is_unseen && starts_as_pad) || (needs_signs && group->has_pad) ||
-                      (may_come_back && !s->has_exports);
+    bool may_be_pad =
+        starts_as_pad || (needs_signs && group->has_pad) || (may_come_back && !s->has_exports);
     bool has_way_in = !is_unseen;
 
     if (region->way == CALLEE)
@@ -35,8 +55,10 @@ static bool needs_proof(const struct search *s, const struct region *region)
         if (region->refuted >> (layout - a->layouts) & 1 ||
             (is_unseen && jsym_adds_arguments(a, layout, region->start)))
             continue;
+        if (!is_unseen && layout->is_of_calls && !may_lie_under(a, layout, state))
+            continue;
         if (is_unseen ? !jsym_have_same_layout(a, &layout->state, state)
-                      : jsym_fit(a->machine, &layout->state, state) == JSYM_DEPTHS_DIFFER)
+                      : has_other_cfa(a, layout, state))
             return region->way != CASE;
         has_way_in = true;
     }

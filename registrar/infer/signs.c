@@ -4,18 +4,38 @@
 
 #include <stdlib.h>
 
-bool jsym_starts_as_pad(const struct jsym_analysis *a, const struct jsym_block *block)
+static uint64_t exception_register(const struct jsym_machine *machine)
+{
+    return machine->results & -machine->results;
+}
+
+static const struct jsym_instruction *first_past_marker(const struct jsym_analysis *a,
+                                                        const struct jsym_block *block)
 {
     const struct jsym_instruction *first = &a->graph.instructions[block->first];
+
+    return first + (first->is_marker && block->count > 1);
+}
+
+bool jsym_starts_as_pad(const struct jsym_analysis *a, const struct jsym_block *block)
+{
+    const struct jsym_instruction *first = first_past_marker(a, block);
     uint64_t exception_only = a->machine->results & ~a->machine->arguments;
 
-    first += first->is_marker && block->count > 1;
     if (first->effect_count == 1 && first->effects[0].kind == JSYM_STORE)
         return first->effects[0].reg != JSYM_NO_REGISTER &&
                exception_only & JSYM_BIT(first->effects[0].reg);
     return first->effect_count == 1 && first->effects[0].kind == JSYM_COPY &&
            (a->machine->preserved & JSYM_BIT(first->effects[0].reg) ||
             exception_only & JSYM_BIT(first->effects[0].base));
+}
+
+bool jsym_keeps_result(const struct jsym_analysis *a, const struct jsym_block *block)
+{
+    const struct jsym_effect *first = first_past_marker(a, block)->effects;
+
+    return jsym_starts_as_pad(a, block) &&
+           a->machine->results & JSYM_BIT(first->kind == JSYM_STORE ? first->reg : first->base);
 }
 
 bool jsym_needs_frame(const struct jsym_analysis *a, uint32_t start, const struct jsym_block *block,
@@ -31,11 +51,6 @@ bool jsym_needs_frame(const struct jsym_analysis *a, uint32_t start, const struc
         written |= jsym_written_by(is);
     return !(written & JSYM_BIT(a->machine->stack_pointer)) &&
            (written & a->machine->preserved || jsym_last_of(&a->graph, block)->flow == JSYM_CALLS);
-}
-
-static uint64_t exception_register(const struct jsym_machine *machine)
-{
-    return machine->results & -machine->results;
 }
 
 /* Liveness, where only a use counts that may pass an exception on. */

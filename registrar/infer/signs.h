@@ -8,6 +8,9 @@
  * register that it has not saved nor take anything from one that carries no argument. */
 bool jsym_starts_as_pad(const struct jsym_analysis *a, const struct jsym_block *block);
 
+/* The same, where what it puts away is what a callee returns or throws. */
+bool jsym_keeps_result(const struct jsym_analysis *a, const struct jsym_block *block);
+
 /* Whether a block overwrites a callee-saved register or makes a call, although nothing has been
  * pushed since the block `start`. */
 bool jsym_needs_frame(const struct jsym_analysis *a, uint32_t start, const struct jsym_block *block,
