@@ -452,6 +452,7 @@ const struct jsym_machine jsym_infer_aarch64 = {
     .return_column = X30,
     .first_vector = D8,
     .first_vector_column = 72,
+    .first_argument = 0,
     .instruction_alignment = LENGTH,
     .general = JSYM_BIT(D8) - 1,
     .preserved = (JSYM_BIT(REGISTER_COUNT) - JSYM_BIT(X19)) & ~JSYM_BIT(SP),

@@ -72,6 +72,7 @@ struct jsym_instruction {
 struct jsym_machine {
     uint8_t register_count, stack_pointer, frame_pointer, return_column;
     uint8_t first_vector, first_vector_column; /* tracked number, and DWARF number */
+    uint8_t first_argument;
     uint8_t instruction_alignment;
     uint8_t red_zone;       /* the bytes below the stack pointer that a signal leaves alone */
     uint8_t pushed_by_call; /* bytes; if none, the return address comes in its column's register */

@@ -89,18 +89,18 @@ static void add_edge(struct web *w, uint32_t from, uint32_t to, enum weight forw
     add_link(w, start_of(w, to), end_of(w, from), link);
 }
 
-/* Unseen code that is no landing pad comes from a jump. */
-static void hint_at_case(struct web *w, uint32_t block)
+/* Notes the saves that the block would start with as a case of a table outside. */
+static void suppose_case(struct web *w, uint32_t block, enum weight weight)
 {
     const struct jsym_analysis *a = w->s->a;
-    uint64_t *hints = start_of(w, block)->registers[HINT];
+    uint64_t *registers = start_of(w, block)->registers[weight];
 
     for (const struct jsym_layout *layout = a->layouts; layout < a->layouts + a->layout_count;
          layout++) {
         if (layout->dispatches &&
             jsym_have_same_layout(a, &layout->state, jsym_state_of(a, block))) {
-            hints[IN_PLACE] |= w->optional & ~layout->saved_by_all;
-            hints[SAVED] |= w->optional & layout->saved_by_some;
+            registers[IN_PLACE] |= w->optional & ~layout->saved_by_all;
+            registers[SAVED] |= w->optional & layout->saved_by_some;
         }
     }
 }
@@ -125,8 +125,9 @@ static void add_block(struct web *w, uint32_t number)
     /* Elsewhere a use shows nothing: the caller may keep something there for the code to read. */
     if (!region_of(w, number)->may_return || region_of(w, number)->is_assumed)
         start->registers[HINT][SAVED] = traffic.used_first;
-    if (a->verdicts[number].starts_with != JSYM_NO_LAYOUT && !w->may_be_pad[number])
-        hint_at_case(w, number);
+    /* Unseen code that is no landing pad comes from a jump, and any other may. */
+    if (a->verdicts[number].starts_with != JSYM_NO_LAYOUT)
+        suppose_case(w, number, w->may_be_pad[number] ? OBJECTION : HINT);
     end->registers[FACT][IN_PLACE] = traffic.leaves ? w->optional : traffic.restored_last;
     end->registers[FACT][SAVED] = traffic.saved_last;
     end->unsaved = traffic.unsaved;
@@ -168,7 +169,7 @@ static bool never_returns(const struct web *w, uint32_t call)
 }
 
 /* Most landing pads end in a call that never returns, so what follows them says little about them:
- * it is the next pad, or code that is jumped to. */
+ * it is the next pad, a case, or code that is jumped to. */
 static void add_doubtful_edge(struct web *w, uint32_t call)
 {
     const struct jsym_block *blocks = w->s->a->graph.blocks;
@@ -178,7 +179,9 @@ static void add_doubtful_edge(struct web *w, uint32_t call)
             ? blocks[next].is_jumped_to || jsym_starts_as_pad(w->s->a, &blocks[next])
             : w->may_be_pad[next];
 
-    add_edge(w, call, next, HINT, stands_apart ? OBJECTION : HINT);
+    add_edge(w, call, next, HINT, stands_apart || w->s->has_dispatches ? OBJECTION : HINT);
+    if (!region_of(w, next)->may_return)
+        suppose_case(w, next, OBJECTION);
 }
 
 /* Spreading ------------------------------------------------------------------------------------ */

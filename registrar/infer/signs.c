@@ -58,7 +58,7 @@ static uint64_t note_exception(const struct jsym_machine *machine, struct jsym_i
                                uint64_t live)
 {
     if (is->flow == JSYM_CALLS)
-        return (live & machine->preserved) | (exception_register(machine) & machine->arguments);
+        return (live & machine->preserved) | JSYM_BIT(machine->first_argument);
     if (is->flow == JSYM_JUMPS_INDIRECTLY || (is->flow == JSYM_JUMPS && is->target == JSYM_OUTSIDE))
         return machine->general;
     live &= ~is->clobbers;

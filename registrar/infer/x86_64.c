@@ -386,6 +386,7 @@ const struct jsym_machine jsym_infer_x86_64 = {
     .frame_pointer = RBP,
     .return_column = RETURN_ADDRESS,
     .first_vector = REGISTER_COUNT,
+    .first_argument = RDI,
     .instruction_alignment = 1,
     .red_zone = 128,
     .pushed_by_call = WORD,
