@@ -399,6 +399,8 @@ static void summarise(void *decoder, const struct jsym_code *code, struct jsym_i
             clobber(out, register_in(&detail->operands[0]).reg);
     } else if (out->flow == JSYM_JUMPS_INDIRECTLY) {
         out->through = (uint8_t)whole_register_in(last);
+    } else if (out->flow == JSYM_RETURNS) {
+        out->through = bits_of(is) >> 5 & 31;
     } else if (out->flow <= JSYM_CALLS && last->type == ARM64_OP_IMM) {
         out->target = jsym_offset_of(code, (uint64_t)last->imm);
         out->condition = detail->cc == ARM64_CC_EQ   ? JSYM_IF_EQUAL

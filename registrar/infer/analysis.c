@@ -72,18 +72,19 @@ static void flow_into(void *context, uint32_t block, const struct jsym_state *st
     verdict->is_queued = true;
 }
 
-/* For a way in that may be false, or only one of several. */
-static void flow_in_doubt(struct worklist *work, uint32_t block, const struct jsym_state *state)
+/* For a way in that may be false, or only one of several. `call` is a block, or JSYM_NONE. */
+static void flow_in_doubt(struct worklist *work, uint32_t call, uint32_t block,
+                          const struct jsym_state *state)
 {
     const struct jsym_analysis *a = work->a;
     struct jsym_state settled;
 
-    if (a->saves) {
-        jsym_copy_state(a->machine, &settled, state);
+    jsym_copy_state(a->machine, &settled, state);
+    if (a->saves)
         jsym_assume_saves(a->machine, &settled, a->saves[block], a->slots);
-        state = &settled;
-    }
-    flow_into(work, block, state);
+    if (call != JSYM_NONE)
+        jsym_leave_callee(a, call, &settled);
+    flow_into(work, block, &settled);
 }
 
 static void drain(struct worklist *work)
@@ -102,7 +103,7 @@ static void drain(struct worklist *work)
         if (jsym_last_of(&a->graph, &a->graph.blocks[block])->flow < JSYM_CALLS)
             jsym_follow_edges(a, block, &state, flow_into, work);
         else if (a->graph.blocks[block].next != JSYM_NONE)
-            flow_in_doubt(work, a->graph.blocks[block].next, &state);
+            flow_in_doubt(work, block, a->graph.blocks[block].next, &state);
         for (uint32_t i = a->graph.blocks[block].first_case; i != JSYM_NONE;
              i = a->graph.cases[i].next)
             if (a->graph.cases[i].target != JSYM_NONE)
@@ -153,7 +154,7 @@ static void solve(struct jsym_analysis *a)
         for (uint32_t block = 0; block < a->graph.block_count; block++) {
             unsigned layout = a->verdicts[block].starts_with;
             if (layout != JSYM_NO_LAYOUT && stale >> layout & 1)
-                flow_in_doubt(&work, block, &a->layouts[layout].state);
+                flow_in_doubt(&work, JSYM_NONE, block, &a->layouts[layout].state);
         }
         drain(&work);
     }

@@ -80,11 +80,14 @@ void jsym_walk(const struct jsym_analysis *a, jsym_point_visitor *visit, void *c
 /* Sets each call's `survivors`. False if memory has run out. */
 bool jsym_find_survivors(struct jsym_analysis *a);
 
-/* Sets is_helper. False if memory has run out. */
+/* Sets is_helper and `spoiled`. False if memory has run out. */
 bool jsym_classify_callees(struct jsym_analysis *a);
 
 /* From the state at the end of a block to that at the start of its callee. */
 void jsym_enter_callee(const struct jsym_analysis *a, uint32_t callee, struct jsym_state *state);
+
+/* From the state at the end of a block to that once its callee has returned. */
+void jsym_leave_callee(const struct jsym_analysis *a, uint32_t call, struct jsym_state *state);
 
 /* Fills in the verdicts and layouts, and cuts the false edges. False if memory has run out. */
 bool jsym_find_paths(struct jsym_analysis *a);

@@ -10,9 +10,10 @@
 
 /* One for each block. */
 struct claim {
-    uint32_t owner; /* the first callee seen to lead here, or the body */
-    uint32_t group; /* of a callee: towards the one that stands for all that share code */
-    bool is_helper; /* valid for that one */
+    uint64_t spoiled; /* valid for the callee that stands for its group */
+    uint32_t owner;   /* the first callee seen to lead here, or the body */
+    uint32_t group;   /* of a callee: towards the one that stands for all that share code */
+    bool is_helper;   /* valid for that one */
     bool is_callee;
 };
 
@@ -48,6 +49,7 @@ static void reach(void *context, uint32_t block, const struct jsym_state *state)
             own->is_helper |= fit != JSYM_FITS;
         } else {
             other->is_helper |= own->is_helper || fit > JSYM_FITS_UNMEASURED;
+            other->spoiled |= own->spoiled;
             own->group = other->group;
         }
     }
@@ -87,8 +89,11 @@ static void explore(struct trial *t)
         const struct jsym_block *block = &a->graph.blocks[number];
 
         jsym_run_block(a, number, &state);
-        if (t->owner != t->body && needs_callers_frame(a, block, &state))
-            group_of(t, t->owner)->is_helper = true;
+        if (t->owner != t->body) {
+            struct claim *group = group_of(t, t->owner);
+            group->is_helper |= needs_callers_frame(a, block, &state);
+            group->spoiled |= jsym_spoiled(a->machine, &state, jsym_last_of(&a->graph, block));
+        }
         for (uint32_t i = block->first_case; i != JSYM_NONE; i = a->graph.cases[i].next)
             if (a->graph.cases[i].target != JSYM_NONE)
                 reach(t, a->graph.cases[i].target, &state);
@@ -133,6 +138,8 @@ static void mark_callees(const struct trial *t)
         block->is_filler = false;
     }
     for (struct jsym_block *block = blocks; block < blocks + graph->block_count; block++) {
+        if (block->callee != JSYM_NONE)
+            block->spoiled = group_of(t, block->callee)->spoiled;
         if (block->callee != JSYM_NONE && blocks[block->callee].is_called)
             block->callee = JSYM_NONE;
         if (jsym_last_of(graph, block)->flow >= JSYM_CALLS && block->next != JSYM_NONE &&
@@ -163,6 +170,14 @@ bool jsym_classify_callees(struct jsym_analysis *a)
     mark_callees(&t);
     free(t.claims);
     return true;
+}
+
+void jsym_leave_callee(const struct jsym_analysis *a, uint32_t call, struct jsym_state *state)
+{
+    uint64_t spoiled = a->graph.blocks[call].spoiled;
+
+    if (spoiled)
+        jsym_execute(a->machine, state, &(struct jsym_instruction){.clobbers = spoiled});
 }
 
 void jsym_enter_callee(const struct jsym_analysis *a, uint32_t callee, struct jsym_state *state)

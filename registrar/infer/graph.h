@@ -21,6 +21,7 @@ struct jsym_entries {
 };
 
 struct jsym_block {
+    uint64_t spoiled; /* registers that its callee should preserve, and is seen not to */
     uint32_t offset, end;
     uint32_t first, count; /* instructions */
     uint32_t next;         /* the block that it runs on into; after a call, past any padding */

@@ -62,9 +62,10 @@ struct jsym_instruction {
     uint32_t target;    /* of a direct branch, jump or call: an offset or JSYM_OUTSIDE */
     uint32_t survivors; /* of a call: scratch registers that the callee is seen to leave alone */
     uint8_t length, flow, condition;
-    uint8_t through; /* the register that holds an indirect jump's target */
-    bool is_padding; /* of a kind that assemblers align code with */
-    bool is_marker;  /* it only says that an indirect jump may land here */
+    uint8_t through;     /* the register that holds the target of an indirect jump or a return */
+    bool is_padding;     /* of a kind that assemblers align code with */
+    bool is_marker;      /* it only says that an indirect jump may land here */
+    bool pops_arguments; /* of a return */
     uint8_t effect_count;
     struct jsym_effect effects[3];
 };

@@ -191,6 +191,8 @@ static void try_lead(struct search *s, enum way way, struct lead lead)
         jsym_run_block(a, lead.from, state);
     if (way == CASE)
         s->latest_jump = lead.from;
+    else
+        jsym_leave_callee(a, lead.from, state);
     if (a->verdicts[to].region == JSYM_NONE) {
         if (!jsym_try_region(s, way, parent, to, state))
             *lead.edge = JSYM_NONE;

@@ -293,6 +293,24 @@ uint64_t jsym_unchanged(const struct jsym_machine *machine, const struct jsym_st
     return unchanged;
 }
 
+uint64_t jsym_spoiled(const struct jsym_machine *machine, const struct jsym_state *state,
+                      const struct jsym_instruction *last)
+{
+    unsigned column = machine->return_column;
+    int32_t depth = jsym_depth(machine, state);
+    int32_t popped = last->flow == JSYM_RETURNS ? machine->pushed_by_call : 0;
+
+    if ((last->flow != JSYM_RETURNS && last->flow != JSYM_JUMPS_INDIRECTLY) ||
+        depth == JSYM_NO_DEPTH)
+        return 0;
+    if (popped ? state->of[column].slot != -depth
+               : last->through == JSYM_NO_REGISTER ||
+                     state->of[last->through].value != make(CALLERS, column))
+        return 0;
+    return (machine->preserved & ~jsym_unchanged(machine, state) & ~JSYM_BIT(column)) |
+           (depth != popped || last->pops_arguments ? JSYM_BIT(machine->stack_pointer) : 0);
+}
+
 uint64_t jsym_saved(const struct jsym_machine *machine, const struct jsym_state *state)
 {
     uint64_t saved = 0;

@@ -109,6 +109,11 @@ enum jsym_fit jsym_fit_of_frames(const struct jsym_machine *machine, const struc
 enum jsym_fit jsym_fit_for_leaving(const struct jsym_machine *machine,
                                    const struct jsym_state *state);
 
+/* If `last` returns to the caller from this state: the preserved registers and the stack pointer,
+ * as far as they are not as the caller had them. */
+uint64_t jsym_spoiled(const struct jsym_machine *machine, const struct jsym_state *state,
+                      const struct jsym_instruction *last);
+
 /* The preserved registers that are in slots, and have not been restored. */
 uint64_t jsym_saved(const struct jsym_machine *machine, const struct jsym_state *state);
 

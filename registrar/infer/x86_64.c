@@ -347,6 +347,8 @@ static void summarise(void *decoder, const struct jsym_code *code, struct jsym_i
     } else if (out->flow == JSYM_CALLS || out->flow == JSYM_JUMPS_INDIRECTLY) {
         out->through = load_element(&d, SCRATCH, first, out) ? SCRATCH : register_in(first);
         note_operands(&d, 1, out);
+    } else if (out->flow == JSYM_RETURNS) {
+        out->pops_arguments = first->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && first->imm.value.u;
     } else if (out->flow == JSYM_BRANCHES) {
         out->condition = d.is.mnemonic == ZYDIS_MNEMONIC_JZ    ? JSYM_IF_EQUAL
                          : d.is.mnemonic == ZYDIS_MNEMONIC_JNZ ? JSYM_IF_UNEQUAL
