@@ -22,7 +22,7 @@ struct jsym_layout {
     struct jsym_state state;
     uint64_t saved_by_some, saved_by_all;
     bool is_of_calls;
-    bool has_arguments; /* each of the calls has pushed some, which its landing pad will not see */
+    bool has_arguments; /* each call has pushed some, or each jump a return address */
     bool dispatches;    /* one of its jumps is no tail call, and its targets are unknown */
     bool is_exported;   /* one of its jumps takes the frame to code outside, which may jump back */
 };

@@ -37,7 +37,8 @@ static void note_layout(struct search *s, uint32_t number)
     jsym_keep_layout(a->machine, &found.state);
     found.saved_by_some = found.saved_by_all = note_slots(s, &found.state);
     found.is_of_calls = flow == JSYM_CALLS;
-    found.has_arguments = found.is_of_calls && jsym_pushes_arguments(a, block);
+    found.has_arguments =
+        found.is_of_calls ? jsym_pushes_arguments(a, block) : jsym_pushes_label(a, block);
     /* Code with an assumed frame must not prove itself, by its own jumps or calls. */
     bool is_assumed = s->regions[a->verdicts[number].region].is_assumed;
     bool keeps_frame = flow == JSYM_JUMPS_INDIRECTLY && !is_assumed &&

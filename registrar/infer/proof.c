@@ -41,7 +41,7 @@ static bool needs_proof(const struct search *s, const struct region *region)
         return false;
     if (is_unseen && (s->has_more_layouts || a->graph.has_data))
         return true;
-    /* A landing pad does not see its call's arguments. */
+    /* A landing pad does not see its call's arguments, nor does code see its own pushed address. */
     if (is_unseen && a->layouts[a->verdicts[region->start].starts_with].has_arguments)
         return true;
     for (const struct jsym_layout *layout = a->layouts; layout < a->layouts + a->layout_count;

@@ -98,18 +98,38 @@ static const struct jsym_effect *stack_effect(const struct jsym_analysis *a,
     return NULL;
 }
 
-bool jsym_pushes_arguments(const struct jsym_analysis *a, const struct jsym_block *block)
+/* The block's last change of the stack pointer, if that is a push, or else NULL. */
+static const struct jsym_instruction *final_push(const struct jsym_analysis *a,
+                                                 const struct jsym_block *block)
 {
     const struct jsym_instruction *first = &a->graph.instructions[block->first];
     const struct jsym_instruction *is = jsym_last_of(&a->graph, block);
 
     while (is > first && !stack_effect(a, is))
         is--;
-    if (!a->machine->pushed_by_call || !stack_effect(a, is) || is->effects[0].kind != JSYM_STORE ||
-        block->next == JSYM_NONE)
+    return a->machine->pushed_by_call && stack_effect(a, is) && is->effects[0].kind == JSYM_STORE
+               ? is
+               : NULL;
+}
+
+bool jsym_pushes_label(const struct jsym_analysis *a, const struct jsym_block *block)
+{
+    const struct jsym_instruction *is = final_push(a, block);
+    uint64_t pushed = is ? jsym_set_of(is->effects[0].reg) : 0;
+
+    while (pushed && is > &a->graph.instructions[block->first])
+        if (jsym_written_by(--is) & pushed)
+            return is->effect_count && is->effects[0].kind == JSYM_ADDRESS;
+    return false;
+}
+
+bool jsym_pushes_arguments(const struct jsym_analysis *a, const struct jsym_block *block)
+{
+    if (!final_push(a, block) || block->next == JSYM_NONE)
         return false;
     const struct jsym_block *next = &a->graph.blocks[block->next];
-    for (is = &a->graph.instructions[next->first]; is <= jsym_last_of(&a->graph, next); is++)
+    for (const struct jsym_instruction *is = &a->graph.instructions[next->first];
+         is <= jsym_last_of(&a->graph, next); is++)
         if (stack_effect(a, is))
             return is->effect_count == 1 && is->effects[0].kind == JSYM_COPY &&
                    is->effects[0].value > 0;

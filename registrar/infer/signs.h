@@ -20,6 +20,9 @@ bool jsym_needs_frame(const struct jsym_analysis *a, uint32_t start, const struc
  * landing pad must. The caller frees it. NULL if memory has run out. */
 bool *jsym_find_possible_pads(const struct jsym_analysis *a);
 
+/* Whether the block last pushes an address in the function, as a call by `push` and `jmp` does. */
+bool jsym_pushes_label(const struct jsym_analysis *a, const struct jsym_block *block);
+
 /* Whether the block's call comes after a push, and is followed by dropping what was pushed. */
 bool jsym_pushes_arguments(const struct jsym_analysis *a, const struct jsym_block *block);
 
