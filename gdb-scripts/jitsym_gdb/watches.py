@@ -24,7 +24,8 @@ _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
 _FLOATS = {4: "float", 8: "double"}
 _LOCATION = "-location "
 _NAME = re.compile(r"(?<![.\w])(?<!->)\w+")  # but not a member's
-_GLOBAL = (gdb.SYMBOL_LOC_TYPEDEF, gdb.SYMBOL_LOC_CONST)  # types and enumerators are found anew
+_FOUND_ANEW = (gdb.SYMBOL_LOC_TYPEDEF, gdb.SYMBOL_LOC_CONST)  # types and enumerators
+_STATIC = (gdb.SYMBOL_LOC_STATIC, gdb.SYMBOL_LOC_TYPEDEF)
 
 
 _Test = Callable[[List[gdb.Objfile]], bool]
@@ -34,14 +35,17 @@ class _Watch(NamedTuple):
     point: gdb.Breakpoint
     by_address: str | None  # None: the value is not in memory
     objfiles: list[gdb.Objfile] | None  # None for `watch -location`, whose type may come from any
+    minimal: list[str]
     thread: gdb.InferiorThread
     frame: gdb.Frame
+    is_global: bool  # it outlasts the frame
 
 
 class _Condition(NamedTuple):
     point: gdb.Breakpoint
     text: str
     objfiles: list[gdb.Objfile]
+    minimal: list[str]
 
 
 _watches: list[_Watch] = []
@@ -67,10 +71,33 @@ def _is_generated(symbol: gdb.Symbol | None) -> bool:
     return bool(symbol and symbol.symtab and overrides.is_generated(symbol.symtab.objfile))
 
 
+def _has_frame() -> bool:
+    thread = gdb.selected_thread()
+    return bool(thread and thread.is_stopped())
+
+
 def _jit_symbols(expression: str) -> list[gdb.Symbol]:
     """Those that the expression names, as the selected frame sees them."""
     symbols = [gdb.lookup_symbol(word)[0] for word in _NAME.findall(expression)]
     return [symbol for symbol in symbols if symbol and _is_generated(symbol)]
+
+
+def _exists(name: str) -> bool:
+    try:
+        gdb.parse_and_eval(f"&{name}")
+    except gdb.error:
+        return False
+    return True
+
+
+def _minimal_symbols(expression: str) -> list[str]:
+    """The names without debug data. Python cannot ask which objfile has one."""
+    names = _NAME.findall(expression)
+    return [name for name in names if not gdb.lookup_symbol(name)[0] and _exists(name)]
+
+
+def _has_lost(minimal: list[str]) -> bool:
+    return not all(map(_exists, minimal))
 
 
 def has_scope(point: gdb.Breakpoint) -> bool:
@@ -81,28 +108,23 @@ def has_scope(point: gdb.Breakpoint) -> bool:
     return any(symbol and symbol.needs_frame for symbol in symbols)
 
 
-def _may_name_a_local(expression: str) -> bool:
-    """From any other frame, that takes FUNCTION::NAME."""
-    try:
-        return _is_generated(gdb.selected_frame().function()) or "::" in expression
-    except gdb.error:
-        return False
-
-
 def on_created(point: gdb.Breakpoint) -> None:
     if _is_substituting or point.type not in _CLASSES or not point.expression:
         return
     on_modified(point)
-    expression = point.expression
-    if not _may_name_a_local(expression):
+    if not _has_frame():
         return
-    objfiles = [symbol.symtab.objfile for symbol in _jit_symbols(expression)]
-    scope = gdb.selected_thread(), gdb.selected_frame()
+    expression, frame = point.expression, gdb.selected_frame()
+    symbols = _jit_symbols(expression)
+    is_global = not has_scope(point) and all(each.addr_class in _STATIC for each in symbols)
+    scope = gdb.selected_thread(), frame, is_global
     if not expression.startswith(_LOCATION):
-        if objfiles:
-            _watches.append(_Watch(point, _by_address(expression), objfiles, *scope))
-    elif objfiles or _is_generated(gdb.selected_frame().function()):
-        _watches.append(_Watch(point, _by_address(expression[len(_LOCATION):]), None, *scope))
+        objfiles = [symbol.symtab.objfile for symbol in symbols]
+        minimal = _minimal_symbols(expression)
+        if objfiles or minimal:
+            _watches.append(_Watch(point, _by_address(expression), objfiles, minimal, *scope))
+    elif symbols or _is_generated(frame.function()):
+        _watches.append(_Watch(point, _by_address(expression[len(_LOCATION):]), None, [], *scope))
 
 
 def on_modified(point: gdb.Breakpoint) -> None:
@@ -114,9 +136,10 @@ def on_modified(point: gdb.Breakpoint) -> None:
     if not text:
         _conditions.pop(point.number, None)
     elif not known or known.text != text:
-        symbols = _jit_symbols(text) if _may_name_a_local(text) else []
-        objfiles = [each.symtab.objfile for each in symbols if each.addr_class not in _GLOBAL]
-        _conditions[point.number] = _Condition(point, text, objfiles)
+        symbols = _jit_symbols(text) if _has_frame() else []
+        objfiles = [one.symtab.objfile for one in symbols if one.addr_class not in _FOUND_ANEW]
+        minimal = _minimal_symbols(text) if _has_frame() else []
+        _conditions[point.number] = _Condition(point, text, objfiles, minimal)
 
 
 def use(address: int) -> bool:
@@ -166,7 +189,7 @@ def _move_to_address(watch: _Watch) -> None:
     global _is_substituting
     condition = _conditions.get(watch.point.number)
     old, how = _delete(watch.point), ", on the address"
-    if condition and condition.objfiles:
+    if condition and (condition.objfiles or _has_lost(condition.minimal)):
         old, how = old._replace(condition=None), how + " with no condition"
     _is_substituting = True
     try:
@@ -194,7 +217,7 @@ def set_aside() -> Iterator[None]:
             is_in_scope = watch.frame.is_valid()
             if is_in_scope:
                 watch.frame.select()
-            _set_again(settings, expression if is_in_scope else None, "")
+            _set_again(settings, expression if is_in_scope or watch.is_global else None, "")
         selected.switch()
         gdb.newest_frame().select()
 
@@ -203,7 +226,7 @@ def _drop_conditions(is_going: _Test) -> None:
     for number, condition in list(_conditions.items()):
         if not condition.point.is_valid():
             del _conditions[number]
-        elif is_going(condition.objfiles):
+        elif is_going(condition.objfiles) or _has_lost(condition.minimal):
             condition.point.condition = None
             gdb.write(
                 f"jitsym: watchpoint {number} loses its condition,"
@@ -215,7 +238,7 @@ def _let_go(is_going: _Test) -> None:
     live = [watch for watch in _watches if watch.point.is_valid()]
     _watches.clear()
     for watch in live:
-        if watch.objfiles is None or is_going(watch.objfiles):
+        if watch.objfiles is None or is_going(watch.objfiles) or _has_lost(watch.minimal):
             _move_to_address(watch)
         else:
             _watches.append(watch)

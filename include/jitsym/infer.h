@@ -10,8 +10,8 @@
  *
  * The analysis assumes that:
  * - The code is entered by a call of its first byte, unless you name its entries.
- * - Callees preserve the stack pointer and the callee-saved registers. One that pops its arguments
- *   causes a gap, if a later return reveals it.
+ * - Callees outside the code preserve the stack pointer and the callee-saved registers. One that
+ *   pops its arguments causes a gap, if a later return reveals it.
  * - Each instruction runs with one frame layout, unless direct jumps show otherwise.
  * - Stores through an index or an unknown pointer, and pushes at an unknown depth, do not overwrite
  *   saved registers or the saved stack pointer.
