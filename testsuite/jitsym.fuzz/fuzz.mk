@@ -3,13 +3,13 @@
 
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_CFLAGS ?= -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZERS ?= settings reader builder eh_frame perf_files
+FUZZ_TARGETS := settings reader builder eh_frame perf_files infer
+FUZZERS ?= $(FUZZ_TARGETS)
 FUZZ_RUNS ?= 10000000
 FUZZ_OPTIONS ?=
 fuzz_objects = $(patsubst $(BUILD)/%,$(FUZZ_BUILD)/%,$(1))
 
-TEST_PARTS += $(addprefix testsuite/jitsym.fuzz/,settings.c reader.c builder.c eh_frame.c oracle.c \
-    perf_files.c)
+TEST_PARTS += $(patsubst %,testsuite/jitsym.fuzz/%.c,$(FUZZ_TARGETS) oracle)
 
 # Only the product's code guides the search. Tracing the comparisons helps with the binary
 # formats, but would just slow the other targets down.
@@ -35,8 +35,9 @@ $(FUZZ_BUILD)/settings-fuzzer: $(call fuzz_objects,$(filter-out %/config.o,$(LIB
 $(FUZZ_BUILD)/eh_frame-fuzzer: $(call fuzz_objects,$(LIBRARY_OBJECTS))
 $(FUZZ_BUILD)/perf_files-fuzzer: $(call fuzz_objects,$(LIBRARY_OBJECTS) $(call objects_of, \
     $(addprefix command/,input.c perf_map.c jitdump.c inference.c symbol_file.c v8.c)))
-$(addprefix $(FUZZ_BUILD)/,$(addsuffix -fuzzer,settings reader builder eh_frame perf_files)): \
-    $(FUZZ_BUILD)/%-fuzzer: $(FUZZ_BUILD)/testsuite/jitsym.fuzz/%.o
+$(FUZZ_BUILD)/infer-fuzzer: FUZZ_LDFLAGS := $(INFER_LDLIBS_$(INFER_HOST))
+$(FUZZ_BUILD)/infer-fuzzer: $(call fuzz_objects,$(sort $(LIBRARY_OBJECTS) $(INFER_OBJECTS)))
+$(FUZZ_TARGETS:%=$(FUZZ_BUILD)/%-fuzzer): $(FUZZ_BUILD)/%-fuzzer: $(FUZZ_BUILD)/testsuite/jitsym.fuzz/%.o
 $(FUZZ_BUILD)/objects-fuzzer: $(call fuzz_objects,$(call objects_of,testsuite/jitsym.objects/fuzz.c \
     $(addprefix registrar/object/,elf_file.c expand.c relocate.c frame_rules.c stackmap.c stackmap_list.c \
     stackmap_text.c personality.c ranges.c supplement.c) registrar/debugger/batch_file.c \

@@ -14,12 +14,12 @@ if [ "$name" = reader ]; then
     cp "$here"/../unit/data/*.symfile "$corpus"
     "$build/testsuite/jitsym.fuzz/symfiles" "$corpus"
     longest=8192
-elif [ "$name" = eh_frame ] || [ "$name" = perf_files ]; then
+elif [ "$name" = eh_frame ] || [ "$name" = perf_files ] || [ "$name" = infer ]; then
     grep -v '^#' "$here/$name.seeds" | python3 -c 'import sys
 for i, line in enumerate(sys.stdin):
     open(f"{sys.argv[1]}/seed-{i}", "wb").write(bytes.fromhex(line))' "$corpus"
     longest=256
-    [ "$name" = eh_frame ] || longest=512
+    [ "$name" != perf_files ] || longest=512
 else
     grep -v '^#' "$here/$name.seeds" | split -l 1 - "$corpus/seed-"
     longest=72
