@@ -117,7 +117,10 @@ class Stack:
             raise Fault(WRONG_FRAME, f"{activation} is missing from thread {self.index}", inner)
         pc = frames[0].pc
         expected = [(function.name, function.line(statement))]
-        if activation.kind == INLINED and self.way.variables:
+        # An override is DWARF, so it shows an inlined call under the reader too.
+        is_overridden = self.way.script and (frames[0].name == function.inlined_name
+                                             or frames[0].line == function.first_line + statement)
+        if activation.kind == INLINED and (self.way.variables or is_overridden):
             expected = [(function.inlined_name, function.line(statement)),
                         (function.name, function.first_line + statement)]
             # At its first instruction, GDB may show an inlined call as not yet entered.
