@@ -1,6 +1,7 @@
 #include "registrar/debugger/batch_file.h"
 
 #include "format/arch.h"
+#include "format/segment.h"
 #include "registrar/support/memory.h"
 
 enum { BATCH_SYMBOLS = 1, BATCH_NAMES, BATCH_DATA, BATCH_ABBREVIATIONS, BATCH_INFO };
@@ -268,11 +269,6 @@ struct batch_head {
     Elf64_Shdr sections[JSYM_BATCH_SECTIONS];
 };
 
-/* LLDB finds a variable only in a section or segment. This one starts below all else, so it hides
- * nothing. GDB goes by sections alone. */
-static const Elf64_Phdr whole_address_space = {
-    .p_type = PT_LOAD, .p_flags = PF_R | PF_W, .p_vaddr = 1, .p_paddr = 1, .p_memsz = INT64_MAX};
-
 /* Returns the file's size. */
 static size_t lay_out_batch(struct jsym_batch_writer *writer, struct batch_head *head)
 {
@@ -280,11 +276,9 @@ static size_t lay_out_batch(struct jsym_batch_writer *writer, struct batch_head 
     Elf64_Shdr *sections = head->sections;
     size_t size = sizeof *head;
 
-    *head = (struct batch_head){.header = writer->header, .segment = whole_address_space};
+    *head = (struct batch_head){.header = writer->header, .segment = jsym_all_memory};
     head->header.e_type = ET_EXEC;
-    head->header.e_phoff = offsetof(struct batch_head, segment);
-    head->header.e_phentsize = sizeof head->segment;
-    head->header.e_phnum = 1;
+    jsym_point_to_segment(&head->header, offsetof(struct batch_head, segment));
     head->header.e_shoff = offsetof(struct batch_head, sections);
     head->header.e_shnum = JSYM_BATCH_SECTIONS;
     head->header.e_shstrndx = BATCH_NAMES;

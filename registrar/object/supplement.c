@@ -3,6 +3,7 @@
 #include "registrar/object/supplement.h"
 
 #include "format/mangling.h"
+#include "format/segment.h"
 #include "registrar/object/numbers.h"
 
 #include <dwarf.h>
@@ -202,27 +203,14 @@ struct head {
     Elf64_Phdr segment;
 };
 
-/* LLDB takes an address to be in whatever it has loaded nearest below. A data section between two
- * functions would so hide the rest of the symfile that they share. But LLDB loads a segment in
- * place of its sections, and this one starts below all else. GDB goes by sections alone. */
-static const Elf64_Phdr all_memory = {
-    .p_type = PT_LOAD, .p_flags = PF_R | PF_W, .p_vaddr = 1, .p_paddr = 1, .p_memsz = INT64_MAX};
-
-static void point_to_segment(Elf64_Ehdr *header, size_t offset)
-{
-    header->e_phoff = offset;
-    header->e_phentsize = sizeof all_memory;
-    header->e_phnum = 1;
-}
-
 jitsym_status jsym_copy_data_object(const struct jsym_elf *elf, uint8_t **bytes, size_t *size)
 {
-    *size = padded(elf->size) + sizeof all_memory;
+    *size = padded(elf->size) + sizeof jsym_all_memory;
     if (!(*bytes = calloc(1, *size)))
         return JITSYM_ERROR_NO_MEMORY;
     memcpy(*bytes, elf->bytes, elf->size);
-    memcpy(*bytes + padded(elf->size), &all_memory, sizeof all_memory);
-    point_to_segment((Elf64_Ehdr *)*bytes, padded(elf->size));
+    memcpy(*bytes + padded(elf->size), &jsym_all_memory, sizeof jsym_all_memory);
+    jsym_point_to_segment((Elf64_Ehdr *)*bytes, padded(elf->size));
     return JITSYM_OK;
 }
 
@@ -231,7 +219,7 @@ jitsym_status jsym_write_supplement(const struct jsym_elf *elf,
                                     size_t *size)
 {
     struct supplement s = {elf, functions, .abbreviations = find_abbreviations(elf)};
-    struct head head = {*(const Elf64_Ehdr *)elf->bytes, all_memory};
+    struct head head = {*(const Elf64_Ehdr *)elf->bytes, jsym_all_memory};
     size_t contents = sizeof head + elf->section_count * sizeof *elf->sections;
     size_t total = contents;
 
@@ -246,7 +234,7 @@ jitsym_status jsym_write_supplement(const struct jsym_elf *elf,
     if (!(s.bytes = calloc(1, total)))
         return JITSYM_ERROR_NO_MEMORY;
 
-    point_to_segment(&head.header, offsetof(struct head, segment));
+    jsym_point_to_segment(&head.header, offsetof(struct head, segment));
     head.header.e_shoff = sizeof head;
     s.sections = (Elf64_Shdr *)jsym_put_bytes(s.bytes, &head, sizeof head);
     write_sections(&s, contents);
