@@ -145,10 +145,10 @@ JITSYM_API jitsym_status jitsym_move(const void *from, const void *to);
  * environment variable holds a list, that list wins and this call only checks its argument. A
  * variable that is longer than JITSYM_MAX_OUTPUTS_LENGTH is ignored, with a message.
  *
- * To turn on "unwind", "vtune" or "oprofile" may load a library. That can hang while another thread
- * calls jitsym from a dl_iterate_phdr callback. If JITSYM names them, they load at startup instead,
- * but a first call from such a callback can still hang while another thread is in dlopen. Once
- * "unwind" has loaded libgcc_s.so.1, a plugin that comes with its own copy gets that one.
+ * To turn on "unwind", "vtune" or "oprofile" this calls dlopen, which can deadlock with a
+ * dl_iterate_phdr callback. So make the call before any such callback uses jitsym. If JITSYM names
+ * them, their libraries load at startup instead. Once "unwind" has loaded libgcc_s.so.1, a plugin
+ * that comes with its own copy gets that one.
  *
  * With "off", as long as there is no listener and no function left, nothing is recorded: calls
  * check their name and range, and otherwise return JITSYM_OK at once. If you then turn an output

@@ -52,6 +52,7 @@ static struct {
 
 static bool started;
 static bool set_by_environment;
+static unsigned preloaded;
 
 struct choice {
     unsigned set; /* one bit for each row of `outputs` */
@@ -211,8 +212,8 @@ static void load_libraries(unsigned set)
 }
 
 #if JITSYM_WITH_UNWIND || JITSYM_WITH_VTUNE || JITSYM_WITH_OPROFILE
-/* Loading a new library waits for any dl_iterate_phdr callback, with a lock of the loader's held.
- * If that callback too made a first call to us, it would wait for that lock. */
+/* A thread that loads a library holds the lock that dlopen and dlsym need, and waits for any
+ * dl_iterate_phdr callback. So a first call from such a callback must need neither. */
 __attribute__((constructor(102))) static void preload_libraries(void)
 {
     const char *list = secure_getenv("JITSYM");
@@ -220,8 +221,8 @@ __attribute__((constructor(102))) static void preload_libraries(void)
     int saved_errno = errno;
 
     for (unsigned row = 0; row < OUTPUT_COUNT; row++)
-        if (set >> row & 1 && outputs[row].calls->preload)
-            outputs[row].calls->preload();
+        if (set >> row & 1 && outputs[row].calls->preload && outputs[row].calls->preload())
+            preloaded |= 1u << row;
     errno = saved_errno;
 }
 #endif
@@ -270,7 +271,7 @@ static jitsym_status switch_to(unsigned set)
     unsigned added = 0;
 
     jsym_module_watch_for_exit();
-    load_libraries(set);
+    load_libraries(started ? set : set & ~preloaded);
     for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
         if (!(set >> row & 1) || running[row].id)
             continue;

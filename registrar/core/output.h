@@ -21,9 +21,9 @@ struct jsym_output {
     /* Called before `open`, without the lock and perhaps on several threads: the place for dlopen.
      */
     void (*load_libraries)(void);
-    /* Called from a constructor if JITSYM names the output. It brings those libraries into memory,
-     * and says nothing if it cannot. */
-    void (*preload)(void);
+    /* Called from a constructor if JITSYM names the output, so it must neither allocate nor report.
+     * If it succeeds, the library's first call does without `load_libraries`. */
+    bool (*preload)(void);
     /* Writes out what the output has gathered, or leaves a task that will, and returns whether
      * it could. Called on request, at exit and before `close`. */
     bool (*save)(void *context);

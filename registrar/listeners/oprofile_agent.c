@@ -11,17 +11,18 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Each but open_agent returns 0 on success. */
-struct calls {
-    void *(*open_agent)(void);
-    int (*close_agent)(void *agent);
-    int (*write_code)(void *agent, const char *name, uint64_t vma, const void *code, unsigned size);
-    int (*write_lines)(void *agent, const void *code, size_t count,
-                       const struct jsym_oprofile_row *rows);
-    int (*unload_code)(void *agent, uint64_t vma);
-};
+/* Each but open_agent returns 0 on success. Threads may fill this in at once, and store the same.
+ */
+static struct {
+    void *(*_Atomic open_agent)(void);
+    int (*_Atomic close_agent)(void *agent);
+    int (*_Atomic write_code)(void *agent, const char *name, uint64_t vma, const void *code,
+                              unsigned size);
+    int (*_Atomic write_lines)(void *agent, const void *code, size_t count,
+                               const struct jsym_oprofile_row *rows);
+    int (*_Atomic unload_code)(void *agent, uint64_t vma);
+} library;
 
-static const struct calls *_Atomic library;
 static struct jsym_reporter *agent_reporter;
 static jitsym_function_visitor *describe_inherited;
 static void *agent; /* NULL: off, or not yet opened in a forked child */
@@ -34,26 +35,20 @@ static struct jsym_kept_file agent_file; /* none if this libopagent writes somew
 
 static bool adopt_library(void *handle)
 {
-    struct calls found = {(void *(*)(void))dlsym(handle, "op_open_agent"),
-                          (int (*)(void *))dlsym(handle, "op_close_agent"),
-                          (int (*)(void *, const char *, uint64_t, const void *, unsigned))dlsym(
-                              handle, "op_write_native_code"),
-                          (int (*)(void *, const void *, size_t, const struct jsym_oprofile_row *))
-                              dlsym(handle, "op_write_debug_line_info"),
-                          (int (*)(void *, uint64_t))dlsym(handle, "op_unload_native_code")};
-    const struct calls *none = NULL;
+    void *open_agent = dlsym(handle, "op_open_agent");
+    void *close_agent = dlsym(handle, "op_close_agent");
+    void *write_code = dlsym(handle, "op_write_native_code");
+    void *write_lines = dlsym(handle, "op_write_debug_line_info");
+    void *unload_code = dlsym(handle, "op_unload_native_code");
 
-    if (!found.open_agent || !found.close_agent || !found.write_code || !found.write_lines ||
-        !found.unload_code)
+    if (!open_agent || !close_agent || !write_code || !write_lines || !unload_code)
         return false;
-    struct calls *kept = jsym_malloc(sizeof *kept);
-    if (!kept)
-        return false;
-    *kept = found;
-    if (atomic_compare_exchange_strong(&library, &none, kept))
-        return true;
-    jsym_free(kept);
-    return false;
+    library.close_agent = close_agent;
+    library.write_code = write_code;
+    library.write_lines = write_lines;
+    library.unload_code = unload_code;
+    library.open_agent = open_agent;
+    return true;
 }
 
 /* OProfile installs it off the loader's path. The loader expands $LIB. */
@@ -61,18 +56,9 @@ static const char *const agent_places[] = {"libopagent.so.1", "/usr/$LIB/oprofil
                                            "/usr/lib/oprofile/libopagent.so.1",
                                            "/usr/local/lib/oprofile/libopagent.so.1", NULL};
 
-/* It must not allocate, since the JIT has yet to choose its allocator. */
-void jsym_preload_oprofile_agent(void)
-{
-    for (const char *const *place = agent_places; *place; place++)
-        if (jsym_open_library(*place, RTLD_LAZY))
-            break;
-    dlerror();
-}
-
 void jsym_load_oprofile_agent(void)
 {
-    for (const char *const *place = agent_places; !library && *place; place++) {
+    for (const char *const *place = agent_places; !library.open_agent && *place; place++) {
         void *handle = jsym_open_library(*place, RTLD_LAZY);
         if (handle && !adopt_library(handle))
             dlclose(handle);
@@ -82,7 +68,7 @@ void jsym_load_oprofile_agent(void)
 
 bool jsym_has_oprofile_agent(void)
 {
-    return library != NULL;
+    return library.open_agent != NULL;
 }
 
 /* The sink ------------------------------------------------------------------------------------- */
@@ -127,7 +113,7 @@ static void start_agent(void)
         return;
     latest_opener = getpid();
     jsym_block_write_signals(&signals);
-    agent = library->open_agent();
+    agent = library.open_agent();
     jsym_unblock_write_signals(&signals);
     if (agent)
         find_agents_descriptor(&status, number);
@@ -153,7 +139,7 @@ static void close_agent(void)
 
     jsym_block_write_signals(&signals);
     if (agent_may_write())
-        library->close_agent(agent);
+        library.close_agent(agent);
     jsym_unblock_write_signals(&signals);
     jsym_release_file(&agent_file); /* a close that fails leaves it open */
     agent = NULL;
@@ -204,11 +190,11 @@ static bool agent_load(const jitsym_function *function, const struct jsym_oprofi
     if (!agent_may_write())
         return !has_stepped_aside;
     jsym_block_write_signals(&signals);
-    check(library->write_code(agent, jitsym_function_name(function), (uintptr_t)code,
+    check(library.write_code(agent, jitsym_function_name(function), (uintptr_t)code,
                               code_if_readable(function),
                               (unsigned)jitsym_function_size(function)));
     if (row_count && agent_may_write())
-        check(library->write_lines(agent, code, row_count, rows));
+        check(library.write_lines(agent, code, row_count, rows));
     jsym_unblock_write_signals(&signals);
     return !has_stepped_aside;
 }
@@ -220,7 +206,7 @@ static bool agent_unload(const void *code)
     if (!agent_may_write())
         return !has_stepped_aside;
     jsym_block_write_signals(&signals);
-    check(library->unload_code(agent, (uintptr_t)code));
+    check(library.unload_code(agent, (uintptr_t)code));
     jsym_unblock_write_signals(&signals);
     return true;
 }

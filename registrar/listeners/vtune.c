@@ -322,38 +322,45 @@ static const char *collector_path(void)
     return path && *path ? path : NULL;
 }
 
-static void preload_collector(void)
+/* Without a reporter, it fails in silence. */
+static bool find_collector(struct jsym_reporter *reporter)
 {
     const char *path = collector_path();
 
-    if (path && !jsym_open_library(path, RTLD_LAZY))
-        dlerror(); /* or the program would get our failure */
-}
-
-static void load_collector(void)
-{
-    const char *path = collector_path();
-
-    if (!path || collector_notify || is_own_collector)
-        return;
+    if (collector_notify || is_own_collector)
+        return true;
+    if (!path)
+        return false;
     void *library = jsym_open_library(path, RTLD_LAZY);
     /* A collector that uses jitsym, as ours does, would hand each function back. */
     if (library && dlsym(library, "jitsym_commit")) {
         is_own_collector = true;
         dlclose(library);
-        return;
+        return true;
     }
     void *initialize_address = library ? dlsym(library, "Initialize") : NULL;
     void *notify_address = initialize_address ? dlsym(library, "NotifyEvent") : NULL;
     if (notify_address) {
         collector_initialize = (initialize_call *)initialize_address;
         collector_notify = (notify_call *)notify_address;
-        return;
+        return true;
     }
     const char *cause = dlerror();
-    jsym_report_failure(&vtune_reporter, COLLECTOR_VARIABLE, cause ? cause : "not a collector");
+    if (reporter)
+        jsym_report_failure(reporter, COLLECTOR_VARIABLE, cause ? cause : "not a collector");
     if (library)
         dlclose(library);
+    return false;
+}
+
+static bool preload_collector(void)
+{
+    return find_collector(NULL);
+}
+
+static void load_collector(void)
+{
+    find_collector(&vtune_reporter);
 }
 
 static jitsym_status open_vtune(jitsym_listener *listener)

@@ -224,10 +224,16 @@ static jitsym_status open_unwind(jitsym_listener *listener)
     return JITSYM_OK;
 }
 
-static void load_unwinders(void)
+static bool load_unwinders(void)
 {
     jsym_load_libgcc();
     jsym_load_nongnu();
+    return !jsym_libgcc_shortage();
+}
+
+static void load_and_ask_unwinders(void)
+{
+    load_unwinders();
     jsym_lock();
     jsym_look_for_all_own_fdes();
     jsym_unlock();
@@ -235,6 +241,6 @@ static void load_unwinders(void)
 
 const struct jsym_output jsym_unwind_output = {.open = open_unwind,
                                                .close = close_unwind,
-                                               .load_libraries = load_unwinders,
-                                               .preload = jsym_load_libgcc,
+                                               .load_libraries = load_and_ask_unwinders,
+                                               .preload = load_unwinders,
                                                .never_cancels = true};

@@ -1,6 +1,8 @@
-/* Two threads make the library's first calls, one of them from a dl_iterate_phdr callback. */
+/* iterating [LIBRARY]: a dl_iterate_phdr callback makes a first call to jitsym. Meanwhile another
+ * thread loads the library, or without one makes a first call too. */
 #include "testsuite/lib/jit.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -27,7 +29,7 @@ static void *iterate(void *context)
     return NULL;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     pthread_t thread;
 
@@ -36,6 +38,7 @@ int main(void)
     require(pthread_create(&thread, NULL, iterate, NULL) == 0, "pthread_create");
     while (sem_wait(&is_iterating) != 0)
         continue;
+    require(argc < 2 || dlopen(argv[1], RTLD_NOW), "dlopen");
     require_ok(jitsym_add("outside", code[1], sizeof *code));
     return pthread_join(thread, NULL);
 }
