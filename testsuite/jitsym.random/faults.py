@@ -53,7 +53,7 @@ def excuse(fault, session):
 
 def is_from_a_hole(fault, session):
     """Without the script, a function cannot leave a merged symfile that GDB holds. gdb-faults.exp
-    reproduces each of these but a missed stop."""
+    reproduces each of these."""
     world, oracle = session.world, session.oracle
     if fault.kind == CRASH:  # the symfile had to go all the same
         return any(hole.slid or hole.function in oracle.had_breakpoint
