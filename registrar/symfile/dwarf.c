@@ -11,56 +11,12 @@
  * Debuggers demangle only a linkage name, and GDB only in a C++ unit. Functions with mangled names
  * get such units to themselves, so that expressions in the others stay C. */
 #include "format/mangling.h"
+#include "registrar/symfile/dwarf_erase.h"
 #include "registrar/symfile/dwarf_frame.h"
+#include "registrar/symfile/dwarf_kept_types.h"
+#include "registrar/symfile/dwarf_layout.h"
 #include "registrar/symfile/dwarf_line.h"
 #include "registrar/symfile/dwarf_scopes.h"
-#include "registrar/symfile/image.h"
-
-enum {
-    PART_ABBREV = JSYM_COMMON_PARTS,
-    PART_LINE,
-    PART_RANGES,
-    PART_FRAME,
-    PART_INFO,
-    PART_PLACES, /* no section: a struct places for each function */
-    /* Only in an image that holds a function with scopes or a mangled name: */
-    PART_LOCATIONS
-};
-
-/* The type of a result that is not known. With none, GDB allows no cast of a call; with
- * DW_TAG_unspecified_type, no call without a cast. The name hides none of the program's types. */
-#define WORD_TYPE_NAME "jitsym_word"
-
-enum {
-    UNIT_BYTES = 11 + 18 + 1,   /* the header, the unit's entry without its strings, its end */
-    CALLS_UNIT_BYTES = 11 + 15, /* likewise; it has no end */
-    WORD_TYPE_BYTES = 3 + sizeof WORD_TYPE_NAME,
-    FUNCTION_ENTRY_BYTES = 19,
-    DECLARATION_BOUND = 2 + JSYM_MAX_LEB,
-    RANGE_BYTES = 16
-};
-
-/* Where a function's entries are, for erasing them. */
-struct places {
-    uint32_t entry;
-    uint32_t range;
-    uint32_t fde; /* 0: none */
-    uint32_t sequences;
-    uint32_t sequences_length;
-};
-
-enum {
-    ABBREV_UNIT = 1,
-    ABBREV_FUNCTION,
-    ABBREV_DECLARED_FUNCTION,
-    ABBREV_ERASED,
-    ABBREV_WORD_TYPE,
-    ABBREV_CALLS_UNIT,
-    ABBREV_MANGLED_FUNCTION,
-    ABBREV_DECLARED_MANGLED_FUNCTION
-};
-
-_Static_assert((int)ABBREV_ERASED == JSYM_ABBREV_ERASED, "dwarf_scopes.c uses it too");
 
 /* clang-format off */
 #define FUNCTION_ATTRIBUTES(name)                                           \
@@ -101,58 +57,6 @@ static const uint8_t extended_abbreviations[] = {
 /* clang-format on */
 #undef FUNCTION_ATTRIBUTES
 
-/* Types that stay ------------------------------------------------------------------------------ */
-
-/* An image of one function is used again for another, and copying many types would then cost more
- * than all the rest. So they start at a fixed offset, after an inert entry, and stay in place. */
-
-enum { KEPT_TYPES_OFFSET = 300, FEWEST_KEPT_TYPE_BYTES = 1024, INERT_ENTRY_BYTES = 2 };
-
-static size_t unit_strings_size(const struct jsym_unit *unit)
-{
-    return strlen(unit->name) + 1 + strlen(unit->directory) + 1;
-}
-
-/* Decides which types a single function's image starts with, and sets their place aside. */
-__attribute__((noinline)) static void measure_kept_types(struct jsym_type_table *table,
-                                                         const struct jsym_unit *unit,
-                                                         const jitsym_function *function,
-                                                         struct jsym_extent *extent)
-{
-    const jitsym_types *set = jsym_has_scopes(function) ? jsym_read_scopes(function).types : NULL;
-    size_t head = UNIT_BYTES - 1 + unit_strings_size(unit) + WORD_TYPE_BYTES;
-    bool can_keep = set && head + INERT_ENTRY_BYTES <= KEPT_TYPES_OFFSET;
-    size_t more = 0;
-
-    if (!can_keep || table->kept.set_serial != set->serial ||
-        table->kept.revision != jsym_type_revision) {
-        jsym_word_map_clear(&table->entries);
-        table->kept = (struct jsym_kept_types){0};
-    }
-    extent->failed |= set && !jsym_measure_types(table, function, &more);
-    extent->bytes[PART_INFO] += table->kept.length + more;
-    if (can_keep && table->kept.length + more >= FEWEST_KEPT_TYPE_BYTES) {
-        table->kept.set_serial = set->serial;
-        table->kept.revision = jsym_type_revision;
-        extent->bytes[PART_INFO] += KEPT_TYPES_OFFSET - head;
-    }
-}
-
-static void write_kept_types(struct jsym_image *image, const jitsym_function *function)
-{
-    uint8_t *out = image->parts[PART_INFO].at;
-    struct jsym_sink info = {image->parts[PART_INFO].start,
-                             KEPT_TYPES_OFFSET + image->types.kept.length};
-    size_t padding = KEPT_TYPES_OFFSET - jsym_part_used(image, PART_INFO) - INERT_ENTRY_BYTES;
-
-    *out++ = ABBREV_ERASED;
-    *out++ = (uint8_t)padding;
-    memset(out, 0, padding);
-    jsym_put_types(&image->types, function, &info);
-    image->types.kept.length = (uint32_t)(info.at - KEPT_TYPES_OFFSET);
-    image->parts[PART_INFO].at = info.section + info.at;
-}
-
 /* Measuring ------------------------------------------------------------------------------------ */
 
 /* Adds to what a function without scopes takes. */
@@ -184,7 +88,7 @@ static size_t measure_unit(struct jsym_image *image, const jitsym_function *func
     jsym_make_unit(&unit, functions, available, &image->shared_items, NULL);
     size_t count = unit.function_count;
     if (image->is_single && (jsym_has_scopes(functions) || image->types.entries.count))
-        measure_kept_types(&image->types, &unit, functions, extent);
+        jsym_measure_kept_types(&image->types, &unit, functions, extent);
     for (const jitsym_function *function = functions; function < functions + count; function++) {
         if (jsym_has_scopes(function)) {
             measure_scopes(image, &unit, function, extent);
@@ -420,7 +324,7 @@ static size_t write_unit(struct jsym_image *image, const jitsym_function *functi
     image->parts[PART_INFO].at = put_word_type(open.word);
     image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit->file_table);
     if (image->types.kept.set_serial)
-        write_kept_types(image, functions);
+        jsym_write_kept_types(image, functions);
 
     struct jsym_cursor line_header = {line_table, image->parts[PART_LINE].at, false};
     for (size_t i = 0; i < count; i++)
@@ -441,46 +345,6 @@ static void write_units(struct jsym_image *image, const jitsym_function *functio
 {
     for (size_t done = 0; done < count;)
         done += write_unit(image, functions + done, count - done);
-}
-
-/* Erasing -------------------------------------------------------------------------------------- */
-
-static void erase_entry(uint8_t *entry)
-{
-    struct jsym_cursor rest = jsym_cursor_over(entry + FUNCTION_ENTRY_BYTES, DECLARATION_BOUND);
-    uint8_t head[] = {ABBREV_ERASED, 0};
-
-    if (*entry == ABBREV_DECLARED_FUNCTION || *entry == ABBREV_DECLARED_MANGLED_FUNCTION) {
-        jsym_get_uleb(&rest);
-        jsym_get_uleb(&rest);
-    }
-    head[1] = (uint8_t)(rest.at - entry - sizeof head);
-    jsym_patch_at_once(entry, head, sizeof head);
-}
-
-static void erase_function(struct jsym_image *image, uint32_t index)
-{
-    struct places places;
-    uint64_t start;
-
-    memcpy(&places, image->parts[PART_PLACES].start + index * sizeof places, sizeof places);
-    __builtin_prefetch(image->parts[PART_INFO].start + places.entry, 1);
-    __builtin_prefetch(image->parts[PART_RANGES].start + places.range, 1);
-    __builtin_prefetch(image->parts[PART_FRAME].start + places.fde, 1);
-    if (places.sequences_length)
-        jsym_erase_sequences(image->parts[PART_LINE].start + places.sequences,
-                             places.sequences_length);
-    uint8_t *entry = image->parts[PART_INFO].start + places.entry;
-    if (*entry >= JSYM_FIRST_SCOPES_ABBREV)
-        jsym_erase_scopes(entry, image->parts[PART_LOCATIONS].start, image->parts[PART_LINE].start);
-    else
-        erase_entry(entry);
-    if (places.fde)
-        jsym_erase_fde(image->parts[PART_FRAME].start + places.fde);
-
-    uint8_t *range = image->parts[PART_RANGES].start + places.range;
-    memcpy(&start, range, sizeof start);
-    jsym_store_at_once(range + sizeof start, start);
 }
 
 /* The format ----------------------------------------------------------------------------------- */
@@ -530,7 +394,7 @@ static const struct jsym_format extended_format = {
     .begin = write_extended_preamble,
     .measure = measure_units,
     .write = write_units,
-    .erase = erase_function,
+    .erase = jsym_erase_dwarf_function,
 };
 
 const struct jsym_format jsym_dwarf_format = {
@@ -550,5 +414,5 @@ const struct jsym_format jsym_dwarf_format = {
     .begin = write_preamble,
     .measure = measure_units,
     .write = write_units,
-    .erase = erase_function,
+    .erase = jsym_erase_dwarf_function,
 };

@@ -5,7 +5,7 @@
 #include "registrar/symfile/dwarf_types.h"
 #include "registrar/symfile/dwarf_unit.h"
 
-/* dwarf.c has the codes below the first. Its erased entry is a one-byte length and the bytes. */
+/* dwarf_layout.h has the codes below the first. An erased entry is a length byte and the bytes. */
 enum {
     JSYM_ABBREV_ERASED = 4,
     JSYM_FIRST_SCOPES_ABBREV = 16,
