@@ -47,8 +47,9 @@ JITSYM_API jitsym_status jitsym_begin_patch(const void *code, size_t size);
 JITSYM_API void jitsym_end_patch(void);
 
 /* jitsym_move for every function in the `size` bytes at `from`, all of which you have copied to
- * `to`, as by memmove. A debugger gets a few events for the whole range, and listeners get those of
- * one move for each function. During the call, a debugger may find them at neither place.
+ * `to`, as by memmove. Listeners get the events of one move for each function, and a debugger a few
+ * for each symfile. So it gains once functions share symfiles, above 256 of them. During the call,
+ * a debugger may find them at neither place.
  *
  * Remove dead functions before you copy over them, so that a debugger takes its breakpoints out of
  * them. Any that still have a byte in the new range are forgotten. A function that lies only partly

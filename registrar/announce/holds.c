@@ -65,7 +65,7 @@ bool jsym_may_be_held(const struct jsym_symfile *symfile)
         return false;
     if (jsym_stops.is_in_command && has_seen_a_stop(symfile))
         return true;
-    if (!symfile->image.sentinel)
+    if (!symfile->image.sentinel || !symfile->image.has_types)
         return false;
     if ((has_seen_a_stop(symfile) || !JSYM_IS_ONLY_THREAD) &&
         jsym_may_be_watched(symfile->image.sentinel))

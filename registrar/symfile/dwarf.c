@@ -234,6 +234,7 @@ __attribute__((noinline)) static uint32_t write_scopes(struct jsym_image *image,
 
     if (function->flags & JSYM_IS_LATER_PIECE)
         rename_later_piece(image, function);
+    image->has_types |= jsym_read_scopes(function).types != NULL;
     jsym_put_types(&image->types, function, &writer.info);
     uint32_t entries = (uint32_t)writer.info.at;
     jsym_put_scopes(&writer, function, name);

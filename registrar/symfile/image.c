@@ -257,6 +257,7 @@ bool jsym_image_reuse(struct jsym_image *image, const jitsym_function *function)
         image->parts[part].at = image->parts[part].content;
     if (!fits(image, function))
         return false;
+    image->has_types = false;
     first->jitsym.start = function->start;
     image->latest_text_end = first->jitsym.end = jsym_function_end(function);
     first->sections[first_text_section(format)].sh_size = function->size;
@@ -274,6 +275,7 @@ void jsym_image_init(struct jsym_image *image, const struct jsym_format *format,
     image->format = format;
     image->bytes = NULL;
     image->is_single = is_single;
+    image->has_types = false;
     image->blank_count = 0;
     image->shared_items = (struct jsym_word_map){0};
     image->types = (struct jsym_type_table){0};

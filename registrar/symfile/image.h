@@ -54,6 +54,7 @@ struct jsym_image {
     uintptr_t latest_text_end;
     uint32_t sorted_count;
     bool is_single; /* it was made for one function */
+    bool has_types; /* as each variable needs */
     uintptr_t sentinel;
     const struct jsym_range *blanks; /* only while it is being made */
     size_t blank_count;

@@ -1,8 +1,12 @@
 /* Patches `inner` between its runs, or from the function that it calls.
- * Usage: patch between|within|unbracketed [read-only] */
+ * Usage: patch between|within|unbracketed [read-only | trace]
+ *
+ * With "trace", `inner` has exact lines and the process has had a second thread. */
 #include "testsuite/lib/jit.h"
 
 #include <jitsym/patch.h>
+#include <jitsym/trace.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -41,15 +45,35 @@ static long leaf(long x)
     return x + 100;
 }
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+static jit_function *compile_inner(bool is_trace)
+{
+    struct code code;
+    pthread_t thread;
+
+    code_begin(&code, "inner");
+    code_sample(&code, INNER_LINE, leaf);
+    if (is_trace) {
+        jitsym_exact_lines(code.builder);
+        require(!pthread_create(&thread, NULL, do_nothing, NULL) && !pthread_join(thread, NULL),
+                "a thread");
+    }
+    return code_install(&code, page);
+}
+
 int main(int argc, char **argv)
 {
     require(argc > 1, "a scenario");
     is_bracketed = strcmp(argv[1], "unbracketed") != 0;
-    is_read_only = argc > 2;
+    is_read_only = argc > 2 && strcmp(argv[2], "read-only") == 0;
     page = jit_map(JIT_PAGE);
     for (int i = 0; i < WARM_UP_FILLERS; i++)
         jit_filler(page + JIT_MAX_CODE + (size_t)i * FILLER_SIZE);
-    jit_function *inner = jit_sample("inner", INNER_LINE, leaf, page);
+    jit_function *inner = compile_inner(argc > 2 && strcmp(argv[2], "trace") == 0);
     /* Its first byte may be a trap already. */
     site = (uint8_t *)memmem(page, JIT_MAX_CODE, add_100 + 1, sizeof add_100 - 1) - 1;
     protect(PROT_READ | PROT_EXEC);
