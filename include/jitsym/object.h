@@ -13,7 +13,8 @@ extern "C" {
 /* Registers every function symbol in an executable section, with its lines and unwind rules, or
  * else nothing. The section headers hold the load addresses. The image may be unaligned, and may be
  * freed on return. Call it before the code first runs. The limits are those of a group, and
- * JITSYM_MAX_TOTAL_NAMES.
+ * JITSYM_MAX_TOTAL_NAMES. It loads libdwarf and the decompressors when it first needs them, so like
+ * dlopen it can deadlock if called from a dl_iterate_phdr callback.
  *
  * The object must be for this process's architecture, x86-64 or AArch64. Pass a relocatable one
  * (RELA or CREL) as the compiler wrote it; a linked one must be at its link addresses. A symbol of

@@ -52,7 +52,6 @@ static struct {
 
 static bool started;
 static bool set_by_environment;
-static unsigned preloaded;
 
 struct choice {
     unsigned set; /* one bit for each row of `outputs` */
@@ -221,8 +220,8 @@ __attribute__((constructor(102))) static void preload_libraries(void)
     int saved_errno = errno;
 
     for (unsigned row = 0; row < OUTPUT_COUNT; row++)
-        if (set >> row & 1 && outputs[row].calls->preload && outputs[row].calls->preload())
-            preloaded |= 1u << row;
+        if (set >> row & 1 && outputs[row].calls->preload)
+            outputs[row].calls->preload();
     errno = saved_errno;
 }
 #endif
@@ -271,7 +270,7 @@ static jitsym_status switch_to(unsigned set)
     unsigned added = 0;
 
     jsym_module_watch_for_exit();
-    load_libraries(started ? set : set & ~preloaded);
+    load_libraries(set);
     for (unsigned row = 0; row < OUTPUT_COUNT; row++) {
         if (!(set >> row & 1) || running[row].id)
             continue;

@@ -22,8 +22,8 @@ struct jsym_output {
      */
     void (*load_libraries)(void);
     /* Called from a constructor if JITSYM names the output, so it must neither allocate nor report.
-     * If it succeeds, the library's first call does without `load_libraries`. */
-    bool (*preload)(void);
+     * It leaves `load_libraries` nothing to ask of dlopen or dlsym, unless things change. */
+    void (*preload)(void);
     /* Writes out what the output has gathered, or leaves a task that will, and returns whether
      * it could. Called on request, at exit and before `close`. */
     bool (*save)(void *context);

@@ -138,15 +138,8 @@ static void oprofile_after_fork(void)
         sink->after_fork();
 }
 
-/* It is no failure if there is no agent. */
-static bool preload_agent(void)
-{
-    jsym_load_oprofile_agent();
-    return true;
-}
-
 const struct jsym_output jsym_oprofile_output = {.load_libraries = jsym_load_oprofile_agent,
-                                                 .preload = preload_agent,
+                                                 .preload = jsym_preload_oprofile_agent,
                                                  .open = open_oprofile,
                                                  .save = save_oprofile,
                                                  .close = close_oprofile,

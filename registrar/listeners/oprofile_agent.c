@@ -56,14 +56,24 @@ static const char *const agent_places[] = {"libopagent.so.1", "/usr/$LIB/oprofil
                                            "/usr/lib/oprofile/libopagent.so.1",
                                            "/usr/local/lib/oprofile/libopagent.so.1", NULL};
 
+static bool was_sought_at_startup;
+
 void jsym_load_oprofile_agent(void)
 {
+    if (was_sought_at_startup)
+        return;
     for (const char *const *place = agent_places; !library.open_agent && *place; place++) {
         void *handle = jsym_open_library(*place, RTLD_LAZY);
         if (handle && !adopt_library(handle))
             dlclose(handle);
     }
     dlerror(); /* or the host's next call would find our failure */
+}
+
+void jsym_preload_oprofile_agent(void)
+{
+    jsym_load_oprofile_agent();
+    was_sought_at_startup = true;
 }
 
 bool jsym_has_oprofile_agent(void)

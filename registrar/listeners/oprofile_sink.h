@@ -44,6 +44,7 @@ bool jsym_lock_oprofile_file(int fd);
 
 /* Call it without the library's lock. */
 void jsym_load_oprofile_agent(void);
+void jsym_preload_oprofile_agent(void);
 bool jsym_has_oprofile_agent(void);
 
 #endif

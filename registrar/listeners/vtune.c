@@ -11,6 +11,7 @@
 
 #include <dlfcn.h>
 #include <jitsym/variables.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define COLLECTOR_VARIABLE "INTEL_JIT_PROFILER64"
@@ -322,45 +323,53 @@ static const char *collector_path(void)
     return path && *path ? path : NULL;
 }
 
-/* Without a reporter, it fails in silence. */
-static bool find_collector(struct jsym_reporter *reporter)
-{
-    const char *path = collector_path();
+struct attempt {
+    const char *path;
+    char failure[1024]; /* empty if there was none */
+};
 
-    if (collector_notify || is_own_collector)
-        return true;
-    if (!path)
-        return false;
-    void *library = jsym_open_library(path, RTLD_LAZY);
+static struct attempt at_startup;
+
+static void try_collector(struct attempt *attempt)
+{
+    if (!attempt->path || collector_notify || is_own_collector)
+        return;
+    void *library = jsym_open_library(attempt->path, RTLD_LAZY);
     /* A collector that uses jitsym, as ours does, would hand each function back. */
     if (library && dlsym(library, "jitsym_commit")) {
         is_own_collector = true;
         dlclose(library);
-        return true;
+        return;
     }
     void *initialize_address = library ? dlsym(library, "Initialize") : NULL;
     void *notify_address = initialize_address ? dlsym(library, "NotifyEvent") : NULL;
     if (notify_address) {
         collector_initialize = (initialize_call *)initialize_address;
         collector_notify = (notify_call *)notify_address;
-        return true;
+        return;
     }
     const char *cause = dlerror();
-    if (reporter)
-        jsym_report_failure(reporter, COLLECTOR_VARIABLE, cause ? cause : "not a collector");
+    snprintf(attempt->failure, sizeof attempt->failure, "%s", cause ? cause : "not a collector");
     if (library)
         dlclose(library);
-    return false;
 }
 
-static bool preload_collector(void)
+static void preload_collector(void)
 {
-    return find_collector(NULL);
+    at_startup.path = collector_path();
+    try_collector(&at_startup);
 }
 
 static void load_collector(void)
 {
-    find_collector(&vtune_reporter);
+    struct attempt attempt = {.path = collector_path()};
+
+    if (attempt.path == at_startup.path)
+        attempt = at_startup;
+    else
+        try_collector(&attempt);
+    if (*attempt.failure)
+        jsym_report_failure(&vtune_reporter, COLLECTOR_VARIABLE, attempt.failure);
 }
 
 static jitsym_status open_vtune(jitsym_listener *listener)

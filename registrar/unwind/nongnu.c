@@ -8,7 +8,9 @@
 #include "registrar/support/libraries.h"
 #include "registrar/support/memory.h"
 
+#include <link.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #if defined __x86_64__
 #define NONGNU_TARGET "x86_64"
@@ -70,10 +72,19 @@ static void find_calls(void *library)
     nongnu.space = dlsym(library, "_UL" NONGNU_TARGET "_local_addr_space");
 }
 
+/* LLVM's is libunwind.so.1. */
+static int may_be_nongnu(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size, (void)context;
+    return strstr(object->dlpi_name, "libunwind.so") && !strstr(object->dlpi_name, ".so.1");
+}
+
+/* Unlike dlopen, dl_iterate_phdr is safe inside one of its own callbacks. */
 void jsym_load_nongnu(void)
 {
+    if (jsym_has_nongnu() || !dl_iterate_phdr(may_be_nongnu, NULL))
+        return;
     void *library = jsym_open_library("libunwind.so.8", RTLD_LAZY | RTLD_NOLOAD);
-
     if (library)
         find_calls(library);
     dlerror(); /* or the program would get our failure */

@@ -224,11 +224,10 @@ static jitsym_status open_unwind(jitsym_listener *listener)
     return JITSYM_OK;
 }
 
-static bool load_unwinders(void)
+static void load_unwinders(void)
 {
     jsym_load_libgcc();
     jsym_load_nongnu();
-    return !jsym_libgcc_shortage();
 }
 
 static void load_and_ask_unwinders(void)
