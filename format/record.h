@@ -27,6 +27,7 @@ enum jsym_section_tag {
     JSYM_SECTION_INLINES = 1,
     JSYM_SECTION_VARIABLES = 2,
     JSYM_SECTION_PERSONALITY = 3,
+    JSYM_SECTION_STATEMENTS = 4, /* a line program whose rows can share an offset */
 };
 
 struct jsym_personality {

@@ -97,24 +97,45 @@ static uint32_t offset_of_inline_row(const struct jsym_inlines *inlines, uint32_
     return index < inlines->row_count ? jsym_inline_row(inlines, index).offset : UINT32_MAX;
 }
 
+/* Moves on to the next statement that the JIT gave. Returns its offset, or `size` at the end and on
+ * damage. */
+static uint32_t next_given(struct jsym_line_reader *given, uint32_t file_count, uint32_t size)
+{
+    const struct jsym_line *row = &given->row;
+    uint32_t lowest = row->offset;
+
+    return jsym_next_line(given) && row->offset >= lowest && row->line &&
+                   row->line <= JITSYM_MAX_LINE && row->file < file_count
+               ? row->offset
+               : size;
+}
+
+static uint32_t lesser(uint32_t a, uint32_t b)
+{
+    return a < b ? a : b;
+}
+
 void jsym_visit_statements(const struct jsym_record *record, uint32_t size,
                            jsym_statement_visitor *visit, void *context)
 {
     uint8_t marks[MARKED_CALLS + 1];
-    struct statement_walk walk = {.visit = visit,
-                                  .context = context,
-                                  .file_count = record->file_count,
-                                  .inlines = jsym_read_inlines(record->sections),
-                                  .marks = marks};
+    struct jsym_line_reader given = {jsym_find_section(record->sections, JSYM_SECTION_STATEMENTS),
+                                     jsym_first_line_state(0)};
+    bool are_given = jsym_left(&given.program);
+    struct statement_walk walk = {
+        .visit = visit, .context = context, .file_count = record->file_count, .marks = marks};
     struct jsym_line_reader lines = jsym_read_lines(record);
     struct jsym_line place;
     bool has_source = false;
 
     if (!find_opening_line(record, &place))
         return;
+    if (!are_given)
+        walk.inlines = jsym_read_inlines(record->sections);
     memset(marks, 0,
            walk.inlines.call_count < MARKED_CALLS ? walk.inlines.call_count + 1 : MARKED_CALLS);
     uint32_t next_line = jsym_next_line(&lines) ? lines.row.offset : size;
+    uint32_t next_statement = next_given(&given, record->file_count, size);
     for (uint32_t offset = 0, index = 0; offset < size;) {
         bool needs_row = offset == 0;
         if (offset == offset_of_inline_row(&walk.inlines, index))
@@ -126,14 +147,19 @@ void jsym_visit_statements(const struct jsym_record *record, uint32_t size,
             next_line = jsym_next_line(&lines) ? lines.row.offset : size;
         }
         place.offset = offset;
+        while (offset == next_statement) {
+            visit(context, JSYM_STATEMENT, given.row);
+            needs_row = !has_source || memcmp(&given.row, &place, sizeof place) != 0;
+            next_statement = next_given(&given, record->file_count, size);
+        }
         if (needs_row && has_source) {
             move_to_line(&walk, place);
-            bool is_rest = *marks_of_call(&walk, walk.call) & LINE_BEGAN_WITH_CALL;
+            bool is_rest = are_given || *marks_of_call(&walk, walk.call) & LINE_BEGAN_WITH_CALL;
             visit(context, is_rest ? JSYM_REST_OF_LINE : JSYM_STATEMENT, place);
         } else if (needs_row) {
             visit(context, JSYM_NO_SOURCE, place);
         }
         uint32_t next_call = offset_of_inline_row(&walk.inlines, index);
-        offset = offset < next_call && next_call < next_line ? next_call : next_line;
+        offset = lesser(lesser(next_line, next_statement), offset < next_call ? next_call : size);
     }
 }

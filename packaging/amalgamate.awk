@@ -17,7 +17,8 @@ function print_banner(    line, result) {
     print " */"
 }
 
-# Each compiler has a pragma of its own for that. GCC's two options make the unwind tables smaller.
+# Each compiler has a pragma of its own for that. GCC's further options make it save and restore
+# fewer registers, each of which costs code and unwind rules.
 function print_for_size(for_clang, for_gcc) {
     print "\n/* The minimal build is optimised for size. */"
     print "#if !JSYM_WITH_EXTRAS && defined __OPTIMIZE__\n#ifdef __clang__"
@@ -123,7 +124,8 @@ BEGIN {
         print_file("registrar/support/switches.h")
         print_for_size("push (__attribute__((minsize)), apply_to = function)",
                        "push_options\n#pragma GCC optimize(\"Os\", " \
-                       "\"no-optimize-sibling-calls\", \"no-shrink-wrap\")")
+                       "\"no-optimize-sibling-calls\", \"no-shrink-wrap\", " \
+                       "\"no-move-loop-invariants\", \"no-tree-loop-im\")")
     }
     for (i = 1; i < ARGC; i++)
         print_file(ARGV[i])

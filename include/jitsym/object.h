@@ -18,9 +18,9 @@ extern "C" {
  *
  * The object must be for this process's architecture, x86-64 or AArch64. Pass a relocatable one
  * (RELA or CREL) as the compiler wrote it; a linked one must be at its link addresses. A symbol of
- * size 0 extends to the next, and a global name wins over its aliases. jitsym reads DWARF 4 and 5,
- * .eh_frame and .debug_frame, but no .dwo files. Compressed sections need libz.so.1 or
- * libzstd.so.1.
+ * size 0 extends to the next, and a global name wins over its aliases. A symbol with no type counts
+ * where no function covers the code. jitsym reads DWARF 4 and 5, .eh_frame and .debug_frame, but no
+ * .dwo files. Compressed sections need libz.so.1 or libzstd.so.1.
  *
  * For the "unwind" output, a function with handlers needs its data sections loaded and relocated,
  * since they hold the personality routine's address. If that or the LSDA has no address yet, or the
@@ -46,6 +46,7 @@ JITSYM_API jitsym_status jitsym_add_object(const void *image, size_t size);
  * - Compressed sections whose library is missing give no lines.
  * - Name an inlined operator, constructor or template (and with GCC, a static function) without its
  *   parameters in a breakpoint. jitsym mangles it anew that way, so that GDB can find it.
+ * - There are no lexical blocks, so a line that has several copies in a function stops in the first.
  * - An inlined lambda needs a line breakpoint, and `break f` also stops in GCC's f.cold.
  * - In an extern "C" function, GDB may need `set language c++` for ns::variable.
  * - A global variable has no source line, and a Rust name keeps its hash. */

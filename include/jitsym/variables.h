@@ -22,8 +22,9 @@ extern "C" {
 
 /* Names are limited as those of functions are, and in all by JITSYM_MAX_TOTAL_NAMES.
  * JITSYM_MAX_ROWS limits each of these: a function's scopes (itself included), their unbroken
- * stretches of code, its variables, jitsym_enter_scope calls and locations; a set's types, and all
- * their members and enumerators. A pointer member restarts the count of a type's nesting. */
+ * stretches of code, its variables, jitsym_enter_scope calls, statements and locations; a set's
+ * types, and all their members and enumerators. A pointer member restarts the count of a type's
+ * nesting. */
 #define JITSYM_MAX_NESTING 128 /* of scopes, and of types; JITSYM_ERROR_NESTED_TOO_DEEPLY */
 
 /* Types ---------------------------------------------------------------------------------------- *
@@ -109,6 +110,14 @@ JITSYM_API void jitsym_inlined_declared_at(jitsym_builder *b, jitsym_scope call,
  * its parent. A scope may be entered many times; one that gets no code is dropped. Code starts out
  * in JITSYM_FUNCTION_SCOPE. */
 JITSYM_API void jitsym_enter_scope(jitsym_builder *b, uint32_t offset, jitsym_scope scope);
+
+/* For optimised code, in which the instructions of several lines mix: a statement begins at
+ * `offset`, as with DWARF's is_stmt. If a function has any, breakpoints and steps stop only at
+ * those, and no longer at each jitsym_line row or inlined call. Several may begin at one offset,
+ * in the order of the calls. The line must not be 0. Give the code its lines with jitsym_line as
+ * well: listeners and lookup see only those. Both "gdb" and "gdb-reader" take statements. */
+JITSYM_API void jitsym_statement(jitsym_builder *b, uint32_t offset, const char *file,
+                                 uint32_t line, uint32_t column);
 
 /* Variables ------------------------------------------------------------------------------------ */
 

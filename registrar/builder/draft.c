@@ -12,6 +12,7 @@ void jsym_draft_free(struct jsym_draft *draft)
     jsym_buffer_free(&draft->variables);
     jsym_buffer_free(&draft->rows);
     jsym_buffer_free(&draft->locations);
+    jsym_buffer_free(&draft->statements);
     jsym_buffer_free(&draft->names);
     jsym_free(draft);
 }
@@ -139,6 +140,17 @@ void jitsym_enter_scope(jitsym_builder *b, uint32_t offset, jitsym_scope scope)
 
     if (find_scope(b, scope))
         append(b, &b->draft->rows, &row, sizeof row);
+}
+
+void jitsym_statement(jitsym_builder *b, uint32_t offset, const char *file, uint32_t line,
+                      uint32_t column)
+{
+    if (!jsym_open_draft(b) || !require(b, line, JITSYM_ERROR_INVALID_ARGUMENT) ||
+        !jsym_builder_take_position(b, file, line))
+        return;
+    struct jsym_line row = {offset, line, column, b->latest_file};
+    b->draft->has_statements = true;
+    append(b, &b->draft->statements, &row, sizeof row);
 }
 
 /* Variables ------------------------------------------------------------------------------------ */

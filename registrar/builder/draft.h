@@ -1,5 +1,5 @@
-/* Scopes and variables while a builder holds them: draft.c takes the calls, and draft_encode.c
- * turns them into sections of the record. */
+/* Scopes, variables and statements while a builder holds them: draft.c takes the calls, and
+ * draft_encode.c turns them into sections of the record. */
 #ifndef JSYM_DRAFT_H
 #define JSYM_DRAFT_H
 
@@ -54,10 +54,12 @@ struct jsym_location {
 struct jsym_draft {
     jitsym_types *types; /* it holds a reference */
     uint32_t return_type;
+    bool has_statements;       /* even if this piece of the function has none */
     struct jsym_buffer scopes; /* the first is the function's */
     struct jsym_buffer variables;
     struct jsym_buffer rows;
     struct jsym_buffer locations;
+    struct jsym_buffer statements; /* of struct jsym_line */
     struct jsym_buffer names;
 };
 
@@ -87,7 +89,7 @@ jitsym_status jsym_encode_scopes(jitsym_builder *b, uint32_t size);
 /* Each piece may have to repeat all of the draft, so that is what counts against the limits. */
 jitsym_status jsym_check_draft_for_pieces(const struct jsym_draft *draft, size_t piece_count);
 
-/* Sorts the rows and locations by offset. Returns false if memory has run out. */
+/* Sorts the rows, locations and statements by offset. Returns false if memory has run out. */
 bool jsym_sort_draft(struct jsym_draft *draft);
 
 /* jsym_encode_scopes for the piece of `size` bytes that takes the offsets [start, end) of `whole`,

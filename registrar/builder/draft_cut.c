@@ -13,7 +13,8 @@ jitsym_status jsym_check_draft_for_pieces(const struct jsym_draft *draft, size_t
 
     if (JSYM_ITEM_COUNT(draft->scopes, struct jsym_draft_scope) > most ||
         JSYM_ITEM_COUNT(draft->variables, struct jsym_draft_variable) > most ||
-        JSYM_ITEM_COUNT(draft->locations, struct jsym_location) > most)
+        JSYM_ITEM_COUNT(draft->locations, struct jsym_location) > most ||
+        JSYM_ITEM_COUNT(draft->statements, struct jsym_line) > most)
         return JITSYM_ERROR_TOO_MANY_ROWS;
     return draft->names.length > JITSYM_MAX_TOTAL_NAMES / piece_count ? JITSYM_ERROR_TOO_MUCH_TEXT
                                                                       : JITSYM_OK;
@@ -22,7 +23,8 @@ jitsym_status jsym_check_draft_for_pieces(const struct jsym_draft *draft, size_t
 bool jsym_sort_draft(struct jsym_draft *draft)
 {
     return sort_cut_rows(&draft->rows, sizeof(struct jsym_scope_row)) &&
-           sort_cut_rows(&draft->locations, sizeof(struct jsym_location));
+           sort_cut_rows(&draft->locations, sizeof(struct jsym_location)) &&
+           sort_cut_rows(&draft->statements, sizeof(struct jsym_line));
 }
 
 static struct jsym_buffer copy_of(const uint8_t *bytes, size_t length)
@@ -51,6 +53,16 @@ static struct jsym_buffer cut_rows(const struct jsym_buffer *rows, size_t row_si
     return cut;
 }
 
+/* Unlike a row, a statement has no effect beyond its own offset. */
+static struct jsym_buffer cut_statements(struct jsym_buffer all, uint32_t start, uint64_t end)
+{
+    while (all.length && ((const struct jsym_line *)all.bytes)->offset < start) {
+        all.bytes += sizeof(struct jsym_line);
+        all.length -= sizeof(struct jsym_line);
+    }
+    return cut_rows(&all, sizeof(struct jsym_line), start, end);
+}
+
 jitsym_status jsym_encode_scopes_of_piece(jitsym_builder *b, const struct jsym_draft *whole,
                                           uint32_t start, uint64_t end, uint32_t size)
 {
@@ -60,22 +72,24 @@ jitsym_status jsym_encode_scopes_of_piece(jitsym_builder *b, const struct jsym_d
 
     if (!whole)
         whole = &empty;
-    /* The encoder writes in these four. */
+    /* The encoder writes in the first four. */
     struct jsym_draft piece = *whole;
     piece.scopes = copy_of(whole->scopes.bytes, whole->scopes.length);
     piece.variables = copy_of(whole->variables.bytes, whole->variables.length);
     piece.rows = cut_rows(&whole->rows, sizeof(struct jsym_scope_row), start, end);
     piece.locations = cut_rows(&whole->locations, sizeof(struct jsym_location), start, end);
+    piece.statements = cut_statements(whole->statements, start, end);
 
     b->draft = &piece;
     b->flags |= JSYM_HAS_SCOPES;
     bool copied = !piece.scopes.failed && !piece.variables.failed && !piece.rows.failed &&
-                  !piece.locations.failed;
+                  !piece.locations.failed && !piece.statements.failed;
     jitsym_status status = copied ? jsym_encode_scopes(b, size) : JITSYM_ERROR_NO_MEMORY;
     b->draft = NULL;
     jsym_buffer_free(&piece.scopes);
     jsym_buffer_free(&piece.variables);
     jsym_buffer_free(&piece.rows);
     jsym_buffer_free(&piece.locations);
+    jsym_buffer_free(&piece.statements);
     return status;
 }

@@ -1,4 +1,4 @@
-/* From a draft to the record's sections of inlined calls and of variables. */
+/* From a draft to the record's sections of inlined calls, variables and statements. */
 #include "registrar/builder/draft.h"
 #include "registrar/core/scopes.h"
 
@@ -283,6 +283,21 @@ static bool add_inlines_section(jitsym_builder *b, const struct encoder *encoder
     return added;
 }
 
+static bool add_statements_section(jitsym_builder *b, const struct jsym_buffer *rows, uint32_t size)
+{
+    const struct jsym_line *row = (const struct jsym_line *)rows->bytes;
+    struct jsym_line state = jsym_first_line_state(0);
+    struct jsym_buffer out = {0};
+    uint8_t bytes[JSYM_MAX_LINE_ROW_BYTES];
+
+    for (size_t left = JSYM_ITEM_COUNT(*rows, *row); left && row->offset < size; left--, row++)
+        jsym_buffer_put(&out, bytes, (size_t)(jsym_put_line(bytes, &state, row) - bytes));
+    encode_byte(&out, 0);
+    bool added = add_section(b, JSYM_SECTION_STATEMENTS, &out);
+    jsym_buffer_free(&out);
+    return added;
+}
+
 jitsym_status jsym_encode_scopes(jitsym_builder *b, uint32_t size)
 {
     struct jsym_draft *draft = b->draft;
@@ -290,6 +305,8 @@ jitsym_status jsym_encode_scopes(jitsym_builder *b, uint32_t size)
 
     if (!status)
         status = sort_by_offset(&draft->locations, sizeof(struct jsym_location), size);
+    if (!status)
+        status = sort_by_offset(&draft->statements, sizeof(struct jsym_line), size);
     if (status)
         return status;
 
@@ -303,7 +320,8 @@ jitsym_status jsym_encode_scopes(jitsym_builder *b, uint32_t size)
     status = find_ranges(&encoder);
     link_tree(&encoder);
     bool added = !status && add_variables_section(b, &encoder) &&
-                 (!call_count(&encoder) || add_inlines_section(b, &encoder));
+                 (!call_count(&encoder) || add_inlines_section(b, &encoder)) &&
+                 (!draft->has_statements || add_statements_section(b, &draft->statements, size));
     jsym_buffer_free(&encoder.ranges);
     jsym_buffer_free(&encoder.items);
     jsym_buffer_free(&encoder.spans);

@@ -219,6 +219,16 @@ bool jsym_is_for_users(const Elf64_Sym *symbol, const char *name)
     return type == STT_OBJECT || type == STT_TLS || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL;
 }
 
+/* Assembly with no .type has only these, and so have clang's basic block sections. AArch64's $x and
+ * $d mark code and data. */
+static bool is_code_label(const Elf64_Sym *symbol, const char *name, const Elf64_Shdr *section,
+                          uint64_t offset)
+{
+    return ELF64_ST_TYPE(symbol->st_info) == STT_NOTYPE && section->sh_addr &&
+           offset < section->sh_size && symbol->st_size <= section->sh_size - offset &&
+           *name != '$' && strncmp(name, ".L", strlen(".L")) != 0;
+}
+
 static jitsym_status take_symbol(const struct jsym_elf *elf, size_t number,
                                  struct jsym_elf_functions *functions)
 {
@@ -232,12 +242,14 @@ static jitsym_status take_symbol(const struct jsym_elf *elf, size_t number,
     const char *name = (const char *)elf->symbol_names.at + symbol->st_name;
     if (!index || !*name || !(section->sh_flags & SHF_ALLOC))
         return JITSYM_OK;
-    if ((type != STT_FUNC && type != STT_GNU_IFUNC) || !(section->sh_flags & SHF_EXECINSTR)) {
+    uint64_t offset = symbol->st_value - (elf->is_relocatable ? 0 : section->sh_addr);
+    bool is_label = is_code_label(symbol, name, section, offset);
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC && !is_label) ||
+        !(section->sh_flags & SHF_EXECINSTR)) {
         functions->lost_a_name |= section->sh_addr && jsym_is_for_users(symbol, name);
         return JITSYM_OK;
     }
 
-    uint64_t offset = symbol->st_value - (elf->is_relocatable ? 0 : section->sh_addr);
     if (offset > section->sh_size || symbol->st_size > section->sh_size - offset)
         return JITSYM_ERROR_BAD_OBJECT;
     if (offset == section->sh_size) /* no code at all */
@@ -251,7 +263,8 @@ static jitsym_status take_symbol(const struct jsym_elf *elf, size_t number,
                                    .size = symbol->st_size,
                                    .section_end = elf->link_addresses[index] + section->sh_size,
                                    .symbol = number,
-                                   .is_local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL};
+                                   .is_local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL,
+                                   .is_label = is_label};
     return JITSYM_OK;
 }
 
@@ -263,11 +276,23 @@ static int compare_functions(const void *left, const void *right)
 
     if (a->link_address != b->link_address)
         return a->link_address < b->link_address ? -1 : 1;
+    if (a->is_label != b->is_label)
+        return a->is_label ? 1 : -1;
     if (!a->size != !b->size)
         return a->size ? -1 : 1;
     if (a->is_local != b->is_local)
         return a->is_local ? 1 : -1;
     return (a->symbol > b->symbol) - (a->symbol < b->symbol);
+}
+
+/* Whether it names a place in `last`, which starts no later, and not code of its own. A label can
+ * end only another label's code, and a local one only if it has a size. */
+static bool lies_in(const struct jsym_elf_function *item, const struct jsym_elf_function *last)
+{
+    uint64_t distance = item->link_address - last->link_address;
+
+    return !distance || (item->is_label && distance < last->size &&
+                         (!last->is_label || (item->is_local && !item->size)));
 }
 
 static void make_disjoint(struct jsym_elf_functions *functions)
@@ -277,7 +302,7 @@ static void make_disjoint(struct jsym_elf_functions *functions)
 
     for (size_t i = 0; i < functions->count; i++) {
         struct jsym_elf_function *last = kept ? &items[kept - 1] : NULL;
-        if (last && last->link_address == items[i].link_address) {
+        if (last && lies_in(&items[i], last)) {
             functions->lost_a_name |= !items[i].is_local;
             continue;
         }

@@ -32,9 +32,11 @@ struct jsym_elf_function {
     uint64_t section_end; /* as a link address */
     size_t symbol;
     bool is_local;
+    bool is_label; /* its symbol has no type */
 
     /* The importer's own. */
     bool has_rules;
+    bool needs_statements;
     bool has_earlier_row; /* one that starts below the function */
     jitsym_builder *builder;
 };

@@ -236,8 +236,15 @@ enum jsym_translation jsym_translate_frame(const struct jsym_arch *arch,
                                            uint64_t function_size)
 {
     if (entry->is_signal_frame || entry->return_column != arch->return_column ||
-        entry->size < function_size || jsym_left(&entry->initial_instructions) > LONGEST_CIE)
+        jsym_left(&entry->initial_instructions) > LONGEST_CIE)
         return JSYM_INEXPRESSIBLE;
-    enum jsym_translation verdict = translate(arch, entry, NULL, function_size);
-    return verdict ? verdict : translate(arch, entry, b, function_size);
+    uint64_t size = entry->size < function_size ? entry->size : function_size;
+    enum jsym_translation verdict = translate(arch, entry, NULL, size);
+    if (verdict)
+        return verdict;
+    translate(arch, entry, b, size);
+    if (size == function_size)
+        return JSYM_TRANSLATED;
+    jitsym_outermost(b, (uint32_t)size);
+    return JSYM_INEXPRESSIBLE;
 }

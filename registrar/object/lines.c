@@ -4,9 +4,12 @@
 
 #include "registrar/object/numbers.h"
 
+#include <jitsym/variables.h>
+
 struct header {
     unsigned version;
     unsigned instruction_size;
+    bool default_is_statement;
     int line_base;
     unsigned line_range, opcode_base;
     struct jsym_cursor operand_counts; /* of the standard opcodes */
@@ -16,10 +19,11 @@ struct header {
 struct row {
     uint64_t address, file;
     uint32_t line, column;
-    bool is_end;
+    bool is_statement, is_end;
 };
 
-static const struct row first_row = {.file = 1, .line = 1};
+typedef void row_visitor(const struct jsym_unit *unit, const struct row *row,
+                         const struct row *next);
 
 static bool read_header(struct jsym_cursor at, struct header *header)
 {
@@ -32,8 +36,9 @@ static bool read_header(struct jsym_cursor at, struct header *header)
         jsym_get_span(&header->program, 2); /* the sizes of an address and of a segment selector */
     at = jsym_get_span(&header->program, jsym_get_fixed(&header->program, offset_size));
     header->instruction_size = jsym_get_u8(&at);
-    /* Operations in an instruction, which only VLIW machines have, and default_is_stmt. */
-    jsym_get_span(&at, header->version >= 4 ? 2 : 1);
+    if (header->version >= 4)
+        jsym_get_u8(&at); /* the operations in an instruction, which only VLIW machines have */
+    header->default_is_statement = jsym_get_u8(&at);
     header->line_base = (int)(jsym_get_u8(&at) ^ 0x80) - 0x80;
     header->line_range = jsym_get_u8(&at);
     header->opcode_base = jsym_get_u8(&at);
@@ -86,6 +91,9 @@ static bool run_opcode(const struct header *header, struct jsym_cursor *program,
     case DW_LNS_set_column:
         row->column = (uint32_t)jsym_get_uleb64(program);
         break;
+    case DW_LNS_negate_stmt:
+        row->is_statement = !row->is_statement;
+        break;
     default:
         for (unsigned count = header->operand_counts.at[opcode - 1]; count; count--)
             jsym_get_uleb64(program);
@@ -100,6 +108,8 @@ static void add_row(const struct jsym_unit *unit, const struct row *row, const s
     const struct jsym_elf_function *end = unit->functions->items + unit->functions->count;
     struct jsym_position place = jsym_unit_position(unit, row->file, row->line);
 
+    if (row->address >= next->address)
+        return;
     for (struct jsym_elf_function *f = jsym_function_from(unit->functions, row->address);
          f < end && f->link_address < next->address; f++) {
         if (row->address < f->link_address && f->has_earlier_row)
@@ -112,8 +122,45 @@ static void add_row(const struct jsym_unit *unit, const struct row *row, const s
     }
 }
 
-static bool run_program(const struct jsym_unit *unit, const struct header *header)
+/* NULL if the row lies in none, as one at a sequence's end does. */
+static struct jsym_elf_function *function_of(const struct jsym_unit *unit, const struct row *row,
+                                             const struct row *next)
 {
+    struct jsym_elf_function *f = jsym_function_from(unit->functions, row->address);
+    bool is_found =
+        f < unit->functions->items + unit->functions->count && f->link_address <= row->address;
+
+    return is_found && (!next->is_end || row->address < next->address) ? f : NULL;
+}
+
+/* A function does without statements if each of its rows is one, and has code. */
+static void take_row(const struct jsym_unit *unit, const struct row *row, const struct row *next)
+{
+    bool is_plain = row->is_statement && row->address < next->address;
+    struct jsym_elf_function *f = is_plain ? NULL : function_of(unit, row, next);
+
+    if (f)
+        f->needs_statements = true;
+    add_row(unit, row, next);
+}
+
+static void take_statement(const struct jsym_unit *unit, const struct row *row,
+                           const struct row *next)
+{
+    const struct jsym_elf_function *f = row->is_statement ? function_of(unit, row, next) : NULL;
+
+    if (!f || !f->needs_statements)
+        return;
+    struct jsym_position place = jsym_unit_position(unit, row->file, row->line);
+    if (place.line)
+        jitsym_statement(f->builder, (uint32_t)(row->address - f->link_address), place.file,
+                         place.line, row->column);
+}
+
+static bool run_program(const struct jsym_unit *unit, const struct header *header,
+                        row_visitor *visit)
+{
+    struct row first_row = {.file = 1, .line = 1, .is_statement = header->default_is_statement};
     struct jsym_cursor program = header->program;
     struct row row = {.is_end = true};
     struct row next = first_row;
@@ -121,8 +168,8 @@ static bool run_program(const struct jsym_unit *unit, const struct header *heade
     while (jsym_left(&program)) {
         if (!run_opcode(header, &program, &next))
             continue;
-        if (!row.is_end && row.address < next.address)
-            add_row(unit, &row, &next);
+        if (!row.is_end)
+            visit(unit, &row, &next);
         row = next;
         if (row.is_end)
             next = first_row;
@@ -145,7 +192,8 @@ void jsym_read_unit_lines(struct jsym_unit *unit)
     }
     unit->first_file = header.version < 5;
     if (jsym_dwarf_files(unit->root, &unit->files, &unit->file_count))
-        dwarf->failed |= !run_program(unit, &header);
+        dwarf->failed |=
+            !run_program(unit, &header, take_row) || !run_program(unit, &header, take_statement);
 }
 
 void jsym_free_unit_files(struct jsym_unit *unit)

@@ -130,7 +130,7 @@ static void recode_statement(void *context, enum jsym_statement_kind kind, struc
 
     if (kind == JSYM_CALLING_LINE)
         return;
-    if (!place.offset)
+    if (!job->length)
         out = open_sequence(out, job, 0);
     else if (place.offset == job->prologue_end)
         *out++ = DW_LNS_set_prologue_end;

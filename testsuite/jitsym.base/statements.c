@@ -1,5 +1,6 @@
-/* The functions of statements.src: code with no source, and lines that begin with an inlined call.
- * Each counts its progress in rdi. They run twice, the second time from a merged symfile. */
+/* The functions of statements.src: code with no source, lines that begin with an inlined call, and
+ * lines that mix. Each counts its progress in rdi. They run twice, the second time from a merged
+ * symfile. */
 #include "testsuite/lib/jit.h"
 
 #include <jitsym/pieces.h>
@@ -12,7 +13,7 @@
 #define RESULT "\x48\x89\xf8"    /* mov rax, rdi */
 
 enum { GAPS = 1, LATE = 8, CALLS = 13, NEAR_BODY = 24, DEEP_BODY = 28, SPLIT = 31 };
-enum { FAR_BODY = 2, NESTED_CALL = 6 };
+enum { SCHEDULED = 36, FAR_BODY = 2, NESTED_CALL = 6 };
 
 static char home[4096], far[4096];
 
@@ -90,6 +91,36 @@ static jit_function *jit_split(void)
     return (jit_function *)(uintptr_t)place;
 }
 
+/* Part of the third line runs first. The statements come out of order. */
+static jit_function *jit_scheduled(void)
+{
+    struct code body, *code = &body;
+
+    code_begin(code, "scheduled");
+    jitsym_builder *b = code->builder;
+    emit_line(code, home, SCHEDULED + 3);
+    uint32_t first = code->size;
+    emit_line(code, home, SCHEDULED + 1);
+    jitsym_statement(b, code->size, home, SCHEDULED + 2, 0);
+    jitsym_statement(b, code->size, home, SCHEDULED + 3, 0);
+    emit_line(code, home, SCHEDULED + 3);
+    emit_line(code, home, SCHEDULED + 1);
+    uint32_t hot_size = code->size;
+    emit_line(code, home, SCHEDULED + 5);
+    jitsym_statement(b, code->size, home, SCHEDULED + 4, 0);
+    emit_line(code, home, SCHEDULED + 4);
+    jitsym_statement(b, code->size, home, SCHEDULED + 5, 0);
+    code_line(code, home, SCHEDULED + 5);
+    EMIT(code, RESULT "\xc3");
+    jitsym_statement(b, first, home, SCHEDULED + 1, 0);
+    jitsym_as_at_entry(b, 0);
+
+    uint8_t *place = memcpy(jit_allocate(code->size), code->bytes, code->size);
+    jitsym_piece pieces[] = {{place, hot_size}, {place + hot_size, code->size - hot_size}};
+    require_ok(jitsym_commit_pieces(b, pieces, 2));
+    return (jit_function *)(uintptr_t)place;
+}
+
 static jitsym_scope enter_call(struct code *code, jitsym_scope parent, const char *name,
                                const char *file, uint32_t line)
 {
@@ -151,6 +182,7 @@ int main(void)
     jit_function *unstated = jit_late("unstated", false);
     jit_function *calls = jit_calls();
     jit_function *split = jit_split();
+    jit_function *scheduled = jit_scheduled();
     long total = 0;
 
     for (int pass = 0; pass < 2; pass++) {
@@ -159,6 +191,7 @@ int main(void)
         total += unstated(0); /* main: unstated */
         total += calls(0);    /* main: calls */
         total += split(0);
+        scheduled(0);
         jit_fillers(WARM_UP_FILLERS);
     }
     require_ok(jitsym_remove((void *)calls));

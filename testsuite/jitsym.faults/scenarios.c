@@ -152,6 +152,8 @@ static jitsym_builder *begin_rich(const char *name)
     jitsym_inlined_declared_at(b, call, "/b.js", 1);
     jitsym_enter_scope(b, 24, JITSYM_FUNCTION_SCOPE);
     jitsym_enter_scope(b, 8, call + 1);
+    jitsym_statement(b, 8, "/b.js", 2, 0);
+    jitsym_statement(b, 4, "/a.js", 3, 0);
     jitsym_dead(b, 20, local);
     jitsym_on_stack(b, 10, local, -64);
     jitsym_on_stack(b, 4, jitsym_parameter(b, JITSYM_FUNCTION_SCOPE, "n", list), -96);

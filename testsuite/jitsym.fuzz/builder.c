@@ -195,6 +195,13 @@ static void declare_inlined(void)
     jitsym_inlined_declared_at(b, at.offset, at.file, at.line);
 }
 
+static void add_statement(void)
+{
+    struct place at = place(number());
+
+    jitsym_statement(b, at.offset, at.file, at.line, at.column);
+}
+
 static void enter_scope(void)
 {
     struct told_entry entry = {.offset = number()};
@@ -404,7 +411,7 @@ static const struct operation {
     ['G'] = {commit_group, 3}, ['B'] = {begin_again, 0},
     ['M'] = {move, 2},         ['F'] = {add_fillers, USUAL_BUDGET + 1},
     ['R'] = {remove_one, 0},   ['X'] = {remove_range, 0},
-    ['O'] = {configure, 2},
+    ['O'] = {configure, 2},    ['s'] = {add_statement, 0},
 };
 
 static bool has_room(void)

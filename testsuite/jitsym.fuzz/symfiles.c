@@ -5,6 +5,7 @@
 #include "testsuite/unit/support/jit_interface.h"
 #include "testsuite/unit/support/require.h"
 
+#include <jitsym/variables.h>
 #include <unistd.h>
 
 enum { SEEDS = 24, ENOUGH_TO_MERGE = 17, MORE_THAN_ONE_SCAN = 140, STRIDE = 4096 };
@@ -45,5 +46,13 @@ int main(int argc, char **argv)
         REQUIRE(!jitsym_add("f", (const void *)(base + i), 1), "a commit failed");
     REQUIRE(!jitsym_configure("gdb-reader"), "cannot configure");
     write_and_forget(SEEDS);
+
+    jitsym_builder *b = jitsym_begin("with statements");
+    for (uint32_t i = 0; i < 4; i++) {
+        jitsym_line(b, 4 * i, "/a.js", i, 0);
+        jitsym_statement(b, 3 * (i / 2), i % 2 ? "/a.js" : "/b.js", i + 1, 0);
+    }
+    REQUIRE(!jitsym_commit(b, (const void *)base, STRIDE), "a commit failed");
+    write_and_forget(SEEDS + 1);
     return 0;
 }

@@ -64,6 +64,9 @@ static void bad_descriptions(void)
 
     REFUSED(jitsym_block(b, 1), INVALID_ARGUMENT);
     REFUSED(jitsym_enter_scope(b, SIZE + 1, 0), OFFSET_PAST_END);
+    REFUSED(jitsym_statement(b, SIZE + 1, "a", 1, 0), OFFSET_PAST_END);
+    REFUSED(jitsym_statement(b, 0, NULL, 1, 0), NO_FILE);
+    REFUSED(jitsym_statement(b, 0, "a", 0, 0), INVALID_ARGUMENT);
     REFUSED(jitsym_inlined_call(b, 0, "", "a", 1, 0), NO_NAME);
     REFUSED(jitsym_inlined_call(b, 0, "g", NULL, 1, 0), NO_FILE);
     REFUSED(jitsym_inlined_call(b, 0, "g", "a", 0, 0), INVALID_ARGUMENT);
