@@ -26,6 +26,11 @@
  * - A subroutine inside the code is always called with the same frame, if it pops its return
  *   address and makes further calls, or leaves by its caller's epilogue. It adds no frame to
  *   backtraces.
+ * - A subroutine changes no return address but its own. If it stores that off the stack, the word
+ *   that it later loads and returns through is that address, unless it is seen to be overwritten.
+ *
+ * If a subroutine inside the code may change its return address, as to skip inline data, the code
+ * after its calls is a gap.
  *
  * A scratch register may keep the old stack pointer across a call, if the code later restores it
  * from there. For rax and x0, it must also load saved registers through it. Backtraces from inside

@@ -1,8 +1,9 @@
-/* The analysis of one function, in five steps that each take linear time:
+/* The analysis of one function, in six steps that each take linear time:
  *
  *   graph.c     decodes it into blocks;
  *   survivors.c finds the scratch registers that outlive calls;
  *   callees.c   decides which code that the function itself calls has a frame of its own;
+ *   returns.c   finds the calls of such code that may return to another place;
  *   paths.c     decides which of the edges that the code leaves in doubt are real;
  *   analysis.c  finds what holds on all the real paths, and walks the result. */
 #ifndef JSYM_INFER_ANALYSIS_H
@@ -82,6 +83,9 @@ bool jsym_find_survivors(struct jsym_analysis *a);
 
 /* Sets is_helper and `spoiled`. False if memory has run out. */
 bool jsym_classify_callees(struct jsym_analysis *a);
+
+/* Part of that: takes `next` from the calls whose callees may change their return addresses. */
+bool jsym_cut_diverted_returns(struct jsym_analysis *a);
 
 /* From the state at the end of a block to that at the start of its callee. */
 void jsym_enter_callee(const struct jsym_analysis *a, uint32_t callee, struct jsym_state *state);

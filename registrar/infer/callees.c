@@ -14,7 +14,6 @@ struct claim {
     uint32_t owner;   /* the first callee seen to lead here, or the body */
     uint32_t group;   /* of a callee: towards the one that stands for all that share code */
     bool is_helper;   /* valid for that one */
-    bool is_callee;
 };
 
 struct trial {
@@ -97,9 +96,7 @@ static void explore(struct trial *t)
         for (uint32_t i = block->first_case; i != JSYM_NONE; i = a->graph.cases[i].next)
             if (a->graph.cases[i].target != JSYM_NONE)
                 reach(t, a->graph.cases[i].target, &state);
-        /* A call or a trap just before a callee is one that does not return. */
-        if (jsym_last_of(&a->graph, block)->flow < JSYM_CALLS ||
-            (block->next != JSYM_NONE && !t->claims[block->next].is_callee))
+        if (jsym_may_go_on(&a->graph, block))
             jsym_follow_edges(a, number, &state, reach, t);
     }
 }
@@ -113,9 +110,12 @@ static void try_callees(struct trial *t)
     for (size_t i = 0; i < a->entries.count; i++)
         reach(t, a->entries.of[i].block, &a->entries.of[i].state);
     explore(t);
+    for (uint32_t i = 0; i < t->reached; i++)
+        a->graph.blocks[a->queue[i]].is_framed_body =
+            jsym_depth(a->machine, jsym_state_of(a, a->queue[i])) != a->machine->pushed_by_call;
     jsym_entry_state(a->machine, &called);
     for (t->owner = 0; t->owner < a->graph.block_count; t->owner++) {
-        if (t->claims[t->owner].is_callee) {
+        if (a->graph.blocks[t->owner].is_callee) {
             reach(t, t->owner, &called);
             explore(t);
         }
@@ -130,7 +130,7 @@ static void mark_callees(const struct trial *t)
 
     for (uint32_t number = 0; number < graph->block_count; number++) {
         struct jsym_block *block = &blocks[number];
-        if (!t->claims[number].is_callee)
+        if (!block->is_callee)
             continue;
         block->is_helper = group_of(t, number)->is_helper;
         block->is_called &= !block->is_helper;
@@ -150,7 +150,7 @@ static void mark_callees(const struct trial *t)
 
 bool jsym_classify_callees(struct jsym_analysis *a)
 {
-    const struct jsym_block *blocks = a->graph.blocks;
+    struct jsym_block *blocks = a->graph.blocks;
     uint32_t count = a->graph.block_count;
     bool has_callees = false;
 
@@ -165,11 +165,12 @@ bool jsym_classify_callees(struct jsym_analysis *a)
         t.claims[number] = (struct claim){.owner = JSYM_NONE, .group = number};
     for (uint32_t number = 0; number < count; number++)
         if (blocks[number].callee != JSYM_NONE && !blocks[blocks[number].callee].is_entry)
-            t.claims[blocks[number].callee].is_callee = true;
+            blocks[blocks[number].callee].is_callee = true;
     try_callees(&t);
+    bool done = jsym_cut_diverted_returns(a);
     mark_callees(&t);
     free(t.claims);
-    return true;
+    return done;
 }
 
 void jsym_leave_callee(const struct jsym_analysis *a, uint32_t call, struct jsym_state *state)

@@ -31,11 +31,14 @@ struct jsym_block {
     bool is_jumped_to, is_jumped_forward_to;
     bool is_run_into; /* from an instruction that surely goes on */
     bool is_entry;
+    bool is_callee; /* the function calls it, and it is no entry */
     bool is_called; /* a subroutine inside the function */
     bool is_helper; /* called, but it runs in its caller's frame */
     bool is_filler; /* padding: unless something leads to it, it never runs */
     bool is_data;
-    bool dispatches; /* it jumps to a computed address, by a table that could not be read */
+    bool
+        is_framed_body; /* an entry leads here, and has a frame by then; set if there are callees */
+    bool dispatches;    /* it jumps to a computed address, by a table that could not be read */
 };
 
 struct jsym_case {
@@ -61,6 +64,13 @@ static inline const struct jsym_instruction *jsym_last_of(const struct jsym_grap
                                                           const struct jsym_block *block)
 {
     return &graph->instructions[block->first + block->count - 1];
+}
+
+/* A call or a trap just before a callee is one that does not return. */
+static inline bool jsym_may_go_on(const struct jsym_graph *graph, const struct jsym_block *block)
+{
+    return jsym_last_of(graph, block)->flow < JSYM_CALLS ||
+           (block->next != JSYM_NONE && !graph->blocks[block->next].is_callee);
 }
 
 #endif

@@ -107,9 +107,10 @@ static const struct jsym_instruction *final_push(const struct jsym_analysis *a,
 
     while (is > first && !stack_effect(a, is))
         is--;
-    return a->machine->pushed_by_call && stack_effect(a, is) && is->effects[0].kind == JSYM_STORE
-               ? is
-               : NULL;
+    /* A push from memory loads first. */
+    const struct jsym_effect *store = &is->effects[is->effects[0].kind == JSYM_LOAD];
+    return a->machine->pushed_by_call && stack_effect(a, is) && store->kind == JSYM_STORE ? is
+                                                                                          : NULL;
 }
 
 bool jsym_pushes_label(const struct jsym_analysis *a, const struct jsym_block *block)

@@ -121,6 +121,15 @@ static bool load_element(const struct decoded *d, unsigned reg, const ZydisDecod
     return true;
 }
 
+/* The register that has the value of an operand of `push` or `jmp`, or NONE. */
+static unsigned fetch(const ZydisDecodedOperand *from, struct jsym_instruction *out)
+{
+    if (base_of(from) == NONE || from->size != 64)
+        return register_in(from);
+    jsym_add_effect(out, JSYM_LOAD, SCRATCH, base_of(from), from->mem.disp.value);
+    return SCRATCH;
+}
+
 static bool summarise_move(const struct decoded *d, struct jsym_instruction *out)
 {
     const ZydisDecodedOperand *to = &d->operands[0], *from = &d->operands[1];
@@ -220,7 +229,7 @@ static bool summarise_data(const struct decoded *d, struct jsym_instruction *out
         jsym_add_effect(out, JSYM_COPY, RSP, RSP, WORD);
         return true;
     case ZYDIS_MNEMONIC_PUSH:
-        push(out, register_in(first), width);
+        push(out, fetch(first, out), width);
         return true;
     case ZYDIS_MNEMONIC_POP:
         if (width != WORD)
@@ -346,6 +355,8 @@ static void summarise(void *decoder, const struct jsym_code *code, struct jsym_i
         push(out, NONE, WORD);
     } else if (out->flow == JSYM_CALLS || out->flow == JSYM_JUMPS_INDIRECTLY) {
         out->through = load_element(&d, SCRATCH, first, out) ? SCRATCH : register_in(first);
+        if (out->flow == JSYM_JUMPS_INDIRECTLY && out->through == NONE)
+            out->through = fetch(first, out);
         note_operands(&d, 1, out);
     } else if (out->flow == JSYM_RETURNS) {
         out->pops_arguments = first->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && first->imm.value.u;
