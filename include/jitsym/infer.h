@@ -61,7 +61,8 @@ JITSYM_API void jitsym_infer_unwind(jitsym_builder *b, const void *code, size_t 
  * - UNDECODABLE: AArch64's SVE, SME, memory tags, memory copies, and authenticated branches and
  *   loads. With Capstone 4, also anything newer than ARMv8.0, such as LSE atomics.
  * - STACK_POINTER_LOST: paths meet at different stack depths, or the code switches stacks and keeps
- *   the old pointer neither in a register nor on the new stack.
+ *   the old pointer neither in a general register nor on the new stack. After a second switch, that
+ *   must still be the pointer from before the first.
  * - CONTRADICTION: a return or join at the wrong stack depth, or overlapping instructions. */
 typedef enum jitsym_gap_reason {
     JITSYM_GAP_NOT_REACHED = 1,         /* data, or code that no known path leads to */

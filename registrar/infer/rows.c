@@ -32,7 +32,7 @@ struct jsym_cfa jsym_cfa_of(const struct jsym_machine *machine, const struct jsy
         return (struct jsym_cfa){.reg = reg, .distance = -number_of(state->of[reg].value)};
     for (uint32_t i = 0; i < state->spills.count; i++) {
         const struct jsym_spill *kept = &state->spills.of[i];
-        if (kept->from_cfa <= 0 && kept->from_cfa >= -JITSYM_MAX_CFA_ADDEND)
+        if (!kept->is_pending && kept->from_cfa <= 0 && kept->from_cfa >= -JITSYM_MAX_CFA_ADDEND)
             return (struct jsym_cfa){kept->base, kept->distance, (uint32_t)-kept->from_cfa, true};
     }
     return (struct jsym_cfa){.reg = JSYM_NO_REGISTER};
@@ -95,8 +95,9 @@ void jsym_state_of_row(const struct jsym_machine *machine, const struct jsym_row
             state->of[reg].value = make(CALLERS, reg);
     }
     if (row->cfa.is_loaded)
-        jsym_add_spill(&state->spills, (struct jsym_spill){row->cfa.reg, row->cfa.distance,
-                                                           -(int32_t)row->cfa.addend});
+        jsym_add_spill(&state->spills, (struct jsym_spill){.base = (uint8_t)row->cfa.reg,
+                                                           .distance = row->cfa.distance,
+                                                           .from_cfa = -(int32_t)row->cfa.addend});
     else
         state->of[row->cfa.reg].value = make(STACK, -(int64_t)row->cfa.distance);
 }

@@ -10,7 +10,8 @@ enum { JSYM_MAX_SPILLS = 3 };
 
 /* The word at `base` + `distance` is the CFA plus `from_cfa`. */
 struct jsym_spill {
-    uint32_t base;
+    uint8_t base;
+    bool is_pending; /* it counts only once `base` has become the stack pointer */
     int32_t distance, from_cfa;
 };
 
@@ -19,8 +20,10 @@ struct jsym_spills {
     struct jsym_spill of[JSYM_MAX_SPILLS]; /* the oldest first */
 };
 
-/* Does nothing if there is no room. */
+/* If there is no room, it displaces a pending one or is left out. */
 void jsym_add_spill(struct jsym_spills *spills, struct jsym_spill spill);
+
+/* Ignores pending ones. */
 const struct jsym_spill *jsym_find_spill(const struct jsym_spills *spills, unsigned base,
                                          int64_t distance);
 
@@ -32,6 +35,12 @@ void jsym_rebase_spills(struct jsym_spills *spills, unsigned base, int32_t amoun
 
 /* Forgets those whose base is in a set of registers. */
 void jsym_forget_spills(struct jsym_spills *spills, uint64_t bases);
+
+/* Takes in, for the pending ones, that `to` = `from` + `amount`. */
+void jsym_copy_pending_spills(struct jsym_spills *spills, unsigned to, unsigned from,
+                              int32_t amount, bool is_stack);
+
+void jsym_forget_pending_spills(struct jsym_spills *spills);
 
 /* Keeps those that `other` has too. Returns whether any went. */
 bool jsym_meet_spills(struct jsym_spills *spills, const struct jsym_spills *other);

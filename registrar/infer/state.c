@@ -48,24 +48,30 @@ static void overwrite(const struct jsym_machine *machine, struct jsym_state *sta
     }
 }
 
-/* Only words on the stack are noted: any callee might write to others. */
+/* Only words on the stack count: any callee might write to others. But an unknown pointer may be
+ * about to become the stack pointer, so what is stored through it is pending. */
 static void spill(const struct jsym_machine *machine, struct jsym_state *state,
                   const struct jsym_effect *effect, int32_t address, int32_t value)
 {
     int32_t top = state->of[machine->stack_pointer].value;
     int64_t distance = effect->value;
+    bool is_pending = effect->base != machine->stack_pointer && kind_of(address) != STACK;
 
+    /* The new stack may overlap the old one. */
+    if (!is_pending)
+        jsym_forget_pending_spills(&state->spills);
     jsym_overwrite_spills(&state->spills, effect->base, distance, distance + effect->size);
     if (kind_of(address) == STACK && kind_of(top) == STACK) {
         distance = number_of(address) - number_of(top);
         jsym_overwrite_spills(&state->spills, machine->stack_pointer, distance,
                               distance + effect->size);
-    } else if (effect->base != machine->stack_pointer) {
+    } else if (effect->base != machine->stack_pointer && !is_pending) {
         return;
     }
     if (kind_of(value) == STACK && effect->size == WORD && distance != INT32_MAX)
-        jsym_add_spill(&state->spills, (struct jsym_spill){machine->stack_pointer,
-                                                           (int32_t)distance, number_of(value)});
+        jsym_add_spill(&state->spills,
+                       (struct jsym_spill){is_pending ? effect->base : machine->stack_pointer,
+                                           is_pending, (int32_t)distance, number_of(value)});
 }
 
 static void store(const struct jsym_machine *machine, struct jsym_state *state,
@@ -133,6 +139,19 @@ static int32_t insert(int32_t value, const struct jsym_effect *effect)
                : UNKNOWN;
 }
 
+static void move_spills(const struct jsym_machine *machine, struct jsym_spills *spills,
+                        const struct jsym_effect *write)
+{
+    if (write->kind == JSYM_COPY && write->reg == write->base) {
+        jsym_rebase_spills(spills, write->reg, write->value);
+        return;
+    }
+    jsym_forget_spills(spills, JSYM_BIT(write->reg));
+    if (write->kind == JSYM_COPY)
+        jsym_copy_pending_spills(spills, write->reg, write->base, write->value,
+                                 write->reg == machine->stack_pointer);
+}
+
 static void apply(const struct jsym_machine *machine, struct jsym_state *state,
                   const struct jsym_effect *effect)
 {
@@ -165,10 +184,8 @@ static void apply(const struct jsym_machine *machine, struct jsym_state *state,
         break;
     }
     state->of[effect->reg].value = value;
-    if (state->spills.count && effect->kind == JSYM_COPY && effect->reg == effect->base)
-        jsym_rebase_spills(&state->spills, effect->reg, effect->value);
-    else if (state->spills.count)
-        jsym_forget_spills(&state->spills, JSYM_BIT(effect->reg));
+    if (state->spills.count)
+        move_spills(machine, &state->spills, effect);
 }
 
 static void expire_spills(const struct jsym_machine *machine, struct jsym_state *state,
@@ -179,6 +196,8 @@ static void expire_spills(const struct jsym_machine *machine, struct jsym_state 
     /* In a frame that needs no spill, it is a local variable, which the callee may change. */
     if (calls && (kind_of(state->of[top].value) == STACK || has_frame_pointer(machine, state)))
         clobbers |= JSYM_BIT(top);
+    if (calls)
+        jsym_forget_pending_spills(&state->spills);
     jsym_forget_spills(&state->spills, clobbers);
     jsym_overwrite_spills(&state->spills, top, INT32_MIN, calls ? 0 : -machine->red_zone);
 }
