@@ -72,8 +72,11 @@ static void weigh_rejections(struct search *s)
     const struct rejection *rejection = (const struct rejection *)s->rejections.bytes;
 
     for (size_t left = JSYM_ITEM_COUNT(s->rejections, struct rejection); left--; rejection++) {
-        if (verdicts[rejection->start].region != JSYM_NONE)
+        uint32_t taken_by = verdicts[rejection->start].region;
+        if (taken_by != JSYM_NONE) {
+            s->regions[taken_by].is_fallback |= rejection->parent != JSYM_NONE;
             continue;
+        }
         if (rejection->contested != JSYM_NONE)
             s->regions[verdicts[rejection->contested].region].is_contradicted = true;
         if (rejection->parent == JSYM_NONE)
@@ -154,8 +157,8 @@ void jsym_judge(struct search *s)
     for (uint32_t i = 0; i < s->reached; i++) {
         struct jsym_verdict *verdict = &a->verdicts[a->queue[i]];
         const struct region *region = &s->regions[verdict->region];
-        verdict->doubt = !region->is_dropped       ? 0
-                         : region->is_contradicted ? JITSYM_GAP_CONTRADICTION
-                                                   : JITSYM_GAP_NOT_REACHED;
+        verdict->doubt = !region->is_dropped                              ? 0
+                         : region->is_contradicted || region->is_fallback ? JITSYM_GAP_CONTRADICTION
+                                                                          : JITSYM_GAP_NOT_REACHED;
     }
 }

@@ -40,6 +40,7 @@ struct region {
     bool needs_frame; /* likewise: it does what no function could at its entry */
     bool has_pad;     /* likewise: a landing pad leads into it */
     bool may_return;  /* it was proven before any region stood without proof */
+    bool is_fallback; /* the frame of a call or jump that leads here did not fit */
     bool is_contradicted, is_doubtful, is_dropped;
 };
 

@@ -214,6 +214,24 @@ static void entries_that_contradict_each_other_make_a_gap(void **state)
     jitsym_discard(b);
 }
 
+static void a_contradiction_after_a_call_is_told_as_one(void **state)
+{
+    /* 1: call rbx; pop rbx; ret; and the second entry: mov rax, rsp; and rsp, -64; push rax;
+     * call rbx; pop rsp; jmp 1b */
+    static const uint8_t code[] = {0xff, 0xd3, 0x5b, 0xc3, 0x48, 0x89, 0xe0, 0x48, 0x83,
+                                   0xe4, 0xc0, 0x50, 0xff, 0xd3, 0x5c, 0xeb, 0xef};
+    jitsym_builder *b = jitsym_begin("f");
+    jitsym_gap gap = {0};
+
+    (void)state;
+    jitsym_cfa(b, 0, JITSYM_X86_64_RSP, 16);
+    jitsym_cfa(b, 4, JITSYM_X86_64_RSP, 32);
+    jitsym_infer_unwind_from(b, code, sizeof code, (uint32_t[]){0, 4}, 2, keep_gap, &gap);
+    assert_true(gap.offset == 14 && gap.size == 3);
+    assert_int_equal(gap.reason, JITSYM_GAP_CONTRADICTION);
+    jitsym_discard(b);
+}
+
 static void each_allocation_may_fail(void **state)
 {
     /* push rax; call rsi; mov [rsp], rbx; call rsi; pop rbx; call 1f; mov rsp, r11; 1: ret; ud2 */
@@ -281,6 +299,7 @@ int main(void)
         cmocka_unit_test(bad_entries_are_refused),
         cmocka_unit_test(the_check_starts_from_the_stated_frames),
         cmocka_unit_test(entries_that_contradict_each_other_make_a_gap),
+        cmocka_unit_test(a_contradiction_after_a_call_is_told_as_one),
         cmocka_unit_test(each_allocation_may_fail),
         cmocka_unit_test(any_bytes_are_safe),
     };
