@@ -12,6 +12,7 @@
  * - The code is entered by a call of its first byte, unless you name its entries.
  * - Callees outside the code preserve the stack pointer and the callee-saved registers. One that
  *   pops its arguments causes a gap, if a later return reveals it.
+ * - Those callees, and the code's own entries, return to the instruction after the call, if at all.
  * - Each instruction runs with one frame layout, unless direct jumps show otherwise.
  * - Stores through an index or an unknown pointer, and pushes at an unknown depth, do not overwrite
  *   saved registers or the saved stack pointer.
