@@ -29,6 +29,7 @@
  *   backtraces.
  * - A subroutine changes no return address but its own. If it stores that off the stack, the word
  *   that it later loads and returns through is that address, unless it is seen to be overwritten.
+ *   If it leaves by another register that it computes from the address, it does so by adding.
  *
  * If a subroutine inside the code may change its return address, as to skip inline data, the code
  * after its calls is a gap.

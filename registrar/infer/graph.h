@@ -36,9 +36,8 @@ struct jsym_block {
     bool is_helper; /* called, but it runs in its caller's frame */
     bool is_filler; /* padding: unless something leads to it, it never runs */
     bool is_data;
-    bool
-        is_framed_body; /* an entry leads here, and has a frame by then; set if there are callees */
-    bool dispatches;    /* it jumps to a computed address, by a table that could not be read */
+    bool is_framed_body; /* an entry leads here with a frame; set only if there are callees */
+    bool dispatches;     /* it jumps to a computed address, by a table that could not be read */
 };
 
 struct jsym_case {
