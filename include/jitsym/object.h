@@ -46,7 +46,7 @@ JITSYM_API jitsym_status jitsym_add_object(const void *image, size_t size);
  * - Compressed sections whose library is missing give no lines.
  * - Name an inlined operator, constructor or template (and with GCC, a static function) without its
  *   parameters in a breakpoint. jitsym mangles it anew that way, so that GDB can find it.
- * - There are no lexical blocks, so a line that has several copies in a function stops in the first.
+ * - With no lexical blocks, GDB stops only at the first of a function's copies of a line.
  * - An inlined lambda needs a line breakpoint, and `break f` also stops in GCC's f.cold.
  * - In an extern "C" function, GDB may need `set language c++` for ns::variable.
  * - A global variable has no source line, and a Rust name keeps its hash. */

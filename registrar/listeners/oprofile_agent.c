@@ -201,8 +201,7 @@ static bool agent_load(const jitsym_function *function, const struct jsym_oprofi
         return !has_stepped_aside;
     jsym_block_write_signals(&signals);
     check(library.write_code(agent, jitsym_function_name(function), (uintptr_t)code,
-                              code_if_readable(function),
-                              (unsigned)jitsym_function_size(function)));
+                             code_if_readable(function), (unsigned)jitsym_function_size(function)));
     if (row_count && agent_may_write())
         check(library.write_lines(agent, code, row_count, rows));
     jsym_unblock_write_signals(&signals);
