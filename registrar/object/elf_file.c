@@ -210,11 +210,16 @@ size_t jsym_elf_section_of(const struct jsym_elf *elf, size_t symbol)
 
 /* Functions ------------------------------------------------------------------------------------ */
 
+static bool is_assemblers_label(const char *name)
+{
+    return strncmp(name, ".L", strlen(".L")) == 0;
+}
+
 bool jsym_is_for_users(const Elf64_Sym *symbol, const char *name)
 {
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
 
-    if (strncmp(name, ".L", strlen(".L")) == 0 || strncmp(name, "DW.ref.", strlen("DW.ref.")) == 0)
+    if (is_assemblers_label(name) || strncmp(name, "DW.ref.", strlen("DW.ref.")) == 0)
         return false;
     return type == STT_OBJECT || type == STT_TLS || ELF64_ST_BIND(symbol->st_info) != STB_LOCAL;
 }
@@ -226,7 +231,7 @@ static bool is_code_label(const Elf64_Sym *symbol, const char *name, const Elf64
 {
     return ELF64_ST_TYPE(symbol->st_info) == STT_NOTYPE && section->sh_addr &&
            offset < section->sh_size && symbol->st_size <= section->sh_size - offset &&
-           *name != '$' && strncmp(name, ".L", strlen(".L")) != 0;
+           *name != '$' && !is_assemblers_label(name);
 }
 
 static jitsym_status take_symbol(const struct jsym_elf *elf, size_t number,

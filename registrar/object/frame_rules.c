@@ -233,18 +233,11 @@ static enum jsym_translation translate(const struct jsym_arch *arch,
 
 enum jsym_translation jsym_translate_frame(const struct jsym_arch *arch,
                                            const struct jsym_frame_entry *entry, jitsym_builder *b,
-                                           uint64_t function_size)
+                                           uint64_t size)
 {
     if (entry->is_signal_frame || entry->return_column != arch->return_column ||
         jsym_left(&entry->initial_instructions) > LONGEST_CIE)
         return JSYM_INEXPRESSIBLE;
-    uint64_t size = entry->size < function_size ? entry->size : function_size;
     enum jsym_translation verdict = translate(arch, entry, NULL, size);
-    if (verdict)
-        return verdict;
-    translate(arch, entry, b, size);
-    if (size == function_size)
-        return JSYM_TRANSLATED;
-    jitsym_outermost(b, (uint32_t)size);
-    return JSYM_INEXPRESSIBLE;
+    return verdict ? verdict : translate(arch, entry, b, size);
 }

@@ -6,11 +6,10 @@
 
 enum jsym_translation { JSYM_TRANSLATED, JSYM_INEXPRESSIBLE, JSYM_DAMAGED };
 
-/* `entry` starts where the function does. `b` gets all of the rules or none, and may be NULL. If
- * the entry ends early, as before padding that a symbol with no size takes in, the verdict is
- * JSYM_INEXPRESSIBLE, but `b` gets the rules, and the rest is outermost. */
+/* `entry` starts where the function does, and covers at least `size` bytes. `b` gets all of their
+ * rules or none, and may be NULL. */
 enum jsym_translation jsym_translate_frame(const struct jsym_arch *arch,
                                            const struct jsym_frame_entry *entry, jitsym_builder *b,
-                                           uint64_t function_size);
+                                           uint64_t size);
 
 #endif

@@ -37,12 +37,16 @@ static void take_frame(void *context, const struct jsym_frame_entry *entry)
     if (f->has_rules)
         return;
     f->has_rules = true;
-    enum jsym_translation verdict =
-        jsym_translate_frame(import->elf.arch, entry, f->builder, f->size);
+    /* A symbol with no size takes in the padding after its code. */
+    bool ends_early = entry->size < f->size;
+    enum jsym_translation verdict = jsym_translate_frame(import->elf.arch, entry, f->builder,
+                                                         ends_early ? entry->size : f->size);
+    if (ends_early && verdict == JSYM_TRANSLATED)
+        jitsym_outermost(f->builder, (uint32_t)entry->size);
     jsym_pass_personality(&import->personalities, entry, f->builder);
     bool covers_the_next =
         number + 1 < import->functions.count && f[1].link_address - entry->start < entry->size;
-    import->has_more_than_records |= verdict == JSYM_INEXPRESSIBLE || covers_the_next;
+    import->has_more_than_records |= verdict == JSYM_INEXPRESSIBLE || ends_early || covers_the_next;
     import->dwarf.failed |= verdict == JSYM_DAMAGED;
 }
 

@@ -108,8 +108,6 @@ static void add_row(const struct jsym_unit *unit, const struct row *row, const s
     const struct jsym_elf_function *end = unit->functions->items + unit->functions->count;
     struct jsym_position place = jsym_unit_position(unit, row->file, row->line);
 
-    if (row->address >= next->address)
-        return;
     for (struct jsym_elf_function *f = jsym_function_from(unit->functions, row->address);
          f < end && f->link_address < next->address; f++) {
         if (row->address < f->link_address && f->has_earlier_row)
@@ -136,12 +134,14 @@ static struct jsym_elf_function *function_of(const struct jsym_unit *unit, const
 /* A function does without statements if each of its rows is one, and has code. */
 static void take_row(const struct jsym_unit *unit, const struct row *row, const struct row *next)
 {
-    bool is_plain = row->is_statement && row->address < next->address;
-    struct jsym_elf_function *f = is_plain ? NULL : function_of(unit, row, next);
+    bool has_code = row->address < next->address;
+    struct jsym_elf_function *f =
+        row->is_statement && has_code ? NULL : function_of(unit, row, next);
 
     if (f)
         f->needs_statements = true;
-    add_row(unit, row, next);
+    if (has_code)
+        add_row(unit, row, next);
 }
 
 static void take_statement(const struct jsym_unit *unit, const struct row *row,

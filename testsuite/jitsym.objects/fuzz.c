@@ -47,11 +47,6 @@ void jitsym_undefined(jitsym_builder *b, uint32_t offset, unsigned reg)
     jitsym_restored(b, offset, reg);
 }
 
-void jitsym_outermost(jitsym_builder *b, uint32_t offset)
-{
-    require(!b || offset < UINT16_MAX);
-}
-
 void jitsym_omit_from_unwind(jitsym_builder *b)
 {
     (void)b;
