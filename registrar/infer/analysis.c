@@ -33,6 +33,22 @@ void jsym_follow_edges(const struct jsym_analysis *a, uint32_t number,
         visit(context, block->target, if_taken);
 }
 
+void jsym_follow_edges_and_cases(const struct jsym_analysis *a, uint32_t number,
+                                 const struct jsym_state *state, jsym_edge_visitor *visit,
+                                 void *context)
+{
+    const struct jsym_graph *graph = &a->graph;
+    const struct jsym_block *block = &graph->blocks[number];
+
+    for (uint32_t i = block->first_case; i != JSYM_NONE; i = graph->cases[i].next)
+        if (graph->cases[i].target != JSYM_NONE)
+            visit(context, graph->cases[i].target, state);
+    /* A call or a trap just before a callee is one that does not return. */
+    if (jsym_last_of(graph, block)->flow < JSYM_CALLS ||
+        (block->next != JSYM_NONE && !graph->blocks[block->next].is_callee))
+        jsym_follow_edges(a, number, state, visit, context);
+}
+
 /* a->queue, as a ring of the blocks whose state has changed. */
 struct worklist {
     struct jsym_analysis *a;

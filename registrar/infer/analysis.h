@@ -110,4 +110,9 @@ typedef void jsym_edge_visitor(void *context, uint32_t to, const struct jsym_sta
 void jsym_follow_edges(const struct jsym_analysis *a, uint32_t block,
                        const struct jsym_state *state, jsym_edge_visitor *visit, void *context);
 
+/* The same and its cases, for the time in which callees are classified. */
+void jsym_follow_edges_and_cases(const struct jsym_analysis *a, uint32_t block,
+                                 const struct jsym_state *state, jsym_edge_visitor *visit,
+                                 void *context);
+
 #endif

@@ -93,11 +93,7 @@ static void explore(struct trial *t)
             group->is_helper |= needs_callers_frame(a, block, &state);
             group->spoiled |= jsym_spoiled(a->machine, &state, jsym_last_of(&a->graph, block));
         }
-        for (uint32_t i = block->first_case; i != JSYM_NONE; i = a->graph.cases[i].next)
-            if (a->graph.cases[i].target != JSYM_NONE)
-                reach(t, a->graph.cases[i].target, &state);
-        if (jsym_may_go_on(&a->graph, block))
-            jsym_follow_edges(a, number, &state, reach, t);
+        jsym_follow_edges_and_cases(a, number, &state, reach, t);
     }
 }
 

@@ -65,11 +65,4 @@ static inline const struct jsym_instruction *jsym_last_of(const struct jsym_grap
     return &graph->instructions[block->first + block->count - 1];
 }
 
-/* A call or a trap just before a callee is one that does not return. */
-static inline bool jsym_may_go_on(const struct jsym_graph *graph, const struct jsym_block *block)
-{
-    return jsym_last_of(graph, block)->flow < JSYM_CALLS ||
-           (block->next != JSYM_NONE && !graph->blocks[block->next].is_callee);
-}
-
 #endif

@@ -248,11 +248,7 @@ static void run(struct flow *f)
              block->target == JSYM_NONE)
         group->diverts |= tail_call_diverts(a->machine, &state, &f->trail);
 
-    for (uint32_t i = block->first_case; i != JSYM_NONE; i = a->graph.cases[i].next)
-        if (a->graph.cases[i].target != JSYM_NONE)
-            flow_into(f, a->graph.cases[i].target, &state);
-    if (jsym_may_go_on(&a->graph, block))
-        jsym_follow_edges(a, f->block, &state, flow_into, f);
+    jsym_follow_edges_and_cases(a, f->block, &state, flow_into, f);
 }
 
 static void solve(struct flow *f)
