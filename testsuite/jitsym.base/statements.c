@@ -70,6 +70,15 @@ static jit_function *jit_late(const char *name, bool says_line_zero)
     return code_install(code, NULL);
 }
 
+static jit_function *install_in_two(struct code *code, uint32_t hot_size)
+{
+    uint8_t *place = memcpy(jit_allocate(code->size), code->bytes, code->size);
+    jitsym_piece pieces[] = {{place, hot_size}, {place + hot_size, code->size - hot_size}};
+
+    require_ok(jitsym_commit_pieces(code->builder, pieces, 2));
+    return (jit_function *)(uintptr_t)place;
+}
+
 static jit_function *jit_split(void)
 {
     struct code body, *code = &body;
@@ -84,11 +93,7 @@ static jit_function *jit_split(void)
     uint32_t hot_size = code->size;
     code_line(code, home, 0);
     EMIT(code, "\x90\xeb\xfc"); /* nop; jmp back */
-
-    uint8_t *place = memcpy(jit_allocate(code->size), code->bytes, code->size);
-    jitsym_piece pieces[] = {{place, hot_size}, {place + hot_size, code->size - hot_size}};
-    require_ok(jitsym_commit_pieces(code->builder, pieces, 2));
-    return (jit_function *)(uintptr_t)place;
+    return install_in_two(code, hot_size);
 }
 
 /* Part of the third line runs first. The statements come out of order. */
@@ -114,11 +119,7 @@ static jit_function *jit_scheduled(void)
     EMIT(code, RESULT "\xc3");
     jitsym_statement(b, first, home, SCHEDULED + 1, 0);
     jitsym_as_at_entry(b, 0);
-
-    uint8_t *place = memcpy(jit_allocate(code->size), code->bytes, code->size);
-    jitsym_piece pieces[] = {{place, hot_size}, {place + hot_size, code->size - hot_size}};
-    require_ok(jitsym_commit_pieces(b, pieces, 2));
-    return (jit_function *)(uintptr_t)place;
+    return install_in_two(code, hot_size);
 }
 
 static jitsym_scope enter_call(struct code *code, jitsym_scope parent, const char *name,

@@ -18,6 +18,12 @@ proc compile_cxx {source compiler args} {
     compile $source $compiler -x c++ -fPIC {*}$args
 }
 
+# Debugs the ORC example `$orc`. The system's debug files would take most of the time.
+proc debug_orc {args} {
+    debug $::orc {*}$args
+    gdb "set debug-file-directory"
+}
+
 # Runs catches.src in the ORC example `orc`, with and without the "unwind" output.
 proc check_catching {orc object linkers} {
     set caught {^cleaned up\nentry returned 42\n}
