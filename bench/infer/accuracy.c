@@ -7,6 +7,19 @@
  *
  * Padding counts too. Rules that differ are right if, by the analysis's own judgement, they recover
  * the same values: GCC for AArch64 bases the CFA on sp, for one, and inference on x29.
+ *
+ * The "others" in the table of docs/inference.md are in C, C++, Ada, D, Fortran and Go. They
+ * include libstdc++, libsqlite3, libclang and libgnat, and for AArch64 libc, libstdc++, libz3 and
+ * libgrpc. The table's misses have these causes:
+ * - .eh_frame omits or delays changes of the stack pointer: in assembly functions of libc and
+ *   libcrypto, in Rust's x86-64 code, and in the prologues and epilogues of LLVM 14 for AArch64.
+ * - In libasan's epilogues, .eh_frame still uses the frame pointer after it is restored.
+ * - In libc's longjmp and setcontext, .eh_frame describes the destination. The inferred rules lead
+ *   to the caller until the stack is switched.
+ * - libgcrypt's assembly overwrites callee-saved registers that only its callers save, or saves
+ *   them on a realigned stack, where no rule can name them.
+ *
+ * In 0.001% of libz3 for AArch64, inference is wrong: landing pads get a call's saved registers.
  */
 #include "bench/infer/corpus.h"
 #include "bench/infer/execution.h"

@@ -8,7 +8,13 @@
  * range is read, and time and memory are linear in its size. The rules at the top of <jitsym.h>
  * hold here too.
  *
- * The analysis assumes that:
+ * The analysis handles shrink-wrapping, several epilogues, tail calls, stack probes, calls that
+ * never return, jump tables, landing pads, subroutines inside the code, data between blocks, and
+ * frames of variable size. A realigned or switched stack needs no frame pointer, if the old stack
+ * pointer is in a general register or on the new stack. It may be stored there before the switch,
+ * if no call and no store to the old stack comes between.
+ *
+ * It assumes that:
  * - The code is entered by a call of its first byte, unless you name its entries.
  * - Callees outside the code preserve the stack pointer and the callee-saved registers. One that
  *   pops its arguments causes a gap, if a later return reveals it.
@@ -32,7 +38,8 @@
  *   If it leaves by another register that it computes from the address, it does so by adding.
  *
  * If a subroutine inside the code may change its return address, as to skip inline data, the code
- * after its calls is a gap.
+ * after its calls is a gap, up to where another path or a return shows the frame. The same holds if
+ * it keeps that address where the analysis cannot follow, such as in an XMM register.
  *
  * A scratch register may keep the old stack pointer across a call, if the code later restores it
  * from there. For rax and x0, it must also load saved registers through it. Backtraces from inside
@@ -40,7 +47,20 @@
  *
  * Code that no visible jump leads to gets the frame of a call or jump, if that fits how it returns
  * or joins known code. Where such frames differ in their saved registers, the nearby saves and
- * restores decide, and a register that they leave open is lost. */
+ * restores decide, and a register that they leave open is lost.
+ *
+ * If such code follows a call that never returns, and does not return either, it usually becomes a
+ * gap. In these cases it gets wrong rules instead:
+ * - A landing pad gets the call's saved registers. It gets the call's pushed arguments too, if
+ *   every call in the function pushes some.
+ * - Under a frame pointer, a case of a jump table gets the call's stack depth, so what it saves
+ *   through the stack pointer is misplaced.
+ * - Code that is entered from outside, or by a jump that looks like a tail call, gets the call's
+ *   frame. Name such entries with jitsym_infer_unwind_from.
+ *
+ * The rules can also be wrong where code pushes a return address as a constant and then jumps, and
+ * in a handler that is both fallen into and dispatched to while the CFA is in a scratch register.
+ */
 #ifndef JITSYM_INFER_H
 #define JITSYM_INFER_H
 
@@ -64,7 +84,9 @@ JITSYM_API void jitsym_infer_unwind(jitsym_builder *b, const void *code, size_t 
  *   loads. With Capstone 4, also anything newer than ARMv8.0, such as LSE atomics.
  * - STACK_POINTER_LOST: paths meet at different stack depths, or the code switches stacks and keeps
  *   the old pointer neither in a general register nor on the new stack. After a second switch, that
- *   must still be the pointer from before the first.
+ *   must still be the pointer from before the first, because a rule can make only one load. It is
+ *   not enough to keep the pointer in a context structure, or to keep only the amount, as in
+ *   `sub rsp, rbx; call f; add rsp, rbx` (which oneDNN's `pow` kernel does).
  * - CONTRADICTION: a return or join at the wrong stack depth, or overlapping instructions. */
 typedef enum jitsym_gap_reason {
     JITSYM_GAP_NOT_REACHED = 1,         /* data, or code that no known path leads to */

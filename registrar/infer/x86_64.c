@@ -1,4 +1,5 @@
-/* Summaries of x86-64 instructions, from Zydis. The convention is that of System V. */
+/* Summaries of x86-64 instructions, from Zydis. The convention is that of System V.
+ * Zydis is over twice as fast as Capstone, and knows all of AVX-512. */
 #include "registrar/infer/machine.h"
 
 #include <Zydis/Zydis.h>
