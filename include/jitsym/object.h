@@ -49,7 +49,23 @@ JITSYM_API jitsym_status jitsym_add_object(const void *image, size_t size);
  * - With no lexical blocks, GDB stops only at the first of a function's copies of a line.
  * - An inlined lambda needs a line breakpoint, and `break f` also stops in GCC's f.cold.
  * - In an extern "C" function, GDB may need `set language c++` for ns::variable.
- * - A global variable has no source line, and a Rust name keeps its hash. */
+ * - A global variable has no source line, and a Rust name keeps its hash.
+ *
+ * Global variables, aliases and types go into a *supplement*, a file with no code. So GDB may show
+ * another object's variable of the same name, and does not find a function's static variable.
+ * Each file slows the debugger, so past 256 supplements, 64 at a time share one file. For those:
+ *
+ * - A debugger finds a variable by name but not by address, so `info symbol` and
+ *   `set print object` do not work.
+ * - Without the script, or when it cannot defer, a running GDB may lack the variables of the newest
+ *   63 objects. It gets them with the first code that is added after a stop, or that has a
+ *   breakpoint.
+ * - A debugger that has read the file shows a removed object's variables until all 64 are gone,
+ *   even in place of new ones with the same names.
+ *
+ * A supplement stays a file of its own if it has a function alias or a thread-local variable, is
+ * over 4 MB, comes from a linked object, or is in the minimal build. Thousands of those are slower
+ * than LLVM's listener. */
 #define JITSYM_OBJECT_LINES_ONLY 1u
 
 typedef struct jitsym_object_options {

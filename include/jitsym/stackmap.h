@@ -1,7 +1,24 @@
 /* LLVM's stack maps: where live values are at marked places in generated code. Part of
  * libjitsym-object. The rules at the top of <jitsym.h> hold here too, but a map never changes, so
  * any number of threads may read one, and the calls that only read are async-signal-safe.
- * docs/objects.md has an example. */
+ * With a `read_register` of your own:
+ *
+ *     jitsym_stackmap *map;
+ *     jitsym_stackmap_parse(section, size, &map);
+ *     const jitsym_stackmap_record *record = jitsym_stackmap_find_address(map, return_address, 0);
+ *     if (record)
+ *         jitsym_stackmap_read(&record->locations[0], read_register, frame, &value, sizeof value);
+ *     jitsym_stackmap_free(map);
+ *
+ * In GDB, the script shows the selected frame's record:
+ *
+ *     (gdb) jitsym stackmap
+ *     record 77: offset 76
+ *       location 0: in r14, size 8 = 0xf
+ *       location 3: at rbp-56, size 8 = 0x2d
+ *
+ * "at rbp-56" is the memory at that address, and a bare "rbp-56" is the address itself. A register
+ * that a callee did not save may show a stale value. */
 #ifndef JITSYM_STACKMAP_H
 #define JITSYM_STACKMAP_H
 
