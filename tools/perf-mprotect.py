@@ -10,6 +10,9 @@ dates the others to just before the first function in their pages; perf sorts ev
 No jitdump can do that. jit_process in perf's util/jitdump.c goes by the names //anon, [anon: and
 /memfd:. Any other mapping wins over all earlier records, and jitsym does not see the mprotect, so
 it cannot write later ones.
+
+For names alone, JITSYM=jitdump,perf-map is enough in shared anonymous memory, System V memory and
+the brk heap.
 """
 
 import bisect

@@ -94,7 +94,20 @@ JITSYM_API jitsym_status jitsym_reset_samples(void);
  *
  * In a forked child, this also starts the files of the perf-map, jitdump and oprofile outputs, as
  * the child's first new function or its exit would. A child's files list inherited functions too,
- * except those of the "dump" output. */
+ * except those of the "dump" output.
+ *
+ * folded  Each line is a stack from its root, with ";" between the frames, and then its number of
+ *         samples. [libc.so.6] is native code with no symbol, and [unknown] is other unregistered
+ *         code. [truncated] begins a stack that does not reach its root, and [dropped] counts the
+ *         samples for which there was no room. In a name, ";" and the space of "trace 12" are
+ *         escaped.
+ * pprof   pprof-PID.pb has the same stacks, with lines. pprof-PID.txt lists each function's start,
+ *         end and name: "7f282cc3410d 7f282cc341b4 fib".
+ * gprof   It has no stacks, and counts inlined code toward its caller. It has no lines, because its
+ *         addresses are made up, to separate functions that reused memory.
+ *
+ * If a second copy of jitsym in the process, or the program after an exec, also writes profiles,
+ * the later ones are numbered, as in gmon-PID-2.out. */
 JITSYM_API jitsym_status jitsym_write_profiles(void);
 
 /* Since the latest reset. Later releases may add fields at the end. */

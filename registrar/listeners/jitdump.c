@@ -31,7 +31,9 @@ static struct jsym_buffer records;
 static void *marker;
 static uint64_t next_index;
 static uint64_t fork_time;
-static bool is_lines_only; /* for readers that stop at a record they do not know, as ddprof does */
+/* Only JIT_CODE_DEBUG_INFO and one JIT_CODE_LOAD for each function: for readers that stop at a
+ * record they do not know, as ddprof does. */
+static bool is_lines_only;
 
 static uint64_t monotonic_time(void)
 {

@@ -4,7 +4,8 @@
  * code that costs the neighbour its name. So a function is loaded at a shadow, where there is room,
  * and then again at its true address, which claims the code's size alone. perf 6.1
  * looks for tables behind the lowest mapping of a function's file, so a shadow must lie below its
- * function, and stay its own while it lives. Shadows take address space and no memory. */
+ * function, and stay its own while it lives. Shadows take address space and no memory: usually
+ * 32 MiB at a time, 1 GiB below the code. */
 #ifndef JSYM_JITDUMP_SHADOW_H
 #define JSYM_JITDUMP_SHADOW_H
 

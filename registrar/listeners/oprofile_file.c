@@ -109,7 +109,8 @@ static uint32_t bfd_arch_number(void)
            (jsym_host_arch->elf_machine == EM_AARCH64 && has_system_library("libbfd-2.4[01]*.so"));
 }
 
-/* libbfd renumbers its architectures now and then, so the user may have to give "arch,mach". */
+/* libbfd renumbers its architectures now and then, so the user may have to give "arch,mach".
+ * Ours are those of libbfd 2.40 to 2.47. */
 static bool read_bfd_numbers(struct op_file_header *header)
 {
     const char *setting = secure_getenv("JITSYM_OPROFILE_BFD");
