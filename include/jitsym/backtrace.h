@@ -51,7 +51,7 @@ typedef struct jitsym_stack_frame {
 /* Returns 0 to go on. */
 typedef int jitsym_frame_visitor(void *data, const jitsym_stack_frame *frame);
 
-/* Visits each frame, from the innermost.
+/* Visits each frame, from the innermost. Interpreted frames come just before their interpreter's.
  *
  * - A fiber from makecontext has all its frames, but then ends with JITSYM_ERROR_NO_UNWIND_RULES.
  * - The stack can be wrong in the last few instructions of a C++ throw, while the unwinder

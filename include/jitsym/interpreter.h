@@ -56,7 +56,11 @@ typedef struct jitsym_interpreter jitsym_interpreter;
 
 /* Copies the layout. A process may have any number of interpreters, and each serves all threads.
  * The errors include JITSYM_ERROR_BAD_EXPRESSION, and JITSYM_ERROR_OUT_OF_RANGE for more than
- * JITSYM_MAX_OPERATIONS in one expression. After an error, `*interpreter` is NULL. */
+ * JITSYM_MAX_OPERATIONS in one expression. After an error, `*interpreter` is NULL.
+ *
+ * GDB's script finds the layouts by the symbol jitsym_gdb_interpreters, so export that from a
+ * stripped program that links jitsym statically. In a Rust frame, the script cannot find it while
+ * any breakpoint has commands: use `set language c`. */
 JITSYM_API jitsym_status jitsym_describe_interpreter(const jitsym_guest_layout *layout,
                                                      jitsym_interpreter **interpreter);
 

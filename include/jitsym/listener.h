@@ -1,6 +1,17 @@
 /* Listeners hear of each function that is emitted, moved or freed. Every output of jitsym, GDB's
  * included, is one. The rules at the top of <jitsym.h> hold here too.
  *
+ * This one logs all present and future functions:
+ *
+ *     static void log_function(void *file, const jitsym_function *function)
+ *     {
+ *         fprintf(file, "%s\n", jitsym_function_name(function));
+ *     }
+ *
+ *     jitsym_listener listener = {
+ *         .struct_size = sizeof listener, .context = stderr, .emitted = log_function};
+ *     jitsym_add_listener(&listener, JITSYM_REPLAY, NULL);
+ *
  * A callback runs on the thread that made the change, before that call returns, with the library's
  * lock held. So callbacks never run at the same time, and every listener hears every event once
  * and in the same order. A callback must return normally, and must not wait for another thread

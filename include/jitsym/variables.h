@@ -9,7 +9,8 @@
  *     jitsym_on_stack(b, 9, n, -24);                                after the spill
  *
  * Debuggers get all this through the "gdb" output. Through "gdb-reader" a function still has its
- * name, lines and callers, but no variables and no inlined frames.
+ * name, lines and callers, but no variables and no inlined frames. VTune and listeners get only
+ * the inlined calls.
  */
 #ifndef JITSYM_VARIABLES_H
 #define JITSYM_VARIABLES_H
@@ -97,7 +98,8 @@ typedef uint32_t jitsym_scope;
 JITSYM_API jitsym_scope jitsym_block(jitsym_builder *b, jitsym_scope parent);
 
 /* A call of `name` that was inlined into `parent`. The position is that of the call, and its line
- * must not be 0. Give the inlined code the callee's own lines, with jitsym_line. */
+ * must not be 0. Give the inlined code the callee's own lines, with jitsym_line. GDB's `finish`
+ * shows no result for such a call. */
 JITSYM_API jitsym_scope jitsym_inlined_call(jitsym_builder *b, jitsym_scope parent,
                                             const char *name, const char *file, uint32_t line,
                                             uint32_t column);
