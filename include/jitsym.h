@@ -32,7 +32,9 @@ extern "C" {
 #define JITSYM_VERSION_MINOR 2
 #define JITSYM_VERSION_PATCH 0
 
-/* A runtime that compiles the amalgamation may define this, as docs/embedding.md shows. */
+/* A runtime that compiles the amalgamation may keep the calls private. Define this as nothing and
+ * compile with -fvisibility=hidden, or define it as `static __attribute__((unused))` and include
+ * jitsym.c in one of your files. */
 #ifndef JITSYM_API
 #define JITSYM_API __attribute__((visibility("default")))
 #endif

@@ -2,7 +2,8 @@
 #
 # These paths must be absolute, without ", $, \, :, ; or control characters. `make uninstall` needs
 # the same PREFIX, DATADIR and LIBDIR. It removes what installed-files lists, which a package may
-# omit. After `make`, `make install` writes nothing in the build folder.
+# omit. After `make`, `make install` writes nothing in the build folder. With DESTDIR, links are
+# relative, and no file mentions the staging folder.
 #
 # pkg-config escapes spaces and other special characters in paths, so clients must pass its output
 # through `eval`. pkgconf 1.8 fails to escape parentheses.

@@ -1,5 +1,8 @@
 /* What is compiled in. Define any of these as 0 or 1; JITSYM_MINIMAL changes the defaults.
- * packaging/switches.txt says which files each one takes out of the amalgamation. */
+ * packaging/switches.txt says which files each one takes out of the amalgamation.
+ *
+ * Asking for an output that was left out logs a message once, and jitsym_configure returns
+ * JITSYM_ERROR_OUTPUT_FAILED. A program that uses a call which was left out does not link. */
 #ifndef JSYM_SWITCHES_H
 #define JSYM_SWITCHES_H
 

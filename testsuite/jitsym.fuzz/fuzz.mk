@@ -1,5 +1,9 @@
 # The libFuzzer targets: see docs/testing.md. They are built by the tests that run them. A sanitizer
 # in CFLAGS would not mix with clang's, so they take nothing from the rest of the build.
+#
+# `make fuzz` alone runs all but build/fuzz/objects-fuzzer, which takes a folder of objects.
+# Findings are written beside build/fuzz/NAME-corpus. To reproduce one, pass its path to
+# build/fuzz/NAME-fuzzer.
 
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_CFLAGS ?= -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
