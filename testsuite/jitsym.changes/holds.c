@@ -4,7 +4,7 @@
  * CHANGE is none, compile, remove, refill, recompile, slide, patch, or one that affects `subject`
  * itself: relocate or abandon. With "thread" another thread makes it during the call, and with
  * "background" all the time. With "wait", the program waits for a debugger first. With "one-file",
- * `subject` has the source file of its neighbours. With "idler", one more thread only sleeps. */
+ * `subject` has the source file of its neighbours. Each "idler" is a thread that only sleeps. */
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"
 
@@ -273,7 +273,9 @@ int main(int argc, char **argv)
     compile_more((int)strtol(argv[2], NULL, 10));
     group_size = list_group_size(slot(SUBJECT_SLOT));
 
-    require(!has_option(argv, "idler") || !pthread_create(&thread, NULL, idle, NULL), "a thread");
+    for (char **option = argv; *option; option++)
+        require(strcmp(*option, "idler") != 0 || !pthread_create(&thread, NULL, idle, NULL),
+                "a thread");
     setvbuf(stdout, NULL, _IOLBF, 0);
     wait_for_debugger();
     require(!in_background || !pthread_create(&thread, NULL, keep_changing, NULL), "a thread");
