@@ -20,12 +20,13 @@ static const jitsym_allocator *allocator_in_fork;
 
 uint64_t jsym_fork_count;
 
-/* Backs off before it joins the mutex's queue. Two busy threads would otherwise wake each other at
- * each commit, and pass the symfiles between their caches, at half the speed of one thread. A futex
- * serves for the sleep because it is no cancellation point, and sandboxes allow it. */
-__attribute__((noinline)) static void wait_for_mutex(void)
+enum { SLEEP_NANOSECONDS = 20000 };
+
+/* Returns whether it got the mutex. A futex serves for the sleep because it is no cancellation
+ * point, and sandboxes allow it. */
+static bool back_off(void)
 {
-    enum { ATTEMPTS = 16, SLEEP_NANOSECONDS = 20000, PRIVATE_FUTEX_WAIT = 128, TOO_LATE = 1000000 };
+    enum { ATTEMPTS = 16, PRIVATE_FUTEX_WAIT = 128, TOO_LATE = 1000000 };
     /* Rises while sleeps end far too late, as with a large timer slack. */
     static atomic_uint late_sleeps;
 
@@ -37,9 +38,20 @@ __attribute__((noinline)) static void wait_for_mutex(void)
         late_sleeps = jsym_nanoseconds_now() - start > TOO_LATE ? late_sleeps + 1 : 0;
         errno = callers_errno;
         if (pthread_mutex_trylock(&mutex) == 0)
-            return;
+            return true;
     }
-    pthread_mutex_lock(&mutex);
+    return false;
+}
+
+/* Two busy threads would wake each other at each commit, and pass the symfiles between their
+ * caches, at half the speed of one thread. So a wait that comes right after another backs off. */
+__attribute__((noinline)) static void wait_for_mutex(void)
+{
+    static _Atomic uint64_t latest_wait_end;
+
+    if (jsym_nanoseconds_now() - latest_wait_end > SLEEP_NANOSECONDS || !back_off())
+        pthread_mutex_lock(&mutex);
+    latest_wait_end = jsym_nanoseconds_now();
 }
 
 bool jsym_lock(void)
