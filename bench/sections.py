@@ -172,7 +172,8 @@ class Sections:
 
     def registration(self) -> None:
         self.report.heading("No debugger, 1,000,000 functions: for each function")
-        cases = ["malloc register", "off register"] + [
+        cases = ["malloc register", "off register", "gdb replacing"]
+        cases += ["gdb,unwind register", "gdb,unwind latency"] + [
             f"{output} {scenario}"
             for output in OUTPUTS for scenario in ("register", "latency", "threads", "arenas")
         ]
@@ -199,6 +200,13 @@ class Sections:
             what = f"`{output}`, 1,000 arenas in turn: against one"
             measured = f"{duration(arenas)}; {median(f'{output} arenas', 'bytes'):.0f} bytes"
             self.report.at_most(what, measured, arenas / one, 3)
+        for what, output, scenario in (
+            ("with `unwind` too", "gdb,unwind", "latency"), ("that replaces code", "gdb", "replacing")
+        ):
+            worst = median(f"{output} {scenario}", "worst")
+            ratio = times(worst / median(f"{output} register", "ns"))
+            what = f"`gdb`, worst commit {what}: against the mean"
+            self.report.figure(what, duration(worst / 1e9), ratio)
 
     def variables(self) -> None:
         self.report.heading("No debugger, 100,000 functions with variables: for each")

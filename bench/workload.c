@@ -114,13 +114,13 @@ static int compare_doubles(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void measure_each_commit(void)
+static void time_each_commit(uint32_t stride)
 {
     double *times = memset(must(malloc(count * sizeof *times)), 1, count * sizeof *times);
     double before = nanoseconds_of(CLOCK_THREAD_CPUTIME_ID);
 
     for (uint32_t i = 0; i < count; i++) {
-        add(i, i);
+        add((uint32_t)((uint64_t)i * stride % count), i);
         times[i] = nanoseconds_of(CLOCK_THREAD_CPUTIME_ID) - before;
         before += times[i];
     }
@@ -128,6 +128,19 @@ static void measure_each_commit(void)
     report("p999", times[count - count / 1000 - 1]);
     report("worst", times[count - 1]);
     free(times);
+}
+
+static void measure_each_commit(void)
+{
+    time_each_commit(1);
+}
+
+static void measure_each_replacement(void)
+{
+    enum { SCATTERING_PRIME = 104729 };
+
+    add_all_from(0);
+    time_each_commit(SCATTERING_PRIME);
 }
 
 /* Each arena is left half empty. */
@@ -295,6 +308,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } scenarios[] = {{"register", measure_registration},
                      {"latency", measure_each_commit},
+                     {"replacing", measure_each_replacement},
                      {"arenas", measure_arenas},
                      {"threads", measure_two_threads},
                      {"run", run_last},

@@ -3,6 +3,7 @@
 #include "format/rules.h"
 #include "registrar/support/hash.h"
 #include "registrar/support/memory.h"
+#include "registrar/support/word_map.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -12,49 +13,30 @@ enum { FIRST_CAPACITY = 16 };
 union jsym_shared_slot *jsym_shared_by_id;
 
 static struct {
-    struct jsym_shared **buckets;
+    struct jsym_word_map by_hash;
     struct jsym_shared *latest[JSYM_SHARED_KINDS]; /* most functions repeat the one before */
-    uint32_t capacity;                             /* of the buckets and of the ids */
-    uint32_t count;
+    uint32_t id_capacity;
     uint32_t highest_id;
     uint32_t free_id;
 } pool;
 
-static struct jsym_shared **bucket_of(uint32_t hash)
+static struct jsym_shared *first_with_hash(uint32_t hash)
 {
-    return &pool.buckets[hash & (pool.capacity - 1)];
+    return (struct jsym_shared *)(uintptr_t)jsym_word_map_get(&pool.by_hash, hash);
 }
 
-static void link_item(struct jsym_shared *item)
+static bool reserve_id(void)
 {
-    item->next_in_bucket = *bucket_of(item->hash);
-    *bucket_of(item->hash) = item;
-}
-
-static bool grow_pool(void)
-{
-    uint32_t old_capacity = pool.capacity;
-    uint32_t capacity = old_capacity ? 2 * old_capacity : FIRST_CAPACITY;
-    struct jsym_shared **old_buckets = pool.buckets;
-    struct jsym_shared **buckets = capacity ? jsym_calloc(capacity, sizeof *buckets) : NULL;
+    if (pool.free_id || pool.highest_id + 1 < pool.id_capacity)
+        return true;
+    uint32_t capacity = pool.id_capacity ? 2 * pool.id_capacity : FIRST_CAPACITY;
     void *by_id =
-        buckets ? jsym_realloc(jsym_shared_by_id, capacity * sizeof *jsym_shared_by_id) : NULL;
-
-    if (!by_id) {
-        jsym_free(buckets);
-        return false;
+        capacity ? jsym_realloc(jsym_shared_by_id, capacity * sizeof *jsym_shared_by_id) : NULL;
+    if (by_id) {
+        jsym_shared_by_id = by_id;
+        pool.id_capacity = capacity;
     }
-    jsym_shared_by_id = by_id;
-    pool.buckets = buckets;
-    pool.capacity = capacity;
-    for (uint32_t i = 0; i < old_capacity; i++) {
-        for (struct jsym_shared *item = old_buckets[i], *next; item; item = next) {
-            next = item->next_in_bucket;
-            link_item(item);
-        }
-    }
-    jsym_free(old_buckets);
-    return true;
+    return by_id;
 }
 
 static struct jsym_shared *create_with_key(const void *key, size_t length, size_t more)
@@ -103,7 +85,7 @@ static struct jsym_shared *create_item(enum jsym_shared_kind kind, const char *k
     struct jsym_shared *item =
         kind == JSYM_SHARED_FILE ? create_file(key, length) : create_shape(key, length);
 
-    if (!item || (!pool.free_id && pool.highest_id + 1 >= pool.capacity && !grow_pool())) {
+    if (!item || !jsym_word_map_reserve(&pool.by_hash) || !reserve_id()) {
         jsym_free(item);
         return NULL;
     }
@@ -113,8 +95,8 @@ static struct jsym_shared *create_item(enum jsym_shared_kind kind, const char *k
     if (pool.free_id)
         pool.free_id = (uint32_t)jsym_shared_by_id[item->id].next_free_id;
     jsym_shared_by_id[item->id].item = item;
-    pool.count++;
-    link_item(item);
+    item->next_with_hash = first_with_hash(hash);
+    jsym_word_map_set(&pool.by_hash, hash, (uintptr_t)item);
     return item;
 }
 
@@ -129,9 +111,9 @@ uint32_t jsym_shared_acquire(enum jsym_shared_kind kind, const void *key, size_t
 
     if (!item || !has_key(item, key, length)) {
         uint32_t hash = jsym_hash_bytes(key, length);
-        item = pool.count ? *bucket_of(hash) : NULL;
-        while (item && !(item->hash == hash && item->kind == kind && has_key(item, key, length)))
-            item = item->next_in_bucket;
+        item = first_with_hash(hash);
+        while (item && !(item->kind == kind && has_key(item, key, length)))
+            item = item->next_with_hash;
         if (!item)
             item = create_item(kind, key, length, hash);
         if (!item)
@@ -148,10 +130,13 @@ static void release_item(uint32_t id)
 
     if (--item->references)
         return;
-    struct jsym_shared **link = bucket_of(item->hash);
+    struct jsym_shared *first = (void *)(uintptr_t)jsym_word_map_remove(&pool.by_hash, item->hash);
+    struct jsym_shared **link = &first;
     while (*link != item)
-        link = &(*link)->next_in_bucket;
-    *link = item->next_in_bucket;
+        link = &(*link)->next_with_hash;
+    *link = item->next_with_hash;
+    if (first)
+        jsym_word_map_set(&pool.by_hash, item->hash, (uintptr_t)first);
     if (pool.latest[item->kind] == item)
         pool.latest[item->kind] = NULL;
     if (item->owner)
@@ -159,7 +144,6 @@ static void release_item(uint32_t id)
     jsym_free(item);
     jsym_shared_by_id[id].next_free_id = pool.free_id;
     pool.free_id = id;
-    pool.count--;
 }
 
 void jsym_shared_release(struct jsym_cursor file_ids, uint32_t shape_id)
@@ -168,8 +152,8 @@ void jsym_shared_release(struct jsym_cursor file_ids, uint32_t shape_id)
         release_item(jsym_get_uleb(&file_ids));
     if (shape_id)
         release_item(shape_id);
-    if (!pool.count) {
-        jsym_free(pool.buckets);
+    if (!pool.by_hash.count) {
+        jsym_word_map_free(&pool.by_hash);
         jsym_free(jsym_shared_by_id);
         jsym_shared_by_id = NULL;
         memset(&pool, 0, sizeof pool);

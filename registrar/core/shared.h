@@ -12,7 +12,7 @@ struct jsym_shared_owner {
 };
 
 struct jsym_shared {
-    struct jsym_shared *next_in_bucket;
+    struct jsym_shared *next_with_hash;
     size_t references;
     struct jsym_shared_owner *owner; /* mostly NULL */
     uint32_t id;

@@ -355,8 +355,8 @@ void jsym_ledger_freed(struct jsym_ledger *ledger, const jitsym_function *functi
 
 static void copy_tallies(struct jsym_buffer *tallies, const struct jsym_word_map *count_by_places)
 {
-    for (size_t i = 0; i < count_by_places->slot_count; i++) {
-        struct jsym_word_pair pair = count_by_places->slots[i];
+    for (uint32_t i = 0; i < count_by_places->entry_count; i++) {
+        struct jsym_word_pair pair = jsym_word_map_entry(count_by_places, i);
         struct jsym_tally tally = {{(uint32_t)(pair.key >> 32), (uint32_t)pair.key}, pair.value};
         if (pair.value)
             jsym_buffer_put(tallies, &tally, sizeof tally);
@@ -391,8 +391,8 @@ void jsym_ledger_free(struct jsym_ledger *ledger)
     jsym_word_map_free(&ledger->routine_by_code);
     jsym_word_map_free(&ledger->place_by_routine_and_offset);
     jsym_word_map_free(&ledger->place_by_native_address);
-    for (size_t i = 0; i < ledger->line_table_by_routine.slot_count; i++)
-        free_line_table(ledger->line_table_by_routine.slots[i].value);
+    for (uint32_t i = 0; i < ledger->line_table_by_routine.entry_count; i++)
+        free_line_table(jsym_word_map_entry(&ledger->line_table_by_routine, i).value);
     jsym_word_map_free(&ledger->line_table_by_routine);
     *ledger = (struct jsym_ledger){0};
 }

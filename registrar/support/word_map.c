@@ -3,90 +3,156 @@
 #include "registrar/support/hash.h"
 #include "registrar/support/memory.h"
 
-enum { SMALLEST_SLOT_COUNT = 16 };
+enum { FIRST_SEGMENT_BITS = 4, FIRST_SEGMENT = 1 << FIRST_SEGMENT_BITS, MAX_SEGMENTS = 27 };
 
-static size_t home_of(const struct jsym_word_map *map, uint64_t key)
+/* Entry N has a pair, and also heads bucket N. Links are indexes, and 0 ends a chain, so entry 0
+ * never gets a pair. */
+struct word_entry {
+    struct jsym_word_pair pair;
+    uint32_t next; /* in the pair's bucket, or among the free entries */
+    uint32_t bucket;
+};
+
+/* Each segment is twice as long as the one before. */
+struct jsym_word_segments {
+    unsigned count;
+    struct word_entry *starts[MAX_SEGMENTS];
+    struct word_entry first[FIRST_SEGMENT];
+};
+
+static unsigned highest_bit(uint32_t number)
 {
-    return jsym_hash_word(key) & (map->slot_count - 1);
+    return 31 - (unsigned)__builtin_clz(number);
 }
 
-/* The key's slot, or the free one that it would take. */
-static struct jsym_word_pair *find(const struct jsym_word_map *map, uint64_t key)
+static struct word_entry *entry_at(const struct jsym_word_map *map, uint32_t index)
 {
-    size_t at = home_of(map, key);
+    unsigned bit = highest_bit(index += FIRST_SEGMENT);
+    return &map->segments->starts[bit - FIRST_SEGMENT_BITS][index - (1u << bit)];
+}
 
-    while (map->slots[at].value && map->slots[at].key != key)
-        at = (at + 1) & (map->slot_count - 1);
-    return &map->slots[at];
+/* Most keys are code addresses that come in order. Those of one page get neighbouring buckets,
+ * which saves most cache misses. */
+static uint32_t hash_of(uint64_t key)
+{
+    const uint64_t in_page = 0xff0;
+    return jsym_hash_word(key & ~in_page) + (uint32_t)(key & in_page) / 16;
+}
+
+static uint32_t *bucket_for(const struct jsym_word_map *map, uint64_t key)
+{
+    uint32_t mask = (2u << highest_bit(map->entry_count)) - 1;
+    uint32_t index = hash_of(key) & mask;
+    return &entry_at(map, index < map->entry_count ? index : index & mask >> 1)->bucket;
+}
+
+/* The link to the key's entry, or the 0 that ends its bucket. */
+static uint32_t *find_link(const struct jsym_word_map *map, uint64_t key)
+{
+    uint32_t *link = bucket_for(map, key);
+
+    while (*link && entry_at(map, *link)->pair.key != key)
+        link = &entry_at(map, *link)->next;
+    return link;
+}
+
+static void push_entry(const struct jsym_word_map *map, uint32_t *chain, uint32_t index)
+{
+    entry_at(map, index)->next = *chain;
+    *chain = index;
+}
+
+static uint32_t pop_entry(const struct jsym_word_map *map, uint32_t *chain)
+{
+    uint32_t index = *chain;
+
+    *chain = entry_at(map, index)->next;
+    return index;
 }
 
 uint64_t jsym_word_map_get(const struct jsym_word_map *map, uint64_t key)
 {
-    return map->count ? find(map, key)->value : 0;
+    return map->count ? entry_at(map, *find_link(map, key))->pair.value : 0;
 }
 
-static bool is_crowded(const struct jsym_word_map *map)
+struct jsym_word_pair jsym_word_map_entry(const struct jsym_word_map *map, uint32_t index)
 {
-    return map->count >= map->slot_count / 4 * 3;
+    return entry_at(map, index)->pair;
+}
+
+static bool reserve_segment(struct jsym_word_map *map)
+{
+    struct jsym_word_segments *segments = map->segments;
+
+    if (!segments) {
+        if (!(map->segments = segments = jsym_malloc(sizeof *segments)))
+            return false;
+        segments->starts[0] = segments->first;
+        segments->count = 1;
+    }
+    size_t length = (size_t)FIRST_SEGMENT << segments->count;
+    if (map->entry_count + FIRST_SEGMENT < length)
+        return true;
+    void *start =
+        segments->count < MAX_SEGMENTS ? jsym_malloc(length * sizeof(struct word_entry)) : NULL;
+    if (start)
+        segments->starts[segments->count++] = start;
+    return start;
 }
 
 bool jsym_word_map_reserve(struct jsym_word_map *map)
 {
-    if (!is_crowded(map))
-        return true;
-
-    size_t slot_count = map->slot_count ? 2 * map->slot_count : SMALLEST_SLOT_COUNT;
-    struct jsym_word_map grown = {jsym_calloc(slot_count, sizeof *grown.slots), slot_count,
-                                  map->count};
-    if (!grown.slots)
-        return false;
-    for (size_t i = 0; i < map->slot_count; i++)
-        if (map->slots[i].value)
-            *find(&grown, map->slots[i].key) = map->slots[i];
-    jsym_free(map->slots);
-    *map = grown;
+    while (!map->first_free) {
+        if (!reserve_segment(map))
+            return false;
+        uint32_t index = map->first_free = map->entry_count++;
+        *entry_at(map, index) = (struct word_entry){0};
+        if (!index)
+            continue;
+        /* The new bucket takes its share of the one that lacks only its highest bit. */
+        uint32_t *split = &entry_at(map, index - (1u << highest_bit(index)))->bucket;
+        uint32_t chain = *split;
+        for (*split = 0; chain;) {
+            index = pop_entry(map, &chain);
+            push_entry(map, bucket_for(map, entry_at(map, index)->pair.key), index);
+        }
+    }
     return true;
 }
 
 bool jsym_word_map_set(struct jsym_word_map *map, uint64_t key, uint64_t value)
 {
-    if (is_crowded(map) && !jsym_word_map_get(map, key) && !jsym_word_map_reserve(map))
-        return false;
-    struct jsym_word_pair *slot = find(map, key);
-    map->count += !slot->value;
-    *slot = (struct jsym_word_pair){key, value};
+    uint32_t index = map->count ? *find_link(map, key) : 0;
+
+    if (!index) {
+        if (!jsym_word_map_reserve(map))
+            return false;
+        index = pop_entry(map, &map->first_free);
+        push_entry(map, bucket_for(map, key), index);
+        map->count++;
+    }
+    entry_at(map, index)->pair = (struct jsym_word_pair){key, value};
     return true;
 }
 
 uint64_t jsym_word_map_remove(struct jsym_word_map *map, uint64_t key)
 {
-    uint64_t value = jsym_word_map_get(map, key);
+    uint32_t *link = map->count ? find_link(map, key) : NULL;
 
-    if (!value)
+    if (!link || !*link)
         return 0;
-    /* Pulls back each later pair that a search would no longer reach across the hole. */
-    size_t mask = map->slot_count - 1;
-    size_t hole = (size_t)(find(map, key) - map->slots);
-    for (size_t at = (hole + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {
-        if (((at - home_of(map, map->slots[at].key)) & mask) >= ((at - hole) & mask)) {
-            map->slots[hole] = map->slots[at];
-            hole = at;
-        }
-    }
-    map->slots[hole].value = 0;
+    struct jsym_word_pair *pair = &entry_at(map, *link)->pair;
+    uint64_t value = pair->value;
+    pair->value = 0;
+    push_entry(map, &map->first_free, pop_entry(map, link));
     map->count--;
     return value;
 }
 
-void jsym_word_map_clear(struct jsym_word_map *map)
-{
-    if (map->count)
-        memset(map->slots, 0, map->slot_count * sizeof *map->slots);
-    map->count = 0;
-}
-
 void jsym_word_map_free(struct jsym_word_map *map)
 {
-    jsym_free(map->slots);
+    while (map->segments && --map->segments->count)
+        jsym_free(map->segments->starts[map->segments->count]);
+    jsym_free(map->segments);
     *map = (struct jsym_word_map){0};
 }

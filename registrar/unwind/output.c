@@ -173,9 +173,11 @@ static void close_unwind(void *context)
     jsym_own_fdes_close();
     if (!unwinding)
         return;
-    for (size_t i = 0; i < unwinding->entries.slot_count; i++)
-        if (unwinding->entries.slots[i].value)
-            withdraw(unwinding, (struct jsym_unwind_entry *)unwinding->entries.slots[i].value);
+    for (uint32_t i = 0; i < unwinding->entries.entry_count; i++) {
+        uintptr_t entry = jsym_word_map_entry(&unwinding->entries, i).value;
+        if (entry)
+            withdraw(unwinding, (struct jsym_unwind_entry *)entry);
+    }
     for (unsigned i = 0; i < unwinding->libgcc_count; i++)
         if (unwinding->tables[i])
             jsym_unwind_tables_close(unwinding->tables[i]);

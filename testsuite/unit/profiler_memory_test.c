@@ -1,5 +1,4 @@
-/* The profilers' outputs when memory runs out, and the table that several of them rely on. */
-#include "registrar/support/word_map.h"
+/* The profilers' outputs when memory runs out. */
 #include "testsuite/unit/support/allocator.h"
 #include "testsuite/unit/support/plain_functions.h"
 #include "testsuite/unit/support/scratch_folder.h"
@@ -88,26 +87,6 @@ static void counting_allocates_nothing(void)
     assert_int_equal(allocator.calls, calls);
 }
 
-static void the_word_map_agrees_with_an_array(void)
-{
-    enum { KEYS = 190 };
-    uint64_t values[KEYS] = {0};
-    struct jsym_word_map map = {0};
-    uint64_t state = 1;
-
-    for (uint64_t step = 1; step < 200000; step++) {
-        state = state * UINT64_C(6364136223846793005) + 1;
-        uint64_t key = (state >> 33) % KEYS;
-        assert_int_equal(jsym_word_map_get(&map, key), values[key]);
-        if (state >> 62)
-            assert_true(jsym_word_map_set(&map, key, step));
-        else
-            assert_int_equal(jsym_word_map_remove(&map, key), values[key]);
-        values[key] = state >> 62 ? step : 0;
-    }
-    jsym_word_map_free(&map);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,7 +99,6 @@ int main(void)
         ISOLATED_WITH(no_failure_crashes_leaks_or_nags, "symbol-table"),
         ISOLATED_WITH(no_failure_crashes_leaks_or_nags, "dump"),
         ISOLATED(counting_allocates_nothing),
-        ISOLATED(the_word_map_agrees_with_an_array),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

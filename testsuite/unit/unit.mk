@@ -25,5 +25,5 @@ $(UNIT_WRAPPED_LIBRARY): $(BUILD)/libjitsym.a
 	    -Wl,--whole-archive $< -o $@
 
 $(UNIT_BUILD)/memory_test $(UNIT_BUILD)/merge_test: $(UNIT_WRAPPED_LIBRARY)
-$(UNIT_BUILD)/eh_frame_test: $(UNIT_WRAPPED_LIBRARY)
+$(UNIT_BUILD)/eh_frame_test $(UNIT_BUILD)/tables_test: $(UNIT_WRAPPED_LIBRARY)
 $(UNIT_BUILD)/instructions_test: UNIT_LDLIBS := -lZydis
