@@ -1,5 +1,5 @@
 #!/bin/sh
-# Fails if a folder includes a header of one that is not below it. docs/architecture.md has the order.
+# Fails if a folder uses one that is not below it. docs/architecture.md has the order.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -24,11 +24,19 @@ for agent in collector jvmti; do
     may_use agents/$agent format registrar/support
 done
 
+# Any folder can include the public headers, so their calls are checked by name.
+may_not_call() {
+    grep -rhE '^[a-z][^(]*jitsym_[a-z_]+\(' "$2" | grep -v '^static\|^typedef' |
+        grep -oE 'jitsym_[a-z_]+\(' | grep -rnFf - $1 && status=1
+    return 0
+}
+
 below=format
 for layer in support core 'symfile lookup' 'backtrace announce' 'sampling partition' \
     'debugger listeners unwind' api; do
     for name in $layer; do
         may_use "registrar/$name" "$below"
+        may_not_call "$below" "registrar/$name"
     done
     for name in $layer; do
         below="$below registrar/$name"
@@ -38,6 +46,7 @@ done
 # These reach the outputs only through api/.
 for name in builder source; do
     may_use registrar/$name format registrar/support registrar/core registrar/api
+    may_not_call "$below" registrar/$name
 done
 
 for folder in registrar/*/; do
@@ -47,5 +56,5 @@ for folder in registrar/*/; do
     esac
 done
 
-[ $status = 0 ] || echo "$0: those includes point the wrong way" >&2
+[ $status = 0 ] || echo "$0: those lines point the wrong way" >&2
 exit $status

@@ -114,7 +114,7 @@ static void read_load(struct input *input, struct jsym_cursor body)
         input_note_problem(input, "a function's name or code overruns its record");
         return;
     }
-    /* jitsym's own output loads a function at a stand-in address first, under the same index. */
+    /* jitsym's own output loads a function at a shadow address first, under the same index. */
     if (index && index == input->latest.index && size == input->latest.size)
         jitsym_remove((const void *)input->latest.start);
     input->latest.index = index;

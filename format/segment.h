@@ -10,7 +10,7 @@
  * loaded nearest below. A data section between two functions would so hide the rest of the symfile
  * that they share. But LLDB loads a segment in place of its sections, and this one starts below all
  * else. GDB goes by sections alone. */
-static const Elf64_Phdr jsym_all_memory = {
+static __attribute__((unused)) const Elf64_Phdr jsym_all_memory = {
     .p_type = PT_LOAD, .p_flags = PF_R | PF_W, .p_vaddr = 1, .p_paddr = 1, .p_memsz = INT64_MAX};
 
 static inline void jsym_point_to_segment(Elf64_Ehdr *header, size_t offset)

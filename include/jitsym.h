@@ -34,7 +34,7 @@ extern "C" {
 
 /* A runtime that compiles the amalgamation may keep the calls private. Define this as nothing and
  * compile with -fvisibility=hidden, or define it as `static __attribute__((unused))` and include
- * jitsym.c in one of your files. */
+ * jitsym.c first in a small file that holds only your glue: its static names have no prefix. */
 #ifndef JITSYM_API
 #define JITSYM_API __attribute__((visibility("default")))
 #endif

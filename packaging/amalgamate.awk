@@ -117,6 +117,10 @@ BEGIN {
     print_banner()
     if (part == "source") {
         print "\n#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif"
+        print "\n/* With a static JITSYM_API, GCC would warn of the calls that are left out, and GCC 12 of a"
+        print " * strnlen whose limit is past the end of the caller's short string. */"
+        print "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wunused-function\""
+        print "#if __GNUC__ >= 11\n#pragma GCC diagnostic ignored \"-Wstringop-overread\"\n#endif"
         print "\n#include \"jitsym.h\""
         print "\n/* Some of what the library shares with the GDB reader is unused here. */"
         print "#define JSYM_INTERNAL static __attribute__((unused))"
@@ -129,6 +133,8 @@ BEGIN {
     }
     for (i = 1; i < ARGC; i++)
         print_file(ARGV[i])
-    if (part == "source")
+    if (part == "source") {
         print_for_size("pop", "pop_options")
+        print "\n#pragma GCC diagnostic pop"
+    }
 }

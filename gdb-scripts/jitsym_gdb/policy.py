@@ -1,4 +1,4 @@
-"""How much the library may keep from GDB until the next stop. In doubt, nothing."""
+"""Decides which symfiles the library may defer until the next stop: none, if there is doubt."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ UNDECIDED, TELL_ALL, KEEP_KNOWN, KEEP_PINNED = range(4)
 class Decision(NamedTuple):
     policy: int
     reason: str = ""  # for TELL_ALL
-    watches: list[targets.Target] = []
+    awaited: list[targets.Target] = []
     pins: list[int] = []
 
 
@@ -82,9 +82,9 @@ def _decide(own: set[int], awaits_reset: bool) -> Decision:
     points = [each for each in points if each.number not in own]
     code = [point for point in points if point.type in targets.CODE_TYPES]
     pins = [*{place.address for point in code for place in point.locations}, *holds.code_in_use()]
-    watches = list({target for point in code for target in targets.of(point) or []})
+    awaited = list({target for point in code for target in targets.of(point) or []})
     if awaits_reset:  # GDB 13 to 18 can crash on showing a breakpoint whose symfile has gone
-        return Decision(UNDECIDED, "", watches, pins)
+        return Decision(UNDECIDED, "", awaited, pins)
 
     kinds = set(_ROW.findall(gdb.execute("maint info breakpoints", to_string=True)))
     runs_to_a_frame = bool(kinds & _RUNS_TO_A_FRAME or gdb.convenience_variable(_NEXT_MARK))
@@ -99,7 +99,7 @@ def _decide(own: set[int], awaits_reset: bool) -> Decision:
 
     # GDB finds its way back to a frame by the unwind rules that it has now.
     deferring = KEEP_KNOWN if runs_to_a_frame else KEEP_PINNED
-    return Decision(TELL_ALL if reason else deferring, reason or "", watches, pins)
+    return Decision(TELL_ALL if reason else deferring, reason or "", awaited, pins)
 
 
 def decide(own: set[int], awaits_reset: bool) -> Decision:

@@ -15,14 +15,14 @@ from .symfile import Header, read
 _PROTOCOL = 1
 _EXTENSION = 0x4A534D34
 _MAX_PINS = 256
-_WATCH_BYTES = 8192
+_TARGET_BYTES = 8192
 _FIELDS = (
-    "protocol consult armed epoch policy rounds anything_hidden in_round consult_after_round "
+    "protocol consult armed epoch policy rounds has_deferred in_round consult_after_round "
     "pin_count pins"
 ).split()
 _OFFSETS = {name: 8 * index for index, name in enumerate(_FIELDS)}
 _OFFSETS.update(
-    (name, _OFFSETS["pins"] + 8 * _MAX_PINS + _WATCH_BYTES + 8 * index)
+    (name, _OFFSETS["pins"] + 8 * _MAX_PINS + _TARGET_BYTES + 8 * index)
     for index, name in enumerate(
         "magic hook may_keep repeat_event copy_to copy_from copy_size"
         " first_overridden last_overridden override".split()
@@ -85,7 +85,7 @@ class Registrar:
     def start_epoch(self) -> None:
         """Says that GDB knows every symfile on the list."""
         self["epoch"] += 1
-        self["anything_hidden"] = 0
+        self["has_deferred"] = 0
         self.note_overrides()
 
     def ask_for_all(self) -> None:
@@ -101,7 +101,7 @@ class Registrar:
 
     def repeat_event_if_at(self, pc: int) -> None:
         """In non-stop mode, GDB 13 to 18 skip the event of a thread that is interrupted at the
-        hook. If they have not, `screen` cancels the second."""
+        hook. If they have not, `filter_event` cancels the second."""
         if pc == self["hook"]:
             self.inferior.write_memory(self["repeat_event"], b"\1")
 
@@ -114,16 +114,16 @@ class Registrar:
         return not self["in_round"]
 
     def answer(self, decision: policy.Decision) -> None:
-        watches = b"".join(
+        targets = b"".join(
             struct.pack("<I", target.line) + os.fsencode(target.word) + b"\0"
-            for target in decision.watches
+            for target in decision.awaited
         ) + bytes(5)
         pins = decision.pins[:_MAX_PINS]
         table = struct.pack(f"<{_MAX_PINS}Q", *pins, *[0] * (_MAX_PINS - len(pins)))
         answer = decision.policy
-        if len(watches) > _WATCH_BYTES:
-            answer, watches = policy.TELL_ALL, bytes(5)
-        self.inferior.write_memory(self.control + _OFFSETS["pins"], table + watches)
+        if len(targets) > _TARGET_BYTES:
+            answer, targets = policy.TELL_ALL, bytes(5)
+        self.inferior.write_memory(self.control + _OFFSETS["pins"], table + targets)
         self["pin_count"] = len(pins)
         self["policy"] = answer if pins == decision.pins else min(answer, policy.KEEP_KNOWN)
 
@@ -162,7 +162,7 @@ class Registrar:
         action, entry = _DESCRIPTOR.unpack(read(self.descriptor, _DESCRIPTOR.size))
         return Event(action, entry, int.from_bytes(read(entry + _SYMFILE_FIELD, 8), "little"))
 
-    def screen(self, event: Event, must_keep: Callable[[int], bool]) -> bool:
+    def filter_event(self, event: Event, must_keep: Callable[[int], bool]) -> bool:
         """Before GDB looks: cancels an event that is needless or would do harm. Returns whether
         the event stands."""
         is_known = f"\n{event.entry:#018x}" in gdb.execute("maint info jit", to_string=True)

@@ -46,12 +46,12 @@ def _must_stop(has_gone: Callable[[int], bool]) -> bool:
     return True
 
 
-def lead_into(gone: list[range]) -> bool:
+def must_stop_for_code(gone: list[range]) -> bool:
     """Whether the program must stop, now that this code has gone."""
     return bool(gone) and _must_stop(lambda address: any(address in each for each in gone))
 
 
-def lead_out_of(file: symfile.Symfile | None, has_functions: bool) -> bool:
+def must_stop_for_symfile(file: symfile.Symfile | None, has_functions: bool) -> bool:
     """The same for a symfile that is being replaced, or with no function left, removed."""
 
     def has_gone(address: int) -> bool:

@@ -110,7 +110,7 @@ class _Session:
         if registrar["may_keep"]:
             file = symfile.at(registrar["may_keep"])
             registrar.keep_if(holds.must_keep)
-            return returns.lead_out_of(file, True)
+            return returns.must_stop_for_symfile(file, True)
         own = {trap.number for each in self.registrars.values() for trap in each.traps}
         decision = policy.decide(own, self.awaits_reset)
         if self.in_background and not decision.reason:
@@ -129,15 +129,15 @@ class _Session:
             anchor.remove_empty_files(running.execute)
         locations.retain()
         event, has_functions = registrar.event(), bool(registrar["may_keep"])
-        stands, file = registrar.screen(event, holds.must_keep), symfile.at(event.symfile)
+        stands, file = registrar.filter_event(event, holds.must_keep), symfile.at(event.symfile)
         if stands and event.action == REGISTER and file and file.header.end:
             self.note_code(file.header)  # before the re-set that plants breakpoints there
-        return event.action == UNREGISTER and returns.lead_out_of(file, has_functions)
+        return event.action == UNREGISTER and returns.must_stop_for_symfile(file, has_functions)
 
     def on_override(self, image: overrides.Image) -> bool:
         must_stop = False
         if not image.function:
-            must_stop = returns.lead_into(overrides.retired_code())
+            must_stop = returns.must_stop_for_code(overrides.retired_code())
             overrides.retire(image.output, range(1))
         elif not image.address:
             overrides.retire(image.output, range(image.function, image.function + image.size))
@@ -148,14 +148,14 @@ class _Session:
                 overrides.add(image)
         if not image.function:
             overrides.remove_retired(running.execute)
-            self.mend_breakpoints()
+            self.repair_breakpoints()
         for registrar in self.registrars.values():
             registrar.note_overrides()
         return must_stop
 
     # Breakpoints ----------------------------------------------------------------------------------
 
-    def mend_breakpoints(self) -> None:
+    def repair_breakpoints(self) -> None:
         """For the time after a re-set."""
         locations.validate_conditions()
         waiting.enable_again()
@@ -206,11 +206,11 @@ class _Session:
         self.may_lack_symfiles = False
         for registrar in self.registrars.values():
             registrar.start_epoch()
-        self.mend_breakpoints()
+        self.repair_breakpoints()
 
     def catch_up(self, run: running.Runner) -> None:
         registrars = self.registrars.values()
-        is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
+        is_behind = self.may_lack_symfiles or any(each["has_deferred"] for each in registrars)
         is_stale = self.precedes_anchor or overrides.exist() or holds.shows_freed_code(is_behind)
         if is_stale or is_behind:
             before, level = text.position(), gdb.selected_frame().level()
@@ -235,7 +235,7 @@ class _Session:
         if self.awaits_reset and self.registrars:  # or showing a breakpoint could crash GDB
             locations.retain()
             anchor.reset_breakpoints()
-            self.mend_breakpoints()
+            self.repair_breakpoints()
         if not running.has_running_thread():
             self.catch_up(run)
             self.has_let_defer = False
@@ -288,7 +288,7 @@ class _Session:
             self.note_code(None)
         self.adopt(event.new_objfile)
         if not self.is_catching_up:
-            self.mend_breakpoints()
+            self.repair_breakpoints()
 
     def on_free_objfile(self, event: gdb.FreeObjFileEvent) -> None:
         address = symfile.symfile_address(event.objfile)

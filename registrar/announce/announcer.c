@@ -18,8 +18,8 @@ void jsym_announcer_queue(struct jsym_announcer *announcer, struct jsym_symfile 
 
 void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile *symfile)
 {
-    if (announcer->newcomer == symfile)
-        announcer->newcomer = NULL;
+    if (announcer->new_symfile == symfile)
+        announcer->new_symfile = NULL;
     if (symfile->listing.queued) {
         struct jsym_symfile **link = &announcer->queue;
         while (*link != symfile)
@@ -39,10 +39,10 @@ void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile
     }
 }
 
-void jsym_announcer_note_arrival(struct jsym_announcer *announcer, const jitsym_function *function)
+void jsym_announcer_note_added(struct jsym_announcer *announcer, const jitsym_function *function)
 {
-    announcer->arrival = *function;
-    announcer->arrival_count++;
+    announcer->latest_added = *function;
+    announcer->added_count++;
 }
 
 /* The user may have set a breakpoint on a freed function since the last count of traps. */
@@ -61,7 +61,7 @@ static void erase_from(struct jsym_symfile *symfile, const jitsym_function *func
     symfile->usage.count--;
     if (symfile->listing.kept)
         note_changing_code(symfile, jsym_function_range(function));
-    if (jsym_debugger() == JSYM_DEBUGGER && jsym_is_known(symfile) && !symfile->listing.must_go)
+    if (jsym_debugger() == JSYM_DEBUGGER && jsym_is_announced(symfile) && !symfile->listing.must_go)
         symfile->listing.must_go = !code_is_intact || jsym_has_trap(function) ||
                                    jsym_script_pins(jsym_function_range(function));
 }

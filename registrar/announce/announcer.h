@@ -13,10 +13,10 @@ struct jsym_announcer {
     bool retired_have_functions; /* some of them may */
     bool needs_overrides;
     /* A symfile of one function that no other holds, if the queue has one. */
-    struct jsym_symfile *newcomer;
+    struct jsym_symfile *new_symfile;
     /* The functions added since the last round: how many, and the latest. */
-    size_t arrival_count;
-    jitsym_function arrival;
+    size_t added_count;
+    jitsym_function latest_added;
     struct jsym_spare_symfiles spares; /* where retired symfiles go */
 };
 
@@ -27,7 +27,7 @@ void jsym_announcer_queue(struct jsym_announcer *announcer, struct jsym_symfile 
 void jsym_announcer_retire(struct jsym_announcer *announcer, struct jsym_symfile *symfile);
 
 /* The function's record must last until the next round. */
-void jsym_announcer_note_arrival(struct jsym_announcer *announcer, const jitsym_function *function);
+void jsym_announcer_note_added(struct jsym_announcer *announcer, const jitsym_function *function);
 
 /* Erases the function from `symfile`, if that is given, and from the retired ones. If its code is
  * intact, a breakpoint in it can be seen; if not, one must be assumed. */

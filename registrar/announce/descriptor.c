@@ -212,7 +212,7 @@ static void dismiss_guards(void)
     ours.is_guarded = false;
 }
 
-static void begin_shared_edit(void)
+static void begin_locked_edit(void)
 {
     jsym_lock_peers();
     if (!ours.is_guarded && (__jit_debug_descriptor.first != ours.first || has_foreign_event()))
@@ -220,29 +220,29 @@ static void begin_shared_edit(void)
 }
 
 /* With threads the guards stay, since moving them is the one step that can race. */
-static void end_shared_edit(void)
+static void end_locked_edit(void)
 {
     if (!ours.count && JSYM_IS_ONLY_THREAD)
         dismiss_guards();
     jsym_unlock_peers();
 }
 
-__attribute__((noinline)) static void link_shared(struct jsym_entry *entry,
+__attribute__((noinline)) static void link_locked(struct jsym_entry *entry,
                                                   struct jsym_entry *after, enum action action)
 {
-    begin_shared_edit();
+    begin_locked_edit();
     struct jsym_entry *before = after ? after : entry_before_ours();
     count_arrival(entry, after);
     insert_entry(entry, before, action);
-    end_shared_edit();
+    end_locked_edit();
 }
 
-__attribute__((noinline)) static void unlink_shared(struct jsym_entry *entry, enum action action)
+__attribute__((noinline)) static void unlink_locked(struct jsym_entry *entry, enum action action)
 {
-    begin_shared_edit();
+    begin_locked_edit();
     count_departure(entry);
     extract_entry(entry, action);
-    end_shared_edit();
+    end_locked_edit();
 }
 
 /* Our entries ---------------------------------------------------------------------------------- */
@@ -250,7 +250,7 @@ __attribute__((noinline)) static void unlink_shared(struct jsym_entry *entry, en
 void jsym_descriptor_link(struct jsym_entry *entry, struct jsym_entry *after, bool tell)
 {
     if (!is_alone()) {
-        link_shared(entry, after, tell ? REGISTER : NO_ACTION);
+        link_locked(entry, after, tell ? REGISTER : NO_ACTION);
         return;
     }
     count_arrival(entry, after);
@@ -260,7 +260,7 @@ void jsym_descriptor_link(struct jsym_entry *entry, struct jsym_entry *after, bo
 void jsym_descriptor_unlink(struct jsym_entry *entry, bool tell)
 {
     if (!is_alone()) {
-        unlink_shared(entry, tell ? UNREGISTER : NO_ACTION);
+        unlink_locked(entry, tell ? UNREGISTER : NO_ACTION);
         return;
     }
     count_departure(entry);

@@ -22,7 +22,7 @@ void jsym_observe_debugger(void)
     }
 }
 
-bool jsym_is_known(const struct jsym_symfile *symfile)
+bool jsym_is_announced(const struct jsym_symfile *symfile)
 {
     return symfile->listing.listed && !jsym_is_deferred(symfile->listing.deferred_in_epoch);
 }

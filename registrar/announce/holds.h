@@ -8,12 +8,12 @@
 void jsym_observe_debugger(void);
 
 /* Whether a debugger has been given the symfile, or will be if one comes. */
-bool jsym_is_known(const struct jsym_symfile *symfile);
+bool jsym_is_announced(const struct jsym_symfile *symfile);
 
 /* Whether a debugger has the symfile now, or its predecessor. It is then copied on write. */
 static inline bool jsym_is_loaded(const struct jsym_symfile *symfile)
 {
-    return jsym_debugger() && (jsym_is_known(symfile) || symfile->listing.predecessor);
+    return jsym_debugger() && (jsym_is_announced(symfile) || symfile->listing.predecessor);
 }
 
 /* A pinned symfile never merges. */

@@ -36,7 +36,7 @@ static inline void drop_early_in_lldb(struct jsym_symfile *old,
     struct jsym_entry *entry = &old->entries[old->listing.entry_set][1];
 
     if (!jsym_ranges_overlap(old->span, successor->span) || old->listing.dropped_by_lldb ||
-        old->listing.kept || !jsym_is_known(old) ||
+        old->listing.kept || !jsym_is_announced(old) ||
         !share_a_text_start(&old->image, &successor->image))
         return;
     jsym_descriptor_link_empty(entry, &old->empty_file);
@@ -56,29 +56,29 @@ static void drop_predecessors_in_lldb(const struct jsym_round *round, struct jsy
 
 /* Registering ---------------------------------------------------------------------------------- */
 
-static bool succeeds_a_known_symfile(const struct jsym_round *round,
-                                     const struct jsym_symfile *symfile)
+static bool succeeds_an_announced_symfile(const struct jsym_round *round,
+                                          const struct jsym_symfile *symfile)
 {
     JSYM_FOR_EACH_SYMFILE (old, round->announcer->retired) {
         if (!old->listing.kept && jsym_ranges_overlap(old->span, symfile->span) &&
-            jsym_is_known(old))
+            jsym_is_announced(old))
             return true;
     }
     return false;
 }
 
-static bool must_be_known(const struct jsym_round *round, const struct jsym_symfile *symfile)
+static bool must_announce(const struct jsym_round *round, const struct jsym_symfile *symfile)
 {
     if (round->policy == JSYM_POLICY_TELL_ALL || jsym_script_pins(symfile->span))
         return true;
-    if (round->arrival_is_awaited &&
-        jsym_ranges_overlap(symfile->span, jsym_function_range(&round->announcer->arrival)))
+    if (round->latest_is_awaited &&
+        jsym_ranges_overlap(symfile->span, jsym_function_range(&round->announcer->latest_added)))
         return true;
     return round->policy == JSYM_POLICY_KEEP_KNOWN &&
-           (jsym_is_known(symfile) || succeeds_a_known_symfile(round, symfile));
+           (jsym_is_announced(symfile) || succeeds_an_announced_symfile(round, symfile));
 }
 
-void jsym_leave_order(const struct jsym_listing *listing)
+void jsym_unchain_symfile(const struct jsym_listing *listing)
 {
     *(listing->ahead ? &listing->ahead->listing.behind : &jsym_first_listed) = listing->behind;
     *(listing->behind ? &listing->behind->listing.ahead : &jsym_last_listed) = listing->ahead;
@@ -94,7 +94,7 @@ static struct jsym_entry *take_place(struct jsym_symfile *symfile, bool at_head)
     struct jsym_symfile *last = at_head ? NULL : jsym_last_listed; /* may be this one */
 
     if (listing->listed)
-        jsym_leave_order(listing);
+        jsym_unchain_symfile(listing);
     listing->ahead = at_head ? NULL : jsym_last_listed;
     listing->behind = at_head ? jsym_first_listed : NULL;
     *(listing->ahead ? &listing->ahead->listing.behind : &jsym_first_listed) = symfile;
@@ -119,8 +119,8 @@ static void link_views(struct jsym_symfile *symfile, struct jsym_entry *after, b
 bool jsym_list_symfile(struct jsym_round *round, struct jsym_symfile *symfile)
 {
     struct jsym_listing *listing = &symfile->listing;
-    bool is_newcomer = symfile == round->announcer->newcomer;
-    bool tell = must_be_known(round, symfile);
+    bool is_new_symfile = symfile == round->announcer->new_symfile;
+    bool tell = must_announce(round, symfile);
     bool is_claimed = round->announcer->retired && jsym_script_is_in_charge() &&
                       jsym_outdate_overrides(round->announcer, symfile->span);
 
@@ -129,11 +129,11 @@ bool jsym_list_symfile(struct jsym_round *round, struct jsym_symfile *symfile)
     tell &= !listing->needs_overrides;
     listing->must_go = false;
     listing->predecessor = NULL;
-    if (listing->listed && !jsym_is_known(symfile) && !tell)
+    if (listing->listed && !jsym_is_announced(symfile) && !tell)
         return false;
     if (tell)
         drop_predecessors_in_lldb(round, symfile);
-    struct jsym_entry *after = take_place(symfile, is_newcomer);
+    struct jsym_entry *after = take_place(symfile, is_new_symfile);
     listing->has_old_entries = listing->listed;
     listing->entry_set ^= 1;
     listing->listed = true;
@@ -142,7 +142,8 @@ bool jsym_list_symfile(struct jsym_round *round, struct jsym_symfile *symfile)
     /* GDB 16 fails an assertion if a names view goes while a breakpoint on one of its names has
      * lines from any compact view, which may be the successor's. So that is registered twice: GDB
      * takes the first, and forgets the lines when it goes, between the old symfile's two views. */
-    if (tell && !is_newcomer && symfile->image.format->view_count > 1 && !listing->has_duplicate) {
+    if (tell && !is_new_symfile && symfile->image.format->view_count > 1 &&
+        !listing->has_duplicate) {
         listing->has_duplicate = true;
         jsym_duplicate_count++;
         symfile->duplicate.symfile = symfile->image.bytes;

@@ -18,9 +18,10 @@ bool jsym_list_symfile(struct jsym_round *round, struct jsym_symfile *symfile);
 void jsym_list_again(struct jsym_symfile *symfile);
 
 /* Takes a symfile off the chain. */
-void jsym_leave_order(const struct jsym_listing *listing);
+void jsym_unchain_symfile(const struct jsym_listing *listing);
 
-/* Unregisters the entry, with other bytes for LLDB to go by. */
+/* Unregisters the entry, but shows `bytes` as its symfile during the event. GDB drops the file that
+ * it read for the entry, and LLDB the one that it read from `bytes`. */
 void jsym_unlink_as(struct jsym_entry *entry, const void *bytes);
 
 #endif

@@ -7,7 +7,7 @@
 struct override_job {
     struct jsym_announcer *announcer;
     uint64_t epoch;
-    struct jsym_buffer known; /* symfiles that lie where a kept one does, and the kept ones */
+    struct jsym_buffer announced; /* symfiles that lie where a kept one does, and the kept ones */
     const struct jsym_symfile *overridden;
     struct jsym_buffer texts, blanks;
     bool failed;
@@ -47,17 +47,16 @@ void jsym_retire_overrides(struct jsym_announcer *announcer, struct jsym_range r
 {
     if (!jsym_script_overrides(range))
         return;
-    jsym_script_override(
-        (struct jsym_override){announcer, range.start, NULL, range.end - range.start, 0});
+    jsym_script_retire_overrides(announcer, range);
     announcer->needs_overrides = true;
 }
 
-static bool is_in_known(const struct override_job *job, const jitsym_function *function,
-                        bool only_kept)
+static bool is_in_announced(const struct override_job *job, const jitsym_function *function,
+                            bool only_kept)
 {
-    const struct jsym_symfile **symfiles = (const struct jsym_symfile **)job->known.bytes;
+    const struct jsym_symfile **symfiles = (const struct jsym_symfile **)job->announced.bytes;
 
-    for (size_t i = 0; i < JSYM_ITEM_COUNT(job->known, void *); i++)
+    for (size_t i = 0; i < JSYM_ITEM_COUNT(job->announced, void *); i++)
         if (jsym_ranges_overlap(symfiles[i]->span, jsym_function_range(function)) &&
             (symfiles[i]->listing.kept || !only_kept) &&
             jsym_image_holds(&symfiles[i]->image, function))
@@ -76,14 +75,14 @@ static void override_function(void *context, const jitsym_function *function)
     struct jsym_image image;
 
     /* A second copy of a function would part a watchpoint from its frame. */
-    if (!jsym_image_holds(&job->overridden->image, function) || is_in_known(job, function, true))
+    if (!jsym_image_holds(&job->overridden->image, function) ||
+        is_in_announced(job, function, true))
         return;
     if (!jsym_image_create(&image, &jsym_dwarf_format, function, &contents)) {
         job->failed = true;
         return;
     }
-    jsym_script_override((struct jsym_override){job->announcer, function->start, image.bytes,
-                                                image.size, job->epoch});
+    jsym_script_add_override(job->announcer, function->start, &image, job->epoch);
     jsym_image_destroy(&image);
 }
 
@@ -100,7 +99,7 @@ static void blank_out(struct override_job *job, struct jsym_range freed)
 
     for (uintptr_t at = freed.start; at < freed.end && jsym_store_first(at, freed.end, &function);
          at = jsym_function_end(&function)) {
-        if (!is_in_known(job, &function, false))
+        if (!is_in_announced(job, &function, false))
             continue;
         if (freed.start < function.start)
             add_range(&job->blanks, freed.start, function.start);
@@ -158,24 +157,23 @@ void jsym_update_overrides(struct jsym_announcer *announcer, struct jsym_symfile
     struct jsym_image blanks;
 
     for (const struct jsym_symfile *each = first; each; each = each->listing.behind)
-        if (jsym_is_known(each) && is_claimed(announcer, each->span))
-            jsym_buffer_put(&job.known, &each, sizeof(void *));
-    job.failed = job.known.failed;
+        if (jsym_is_announced(each) && is_claimed(announcer, each->span))
+            jsym_buffer_put(&job.announced, &each, sizeof(void *));
+    job.failed = job.announced.failed;
     for (struct jsym_symfile *each = first; each && !job.failed; each = each->listing.behind) {
         job.overridden = each;
-        if (each->listing.needs_overrides && !jsym_is_known(each))
+        if (each->listing.needs_overrides && !jsym_is_announced(each))
             jsym_store_for_each(each->span.start, each->span.end, override_function, &job);
         each->listing.needs_overrides &= job.failed;
     }
     if (jsym_script_overrides(JSYM_ALL_CODE)) {
         bool has_blanks = create_blanks(&job, &blanks);
-        jsym_script_override((struct jsym_override){announcer, 0, has_blanks ? blanks.bytes : NULL,
-                                                    has_blanks ? blanks.size : 0, job.epoch});
+        jsym_script_set_blanks(announcer, has_blanks ? &blanks : NULL, job.epoch);
         if (has_blanks)
             jsym_image_destroy(&blanks);
     }
     announcer->needs_overrides = job.failed; /* the next round tries again */
-    jsym_buffer_free(&job.known);
+    jsym_buffer_free(&job.announced);
     jsym_buffer_free(&job.texts);
     jsym_buffer_free(&job.blanks);
 }

@@ -89,7 +89,7 @@ static void replace_symfiles(struct jsym_round *round)
         listing->queued = false;
         listing->next = registered;
         registered = symfile;
-        if (symfile != announcer->newcomer)
+        if (symfile != announcer->new_symfile)
             jsym_list_symfile(round, symfile);
     }
     JSYM_FOR_EACH_SYMFILE (symfile, registered) {
@@ -105,16 +105,16 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
     if (!announcer->queue && !announcer->retired)
         return;
     struct jsym_round round = begin_round(announcer);
-    struct jsym_symfile *newcomer = announcer->newcomer;
+    struct jsym_symfile *new_symfile = announcer->new_symfile;
 
-    if (announcer->arrival_count > 1)
+    if (announcer->added_count > 1)
         round.policy = JSYM_POLICY_TELL_ALL;
-    if (announcer->arrival_count && round.policy != JSYM_POLICY_TELL_ALL)
-        round.arrival_is_awaited = jsym_script_awaits(&announcer->arrival);
+    if (announcer->added_count && round.policy != JSYM_POLICY_TELL_ALL)
+        round.latest_is_awaited = jsym_script_awaits(&announcer->latest_added);
 
     replace_symfiles(&round);
-    bool told_of_newcomer = newcomer && jsym_list_symfile(&round, newcomer);
-    if (told_of_newcomer)
+    bool told_of_new_symfile = new_symfile && jsym_list_symfile(&round, new_symfile);
+    if (told_of_new_symfile)
         round.needs_reset = false;
     /* A re-set may plant a breakpoint in the freed code of a kept symfile, which then has to go. */
     do {
@@ -127,10 +127,10 @@ void jsym_announcer_run_round(struct jsym_announcer *announcer)
             replace_symfiles(&round);
     } while (round.needs_reset);
     jsym_update_overrides(announcer, jsym_first_listed);
-    if (told_of_newcomer && jsym_debugger() == JSYM_DEBUGGER)
-        newcomer->usage.has_breakpoint = jsym_has_breakpoint(&announcer->arrival);
+    if (told_of_new_symfile && jsym_debugger() == JSYM_DEBUGGER)
+        new_symfile->usage.has_breakpoint = jsym_has_breakpoint(&announcer->latest_added);
 
-    announcer->newcomer = NULL;
-    announcer->arrival_count = 0;
+    announcer->new_symfile = NULL;
+    announcer->added_count = 0;
     end_round(&round);
 }

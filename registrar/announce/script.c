@@ -7,7 +7,7 @@ enum {
     CONTROL_PROTOCOL = 1,
     CONTROL_EXTENSION = 0x4a534d34,
     MAX_PINS = 256,
-    WATCH_BYTES = 8192,
+    TARGET_BYTES = 8192,
     FREE_ROUNDS = 16 /* after each stop, so many are told at once */
 };
 
@@ -22,14 +22,22 @@ struct control {
     uint64_t epoch;
     uint64_t policy;
     uint64_t rounds; /* since the last stop */
-    uint64_t anything_hidden;
+    uint64_t has_deferred;
     uint64_t in_round;
     uint64_t consult_after_round; /* the script wants to be told of all that is deferred */
     uint64_t pin_count;
     uint64_t pins[MAX_PINS];
     /* Breakpoint targets, each a 32-bit line, a word and a NUL; an empty word ends them. With line
      * 0 the word is part of a function's name, and else it is a file's base name. */
-    uint8_t watches[WATCH_BYTES];
+    uint8_t targets[TARGET_BYTES];
+};
+
+struct override_request {
+    const void *output;
+    uintptr_t function; /* its start; 0: the image has the blanks */
+    const void *image;  /* NULL: the functions in `size` bytes have gone */
+    uint64_t size;
+    uint64_t epoch;
 };
 
 struct control_extension {
@@ -41,7 +49,7 @@ struct control_extension {
      * script clears the size when it has. */
     volatile uint64_t copy_to, copy_from, copy_size;
     volatile uint64_t first_overridden, last_overridden; /* functions' starts; 0: none has one */
-    struct jsym_override override;
+    struct override_request override;
 };
 
 static struct {
@@ -50,7 +58,7 @@ static struct {
 } block;
 
 /* The script has a breakpoint here too. It copies, takes an override, or answers in `may_keep`, if
- * it is asked to, and else fills in the policy, pins and watches. */
+ * it is asked to, and else fills in the policy, pins and targets. */
 __attribute__((noinline)) static void consult_script(void)
 {
     __asm__ volatile("" : : "r"(&block) : "memory");
@@ -124,10 +132,10 @@ bool jsym_is_deferred(uint64_t deferred_in_epoch)
 
 void jsym_script_note_deferral(void)
 {
-    LIVE(anything_hidden) = 1;
+    LIVE(has_deferred) = 1;
 }
 
-static bool script_objects(const void *symfile)
+static bool script_vetoes(const void *symfile)
 {
     bool has_cleared = LIVE_MAY_KEEP != (uintptr_t)symfile;
 
@@ -139,14 +147,14 @@ bool jsym_script_holds(const void *symfile)
 {
     LIVE_MAY_KEEP = (uintptr_t)symfile;
     consult_script();
-    return script_objects(symfile);
+    return script_vetoes(symfile);
 }
 
 bool jsym_script_unregister(struct jsym_entry *entry, const void *symfile)
 {
     LIVE_MAY_KEEP = (uintptr_t)symfile;
     jsym_descriptor_tell(entry, false);
-    return !script_objects(symfile);
+    return !script_vetoes(symfile);
 }
 
 bool jsym_script_copy(uintptr_t to, uintptr_t from, size_t size)
@@ -166,11 +174,29 @@ bool jsym_script_overrides(struct jsym_range range)
            range.start <= block.extension.last_overridden;
 }
 
-void jsym_script_override(struct jsym_override override)
+static void send_override(struct override_request request)
 {
-    block.extension.override = override;
+    block.extension.override = request;
     consult_script();
     block.extension.override.output = NULL;
+}
+
+void jsym_script_add_override(const void *output, uintptr_t start, const struct jsym_image *image,
+                              uint64_t epoch)
+{
+    send_override((struct override_request){output, start, image->bytes, image->size, epoch});
+}
+
+void jsym_script_retire_overrides(const void *output, struct jsym_range range)
+{
+    send_override((struct override_request){
+        .output = output, .function = range.start, .size = range.end - range.start});
+}
+
+void jsym_script_set_blanks(const void *output, const struct jsym_image *image, uint64_t epoch)
+{
+    send_override((struct override_request){output, 0, image ? image->bytes : NULL,
+                                            image ? image->size : 0, epoch});
 }
 
 bool jsym_script_pins(struct jsym_range range)
@@ -268,14 +294,14 @@ static bool line_matches(const jitsym_function *function, const char *base_name,
     return span.lowest <= line && line <= span.highest;
 }
 
-static bool matches_a_watch(const jitsym_function *function)
+static bool matches_a_target(const jitsym_function *function)
 {
-    struct jsym_cursor watches = jsym_cursor_over(block.control.watches, WATCH_BYTES);
+    struct jsym_cursor targets = jsym_cursor_over(block.control.targets, TARGET_BYTES);
     uint32_t line;
 
-    while (jsym_left(&watches) > sizeof line) {
-        memcpy(&line, jsym_get_span(&watches, sizeof line).at, sizeof line);
-        const char *word = jsym_get_string(&watches);
+    while (jsym_left(&targets) > sizeof line) {
+        memcpy(&line, jsym_get_span(&targets, sizeof line).at, sizeof line);
+        const char *word = jsym_get_string(&targets);
         if (!*word)
             break;
         if (line ? line_matches(function, word, line) : any_name_matches(function, word))
@@ -289,7 +315,7 @@ bool jsym_script_awaits(const jitsym_function *function)
     if (!jsym_script_is_in_charge())
         return false;
     script_policy();
-    if (!matches_a_watch(function))
+    if (!matches_a_target(function))
         return false;
     if (block.control.pin_count < MAX_PINS)
         block.control.pins[block.control.pin_count++] = function->start;

@@ -45,19 +45,19 @@ static inline void jsym_script_suspend(uintptr_t start, size_t size)
     jsym_script_copy(0, start, size);
 }
 
-/* See overrides.h. The script copies the image. With no image, the functions in `size` bytes from
- * `function` have gone, and their overrides go when the blanks are next given. */
-struct jsym_override {
-    const void *output; /* tells apart the overrides of different ones */
-    uintptr_t function; /* its start; 0: the image has the blanks, if any are needed */
-    const void *image;
-    uint64_t size;
-    uint64_t epoch; /* a stop while it was being made outdates it */
-};
+/* These four serve overrides.h. `output` tells apart the overrides of different outputs. The script
+ * copies an image, but ignores it if a stop has ended `epoch` while it was being made. */
+void jsym_script_add_override(const void *output, uintptr_t start, const struct jsym_image *image,
+                              uint64_t epoch);
+
+/* Marks the overrides of the functions that start in the range, for the next call to remove. */
+void jsym_script_retire_overrides(const void *output, struct jsym_range range);
+
+/* `image` is NULL if no blanks are needed. */
+void jsym_script_set_blanks(const void *output, const struct jsym_image *image, uint64_t epoch);
 
 /* Whether a function with an override may start in the range. */
 bool jsym_script_overrides(struct jsym_range range);
-void jsym_script_override(struct jsym_override override);
 
 /* Whether GDB has pointers into a symfile. */
 bool jsym_script_holds(const void *symfile);

@@ -22,8 +22,9 @@ __attribute__((used, visibility("hidden"))) volatile uint32_t jsym_longjmp_probe
 
 #define STOP_NAMES "\0__jit_debug_register_code\0__jit_debug_descriptor"
 
-/* A symfile that makes a JIT of two of its own fields. It has a section around the hook, since GDB
- * would otherwise complain when gdbserver 13 to 18 fail to take out an overwritten trap. */
+/* A symfile that defines a second hook and descriptor, in fields of its own, so that GDB plants a
+ * breakpoint in memory that we may write. It has a section around the hook, since GDB would
+ * otherwise complain when gdbserver 13 to 18 fail to take out an overwritten trap. */
 static struct stop_file {
     Elf64_Ehdr header;
     Elf64_Shdr sections[5];

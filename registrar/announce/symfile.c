@@ -97,11 +97,11 @@ struct jsym_symfile *jsym_symfile_for_one(struct jsym_spare_symfiles *spares,
 
 void jsym_symfile_release(struct jsym_spare_symfiles *spares, struct jsym_symfile *symfile)
 {
-    enum { LARGEST_SPARE = 4096, MOST_KEPT_TYPE_BYTES = 128 << 10 };
+    enum { LARGEST_SPARE = 4096, MOST_CACHED_TYPE_BYTES = 128 << 10 };
     const struct jsym_image *image = &symfile->image;
 
-    if (!jsym_is_shared(symfile) && image->size - image->types.kept.length <= LARGEST_SPARE &&
-        image->types.kept.length <= MOST_KEPT_TYPE_BYTES &&
+    if (!jsym_is_shared(symfile) && image->size - image->types.cached.length <= LARGEST_SPARE &&
+        image->types.cached.length <= MOST_CACHED_TYPE_BYTES &&
         spares->count < sizeof spares->symfiles / sizeof *spares->symfiles)
         spares->symfiles[spares->count++] = symfile;
     else

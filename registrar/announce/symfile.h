@@ -55,8 +55,8 @@ struct jsym_symfile *jsym_symfile_create(const struct jsym_format *format,
                                          const jitsym_function *functions, size_t count,
                                          struct jsym_room room);
 
-/* The same in steps: begin, add each batch of functions, and allocate. The image then takes the
- * same batches. Those that return false have run out of memory. A plan that has begun can be
+/* The same in steps: begin, add each chunk of functions, and allocate. The image then takes the
+ * same chunks. Those that return false have run out of memory. A plan that has begun can be
  * abandoned at any step. */
 struct jsym_symfile_plan {
     struct jsym_symfile *symfile;

@@ -14,8 +14,9 @@ bool jsym_has_trap(const jitsym_function *function);
 /* Counts all that looks like a lone trap, operands included. So only a rise means something. */
 size_t jsym_count_traps(struct jsym_range range);
 
-/* The address of the first trap in the range that may be a breakpoint, or 0. Padding is none,
- * unless it starts a line outside `parked`, a function with no breakpoint left by name or line. */
+/* The address of the first trap in the range that may be a breakpoint, or 0. A run of traps is
+ * taken for padding, except where a line starts: GDB may have a breakpoint there. It has none by
+ * name or line in `parked`, so that exception does not apply in it. */
 uintptr_t jsym_find_breakpoint(struct jsym_range range, struct jsym_range parked);
 
 #endif

@@ -47,17 +47,17 @@ void jsym_unlink_old_entries(struct jsym_round *round, struct jsym_symfile *symf
 }
 
 /* A stop can make the symfile known for as long as it is on the list, so it comes off first. */
-static bool withdraw_unless_script_objects(struct jsym_round *round, struct jsym_symfile *symfile)
+static bool withdraw_unless_script_vetoes(struct jsym_round *round, struct jsym_symfile *symfile)
 {
     struct jsym_entry *entry = symfile->entries[symfile->listing.entry_set];
 
     /* The script is about to touch its breakpoints, and under MI, GDB 13 to 18 then print them.
      * That crashes if one still points into a symfile that has gone. It does so only for DWARF. */
-    if (round->needs_reset && symfile->image.format->view_count == 1 && jsym_is_known(symfile) &&
-        jsym_script_pins(symfile->span))
+    if (round->needs_reset && symfile->image.format->view_count == 1 &&
+        jsym_is_announced(symfile) && jsym_script_pins(symfile->span))
         jsym_force_breakpoint_reset();
     jsym_descriptor_unlink(entry, false);
-    if (!jsym_is_known(symfile))
+    if (!jsym_is_announced(symfile))
         return true;
     if (jsym_script_unregister(entry, symfile->usage.count ? symfile->image.bytes : NULL)) {
         round->needs_reset = true;
@@ -73,7 +73,7 @@ static bool must_stay(const struct jsym_round *round, struct jsym_symfile *symfi
 {
     const struct jsym_listing *listing = &symfile->listing;
 
-    if (!symfile->usage.count || !jsym_is_known(symfile) || jsym_debugger() != JSYM_DEBUGGER)
+    if (!symfile->usage.count || !jsym_is_announced(symfile) || jsym_debugger() != JSYM_DEBUGGER)
         return false;
     if (jsym_script_is_in_charge())
         return (listing->kept && round->has_reset) || jsym_script_holds(symfile->image.bytes);
@@ -88,7 +88,7 @@ static bool must_stay(const struct jsym_round *round, struct jsym_symfile *symfi
 static bool withdraw_unless_held(struct jsym_round *round, struct jsym_symfile *symfile)
 {
     if (jsym_script_is_in_charge() && !symfile->listing.dropped_by_lldb)
-        return withdraw_unless_script_objects(round, symfile);
+        return withdraw_unless_script_vetoes(round, symfile);
     if (must_stay(round, symfile))
         return false;
     unlink_view(round, symfile, symfile->entries[symfile->listing.entry_set]);
@@ -101,12 +101,12 @@ static void finish_withdrawing(struct jsym_round *round, struct jsym_symfile *sy
 
     for (unsigned view = 1; view < symfile->image.format->view_count; view++) {
         jsym_descriptor_unlink(&entries[view], false);
-        if (jsym_is_known(symfile)) {
+        if (jsym_is_announced(symfile)) {
             jsym_descriptor_tell(&entries[view], false);
             round->needs_reset = true;
         }
     }
-    jsym_leave_order(&symfile->listing);
+    jsym_unchain_symfile(&symfile->listing);
     jsym_symfile_release(&round->announcer->spares, symfile);
 }
 
@@ -144,7 +144,7 @@ static void queue_overridden(struct jsym_announcer *announcer, struct jsym_range
 {
     announcer->needs_overrides = true; /* for its blanks */
     for (struct jsym_symfile *each = jsym_first_listed; each; each = each->listing.behind)
-        if (each->listing.overridden_by == announcer && !jsym_is_known(each) &&
+        if (each->listing.overridden_by == announcer && !jsym_is_announced(each) &&
             jsym_ranges_overlap(each->span, span))
             jsym_announcer_queue(announcer, each);
 }

@@ -127,7 +127,7 @@ jitsym_status jitsym_remove_group(jitsym_group_id id)
     if (!group)
         return jsym_leave(JITSYM_ERROR_UNKNOWN_GROUP);
     if (group->member_count)
-        group->holds++;
+        group->references++;
     jsym_remove_backups_of(group);
     jsym_remove_members(group);
     jsym_group_release(group);

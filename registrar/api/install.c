@@ -11,8 +11,8 @@
 #include "registrar/support/memory.h"
 #include "registrar/unwind/output.h"
 
-/* Takes the lock as jsym_enter does. Asking libgcc lets go of it, so that comes before any change.
- */
+/* Takes the lock as jsym_enter does. Looking for the JIT's own FDEs drops the lock, so that is done
+ * before any change. */
 static inline jitsym_status enter_for(const struct jsym_encoded *functions, size_t count)
 {
     jitsym_status status = JITSYM_OK;
@@ -158,7 +158,8 @@ static jitsym_status add_group(const jitsym_group *spec, struct jsym_supplement 
         group->supplement_size = supplement.size;
         jsym_originals_show(group);
     }
-    /* An object of data alone has no last function, so it keeps this hold until it is removed. */
+    /* An object of data alone has no last function, so it keeps this reference until it is removed.
+     */
     if (status || spec->member_count)
         jsym_group_release(group);
     return status;

@@ -104,8 +104,7 @@ static jitsym_status encode_pieces(struct cutter *cutter, const jitsym_piece *pi
 static jitsym_status commit_in_pieces(jitsym_builder *b, const jitsym_piece *pieces, size_t count)
 {
     if ((b->lines.count && !jsym_sort_rows(&b->lines, sizeof(struct jsym_line))) ||
-        (b->rules.count && !jsym_sort_rows(&b->rules, sizeof(struct jsym_rule_call))) ||
-        (b->draft && !jsym_sort_draft(b->draft)))
+        (b->rules.count && !jsym_builder_sort_rules(b)) || (b->draft && !jsym_sort_draft(b->draft)))
         return JITSYM_ERROR_NO_MEMORY;
 
     struct cutter cutter = {.view = *b, .whole = b};

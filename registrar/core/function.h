@@ -4,6 +4,7 @@
 
 #include "format/record.h"
 #include "format/rules.h"
+#include "registrar/support/range.h"
 
 #include <jitsym/listener.h>
 
@@ -42,6 +43,11 @@ static inline uint32_t jsym_take_uleb(const uint8_t **at)
 static inline uintptr_t jsym_function_end(const jitsym_function *function)
 {
     return function->start + function->size;
+}
+
+static inline struct jsym_range jsym_function_range(const jitsym_function *function)
+{
+    return (struct jsym_range){function->start, jsym_function_end(function)};
 }
 
 static inline uint32_t jsym_function_file_id(const jitsym_function *function, uint32_t file)

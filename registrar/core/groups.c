@@ -19,7 +19,7 @@ struct jsym_group *jsym_group_create(size_t member_count, size_t object_size)
         return NULL;
     }
     *group = (struct jsym_group){
-        .id = ++last_id, .holds = 1, .object_size = object_size, .member_count = member_count};
+        .id = ++last_id, .references = 1, .object_size = object_size, .member_count = member_count};
     for (size_t i = 0; i < member_count; i++)
         group->members[i] = (struct jsym_member){.group = group};
     jsym_group_count++;
@@ -29,7 +29,7 @@ struct jsym_group *jsym_group_create(size_t member_count, size_t object_size)
 
 void jsym_group_release(struct jsym_group *group)
 {
-    if (--group->holds)
+    if (--group->references)
         return;
     jsym_word_map_remove(&groups_by_id, group->id);
     jsym_object_bytes_freed += group->object_size;
@@ -73,7 +73,7 @@ static struct jsym_member *take_member(uintptr_t start)
 void jsym_groups_note_added(struct jsym_member *member, uintptr_t start)
 {
     file_member(member, start);
-    member->group->holds++;
+    member->group->references++;
 }
 
 void jsym_groups_note_moved(uintptr_t from, uintptr_t to)

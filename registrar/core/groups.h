@@ -16,8 +16,9 @@ struct jsym_member {
 
 struct jsym_group {
     jitsym_group_id id;
-    size_t holds; /* one for each live member, and one for a call that is working on the group */
-    const void *object;
+    size_t
+        references; /* one for each live member, and one for a call that is working on the group */
+    const void *object; /* for listeners while the members are added, and then if it is shown */
     size_t object_size;
     void (*ended)(void *context);
     void *context;
@@ -44,7 +45,7 @@ extern size_t jsym_group_count;
 /* Sizes of objects, since the process began. */
 extern uint64_t jsym_object_bytes_added, jsym_object_bytes_freed;
 
-/* Returns a group with one hold and no callback, or NULL if memory has run out. */
+/* Returns a group with one reference and no callback, or NULL if memory has run out. */
 struct jsym_group *jsym_group_create(size_t member_count, size_t object_size);
 void jsym_group_release(struct jsym_group *group);
 struct jsym_group *jsym_group_with_id(jitsym_group_id id);

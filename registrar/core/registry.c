@@ -31,7 +31,7 @@ static bool is_out_of_line(const jitsym_function *function)
     return function->record_length > JSYM_MAX_INLINE_RECORD;
 }
 
-bool jsym_registry_find(uintptr_t start, jitsym_function *function)
+static bool find_starting_at(uintptr_t start, jitsym_function *function)
 {
     return jsym_store_first(start, start + 1, function) && function->start == start;
 }
@@ -77,7 +77,7 @@ bool jsym_registry_piece(const jitsym_function *function, size_t number, jitsym_
     *piece = *function;
     if (!set)
         return !number;
-    return number < set->count && jsym_registry_find(set->starts[set->count - 1 - number], piece);
+    return number < set->count && find_starting_at(set->starts[set->count - 1 - number], piece);
 }
 
 static void free_piece_set(struct piece_set *set)
@@ -86,7 +86,7 @@ static void free_piece_set(struct piece_set *set)
 
     for (size_t i = 0; i < set->count; i++) {
         jsym_word_map_remove(&piece_sets, set->starts[i]);
-        if (jsym_registry_find(set->starts[i], &piece))
+        if (find_starting_at(set->starts[i], &piece))
             free_record(&piece);
     }
     jsym_free(set);
@@ -188,7 +188,7 @@ jitsym_status jsym_registry_remove(uintptr_t start)
 {
     jitsym_function function;
 
-    if (!jsym_registry_find(start, &function))
+    if (!find_starting_at(start, &function))
         return jsym_remove_backup(start) ? JITSYM_OK : JITSYM_ERROR_UNKNOWN_ADDRESS;
     free_function(&function);
     return settle(JITSYM_OK);
@@ -207,8 +207,8 @@ static bool lands_on_a_sibling(const jitsym_function *moved, uintptr_t from)
     jitsym_function sibling;
 
     for (size_t i = 0; i < set->count; i++)
-        if (set->starts[i] != from && jsym_registry_find(set->starts[i], &sibling) &&
-            sibling.start < jsym_function_end(moved) && moved->start < jsym_function_end(&sibling))
+        if (set->starts[i] != from && find_starting_at(set->starts[i], &sibling) &&
+            jsym_ranges_overlap(jsym_function_range(&sibling), jsym_function_range(moved)))
             return true;
     return false;
 }
@@ -227,7 +227,7 @@ jitsym_status jsym_registry_check_move(uintptr_t from, uintptr_t to, jitsym_func
 {
     if (jsym_pending_backups)
         return JITSYM_ERROR_NO_MEMORY;
-    if (!jsym_registry_find(from, moved))
+    if (!find_starting_at(from, moved))
         return JITSYM_ERROR_UNKNOWN_ADDRESS;
     if (moved->size > UINTPTR_MAX - to)
         return JITSYM_ERROR_RANGE_WRAPS;

@@ -6,9 +6,6 @@
 
 struct jsym_member;
 
-/* Finds the function that starts exactly there. */
-bool jsym_registry_find(uintptr_t start, jitsym_function *function);
-
 /* Copies the record. On success the registry takes over its references to shared items. `member` is
  * NULL unless the function belongs to a group. */
 jitsym_status jsym_registry_add(const jitsym_function *function, struct jsym_member *member);

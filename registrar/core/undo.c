@@ -34,7 +34,7 @@ static struct jsym_backup *make_backup(const jitsym_function *function)
         return NULL;
     *backup = (struct jsym_backup){.member = jsym_member_at(function->start), .count = count};
     if (backup->member)
-        backup->member->group->holds++;
+        backup->member->group->references++;
 
     uint8_t *record = (uint8_t *)&backup->pieces[count];
     for (size_t i = 0; i < count; i++, record += piece.record_length) {
@@ -145,13 +145,13 @@ bool jsym_remove_backup(uintptr_t start)
     return false;
 }
 
-static void remove_waiting(uintptr_t start, uintptr_t end, const struct jsym_group *group)
+static void remove_waiting(struct jsym_range range, const struct jsym_group *group)
 {
     for (struct jsym_backup **link = &jsym_pending_backups; *link;) {
         struct jsym_backup *backup = *link;
         bool goes = backup->member && backup->member->group == group;
         for (size_t i = 0; i < backup->count; i++)
-            goes |= backup->pieces[i].start < end && start < jsym_function_end(&backup->pieces[i]);
+            goes |= jsym_ranges_overlap(jsym_function_range(&backup->pieces[i]), range);
         if (goes)
             *link = free_backup(backup);
         else
@@ -161,10 +161,10 @@ static void remove_waiting(uintptr_t start, uintptr_t end, const struct jsym_gro
 
 void jsym_remove_backups_in(uintptr_t start, uintptr_t end)
 {
-    remove_waiting(start, end, NULL);
+    remove_waiting((struct jsym_range){start, end}, NULL);
 }
 
 void jsym_remove_backups_of(const struct jsym_group *group)
 {
-    remove_waiting(0, 0, group);
+    remove_waiting((struct jsym_range){0, 0}, group);
 }

@@ -187,7 +187,7 @@ bool jsym_originals_withdraw(struct jsym_group *group, struct jsym_range dying)
     jsym_free((void *)group->object);
     group->object = NULL;
     if (!included) {
-        group->holds++;
+        group->references++;
         group->next_shown = jsym_pending_groups;
         jsym_pending_groups = group;
     }

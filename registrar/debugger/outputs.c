@@ -65,7 +65,7 @@ static bool place_if_breakpoints_may_stray(struct debugger_output *output,
 /* Then range_move.c adds the functions, all at once and afterwards. */
 static bool is_moving_range(const struct debugger_output *output)
 {
-    return JITSYM_WITH_PATCH && output->partition.overwritten.end;
+    return JITSYM_WITH_PATCH && output->partition.range_move_target.end;
 }
 
 static struct debugger_output *begin_call(struct debugger_output *output)
@@ -84,7 +84,7 @@ static void erase_for_range_move(struct jsym_partition *partition, const jitsym_
     if (jsym_partition_holds(partition, function))
         jsym_partition_erase(
             partition, function,
-            !jsym_ranges_overlap(jsym_function_range(function), partition->overwritten));
+            !jsym_ranges_overlap(jsym_function_range(function), partition->range_move_target));
 }
 
 static jitsym_status on_reserve(void *context, const jitsym_function *function)
@@ -128,7 +128,7 @@ static void on_moved(void *context, const jitsym_function *function, const void 
         return;
     }
     /* The new place goes on the list before the old one leaves it. */
-    bool joins_a_symfile = partition->host && partition->host->listing.listed;
+    bool joins_a_symfile = partition->reserved.host && partition->reserved.host->listing.listed;
     jsym_partition_place(partition, function);
     if (!joins_a_symfile)
         jsym_announcer_run_round(&partition->announcer);
@@ -154,7 +154,7 @@ static void on_settled(void *context)
     if (!is_moving_range(output))
         jsym_partition_settle(&output->partition);
     if (output->has_new_code)
-        jsym_batches_note_code(output->partition.announcer.arrival.start);
+        jsym_batches_note_code(output->partition.announcer.latest_added.start);
     output->has_begun = output->has_new_code = output->overwrote_code = false;
 }
 

@@ -22,9 +22,9 @@ bool jsym_park(struct jsym_parking *parking, struct jsym_partition *partition,
         jsym_symfile_create(partition->format, functions, count, (struct jsym_room){0});
     if (parking->symfile) {
         jsym_announcer_queue(announcer, parking->symfile);
-        announcer->newcomer = parking->symfile;
+        announcer->new_symfile = parking->symfile;
         for (size_t i = 0; i < count; i++)
-            jsym_announcer_note_arrival(announcer, &functions[i]);
+            jsym_announcer_note_added(announcer, &functions[i]);
     } else {
         jsym_free(parking->memory);
     }

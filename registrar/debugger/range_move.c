@@ -64,7 +64,7 @@ bool jsym_begin_range_move(struct jsym_range_move *move)
     }
     for (size_t i = 0; i < jsym_partition_count; i++) {
         jsym_announcer_note_code(&jsym_partitions[i]->announcer, move->to);
-        jsym_partitions[i]->overwritten = move->to;
+        jsym_partitions[i]->range_move_target = move->to;
     }
     return true;
 }
@@ -113,8 +113,8 @@ struct jsym_range jsym_add_moved_functions(struct jsym_range_move *move)
             return (struct jsym_range){function.start, rest.end};
         bool is_pinned = had_breakpoint(move, function);
         for (size_t i = 0; i < jsym_partition_count; i++)
-            if (jsym_partitions[i]->own)
-                jsym_partitions[i]->own->usage.has_breakpoint = is_pinned;
+            if (jsym_partitions[i]->reserved.own)
+                jsym_partitions[i]->reserved.own->usage.has_breakpoint = is_pinned;
         jsym_partitions_place(&function);
     }
     return (struct jsym_range){0, 0};
@@ -123,7 +123,7 @@ struct jsym_range jsym_add_moved_functions(struct jsym_range_move *move)
 void jsym_end_range_move(struct jsym_range_move *move)
 {
     for (size_t i = 0; i < jsym_partition_count; i++) {
-        jsym_partitions[i]->overwritten = (struct jsym_range){0, 0};
+        jsym_partitions[i]->range_move_target = (struct jsym_range){0, 0};
         merge_unpinned(jsym_partitions[i], move->to);
     }
     unpark_all(move);

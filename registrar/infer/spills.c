@@ -90,8 +90,8 @@ bool jsym_meet_spills(struct jsym_spills *spills, const struct jsym_spills *othe
 
     for (uint32_t i = count; i--;) {
         const struct jsym_spill *spill = &spills->of[i];
-        const struct jsym_spill *twin = find(other, spill->base, spill->distance);
-        if (!twin || twin->from_cfa != spill->from_cfa || twin->is_pending != spill->is_pending)
+        const struct jsym_spill *match = find(other, spill->base, spill->distance);
+        if (!match || match->from_cfa != spill->from_cfa || match->is_pending != spill->is_pending)
             drop(spills, i);
     }
     return spills->count != count;

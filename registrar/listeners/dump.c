@@ -32,7 +32,7 @@ static void put_object(struct jsym_buffer *object, const jitsym_function *functi
     jsym_image_destroy(&image);
     void *code = jsym_buffer_extend(object, function->size);
     if (code)
-        jsym_copy_code(code, function);
+        jsym_copy_code(code, jitsym_function_code(function), function->size);
 }
 
 static bool write_next_file(const struct jsym_buffer *object)

@@ -93,7 +93,7 @@ static void append_with_copy_of_code(const jitsym_function *function, size_t cod
     void *copy = jsym_malloc(size);
 
     if (copy)
-        jsym_copy_code(copy, function);
+        jsym_copy_code(copy, jitsym_function_code(function), size);
     if (!copy || !append_with_code(copy, size, code_at))
         jsym_log_fail(&jitdump_file, copy ? NULL : "out of memory");
     jsym_free(copy);

@@ -54,9 +54,9 @@ static void open_and_begin(struct jsym_log *log)
 
     /* The file's age can mislead: the clock may have been set, or /proc may be missing. */
     bool is_leftover = status.st_size && !log->has_other_writers &&
-                       !(was_open_before && jsym_is_kept_file(&log->file, &status)) &&
+                       !(was_open_before && jsym_is_owned_file(&log->file, &status)) &&
                        jsym_predates_process(&status);
-    jsym_keep_file(&log->file, fd, &status);
+    jsym_own_file(&log->file, fd, &status);
     if (is_leftover && ftruncate(log->file.fd, 0) != 0)
         jsym_log_fail(log, NULL);
     else if (log->begin)

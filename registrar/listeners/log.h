@@ -30,7 +30,7 @@ struct jsym_log {
     jitsym_function_visitor *describe;
 
     enum jsym_log_state state;
-    struct jsym_kept_file file;
+    struct jsym_owned_file file;
     pid_t pid;
     struct jsym_file_path path;
     char numbered_folder[JSYM_LONGEST_FILE_NAME];

@@ -29,7 +29,7 @@ static void *agent; /* NULL: off, or not yet opened in a forked child */
 static bool has_forked;
 static bool has_stepped_aside;
 static pid_t latest_opener;
-static struct jsym_kept_file agent_file; /* none if this libopagent writes somewhere else */
+static struct jsym_owned_file agent_file; /* none if this libopagent writes somewhere else */
 
 /* Loading -------------------------------------------------------------------------------------- */
 
@@ -103,7 +103,7 @@ static void find_agents_descriptor(const struct stat *file, int recently_free)
     enum { MARGIN = 1024 };
     struct stat status;
 
-    agent_file = (struct jsym_kept_file){0};
+    agent_file = (struct jsym_owned_file){0};
     for (int fd = 0; fd < recently_free + MARGIN && !agent_file.flags; fd++)
         if (fstat(fd, &status) == 0 && status.st_ino == file->st_ino &&
             status.st_dev == file->st_dev && (fcntl(fd, F_GETFL, 0) & O_ACCMODE) == O_WRONLY)
@@ -184,11 +184,13 @@ static void agent_follow_fork(void)
 /* libopagent would fault on code that it cannot read, and takes NULL for "no bytes". */
 static const void *code_if_readable(const jitsym_function *function)
 {
-    void *scratch = jsym_malloc(jitsym_function_size(function));
-    bool readable = scratch && jsym_copy_code(scratch, function);
+    const void *code = jitsym_function_code(function);
+    size_t size = jitsym_function_size(function);
+    void *scratch = jsym_malloc(size);
+    bool readable = scratch && jsym_copy_code(scratch, code, size);
 
     jsym_free(scratch);
-    return readable ? jitsym_function_code(function) : NULL;
+    return readable ? code : NULL;
 }
 
 static bool agent_load(const jitsym_function *function, const struct jsym_oprofile_row *rows,

@@ -157,7 +157,7 @@ static void put_load(const jitsym_function *function)
     jsym_buffer_put(&op_records, name, strlen(name) + 1);
     void *copy = with_code ? jsym_buffer_extend(&op_records, size) : NULL;
     if (copy)
-        jsym_copy_code(copy, function);
+        jsym_copy_code(copy, jitsym_function_code(function), size);
 }
 
 static void put_lines(const void *code, const struct jsym_oprofile_row *rows, size_t count)

@@ -3,15 +3,15 @@
 #include "registrar/partition/regroup.h"
 #include "registrar/support/memory.h"
 
-/* A batch is as long as a DWARF unit, so that the batches add no units. */
-enum { BATCH_FUNCTIONS = 256, BATCH_WEIGHT = 512 };
+/* A chunk is as long as a DWARF unit, so that the chunks add no units. */
+enum { CHUNK_FUNCTIONS = 256, CHUNK_WEIGHT = 512 };
 
 struct jsym_merge {
     struct jsym_symfile_plan plan;
     bool is_writing;        /* or measuring */
-    struct jsym_range rest; /* where the batches to come lie */
+    struct jsym_range rest; /* where the chunks to come lie */
     uint64_t type_revision;
-    jitsym_function batch[BATCH_FUNCTIONS];
+    jitsym_function chunk[CHUNK_FUNCTIONS];
 };
 
 bool jsym_start_merge(struct jsym_partition *partition, struct jsym_run run)
@@ -61,16 +61,16 @@ void jsym_cancel_merge(struct jsym_partition *partition)
     end_merge(partition);
 }
 
-/* Returns how many functions the batch has. */
-static size_t read_batch(struct jsym_merge *merge)
+/* Returns how many functions the chunk has. */
+static size_t read_chunk(struct jsym_merge *merge)
 {
-    size_t found = jsym_read_included(&merge->rest, merge->batch, BATCH_FUNCTIONS);
+    size_t found = jsym_read_included(&merge->rest, merge->chunk, CHUNK_FUNCTIONS);
     size_t count = 0;
 
-    for (size_t weight = 0; count < found && weight < BATCH_WEIGHT; count++)
-        weight += jsym_weight(&merge->batch[count]);
+    for (size_t weight = 0; count < found && weight < CHUNK_WEIGHT; count++)
+        weight += jsym_weight(&merge->chunk[count]);
     if (count < found)
-        merge->rest.start = merge->batch[count].start;
+        merge->rest.start = merge->chunk[count].start;
     return count;
 }
 
@@ -80,11 +80,11 @@ static bool take_step(struct jsym_partition *partition, struct jsym_merge *merge
     struct jsym_symfile *symfile = merge->plan.symfile;
 
     if (merge->rest.start < merge->rest.end) {
-        size_t count = read_batch(merge);
+        size_t count = read_chunk(merge);
         if (merge->is_writing)
-            jsym_image_write(&symfile->image, merge->batch, count);
+            jsym_image_write(&symfile->image, merge->chunk, count);
         else
-            jsym_plan_add(&merge->plan, merge->batch, count);
+            jsym_plan_add(&merge->plan, merge->chunk, count);
         return true;
     }
     if (!merge->is_writing) {

@@ -57,7 +57,7 @@ static struct jsym_symfile *find_or_grow_host(struct jsym_partition *partition,
     }
     /* A symfile that grew into a range being moved would be rewritten with functions that are in
      * the registry, but have yet to be placed. */
-    return jsym_has_many_arenas(partition) && !jsym_debugger() && !partition->overwritten.end
+    return jsym_has_many_arenas(partition) && !jsym_debugger() && !partition->range_move_target.end
                ? extend_symfile(partition, overlaps, jsym_function_range(function))
                : NULL;
 }
@@ -90,30 +90,30 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
     } else if (partition->merge_is_wanted) {
         jsym_merge_largest_tier(partition, function->start);
     }
-    /* Merging now, and not when the last symfile came, lets this one double as the re-set. While
-     * the JIT goes on in one place, there is no need to look before a tier's worth has gathered. */
+    /* Merging just before a symfile is added lets one re-set of GDB's breakpoints serve both. While
+     * the JIT goes on in one place, nothing is due until the smallest tier can be filled. */
     struct jsym_run overlaps = jsym_find_overlaps(partition, range);
     if (partition->unmerged_weight && jsym_may_merge(partition) &&
         (partition->unmerged_weight >= JSYM_FIRST_TIER ||
-         !is_just_beside(partition, overlaps, partition->unmerged))) {
-        jsym_merge_tiers(partition, partition->unmerged, function->start);
+         !is_just_beside(partition, overlaps, partition->last_added_at))) {
+        jsym_merge_tiers(partition, partition->last_added_at, function->start);
         partition->unmerged_weight = 0;
         overlaps = jsym_find_overlaps(partition, range);
     }
 
     struct jsym_symfile *host = find_or_grow_host(partition, overlaps, function);
     if (host && !jsym_image_has_room(&host->image, function)) {
-        struct jsym_regrouping job = {
+        struct jsym_regrouping options = {
             .warm = true, .make_room_for = function, .touched_at = partition->clock};
         overlaps = jsym_find_overlaps(partition, range);
-        if (!jsym_regroup(partition, jsym_with_small_neighbours(partition, overlaps), job))
+        if (!jsym_regroup(partition, jsym_with_small_neighbours(partition, overlaps), options))
             return false;
         host = find_or_grow_host(partition, jsym_find_overlaps(partition, range), function);
         if (host && !jsym_image_has_room(&host->image, function))
             host = NULL;
         overlaps = jsym_find_overlaps(partition, range);
     }
-    partition->host = host;
+    partition->reserved.host = host;
     if (host)
         return true;
 
@@ -124,14 +124,14 @@ bool jsym_partition_reserve(struct jsym_partition *partition, const jitsym_funct
         jsym_note_cut(partition, jsym_find_slot(partition, function->start));
     }
     if (jsym_reserve_slots(partition, 1))
-        partition->own =
+        partition->reserved.own =
             jsym_symfile_for_one(&partition->announcer.spares, partition->format, function);
-    return partition->own != NULL;
+    return partition->reserved.own != NULL;
 }
 
 void jsym_partition_place(struct jsym_partition *partition, const jitsym_function *function)
 {
-    struct jsym_symfile *host = partition->host;
+    struct jsym_symfile *host = partition->reserved.host;
 
     if (host) {
         jsym_image_append(&host->image, function);
@@ -140,14 +140,14 @@ void jsym_partition_place(struct jsym_partition *partition, const jitsym_functio
         jsym_touch(partition, host);
     } else {
         size_t slot = jsym_find_slot(partition, function->start);
-        jsym_replace_run(partition, (struct jsym_run){slot, slot}, partition->own, 1);
-        partition->announcer.newcomer = partition->own;
-        partition->unmerged = function->start;
+        jsym_replace_run(partition, (struct jsym_run){slot, slot}, partition->reserved.own, 1);
+        partition->announcer.new_symfile = partition->reserved.own;
+        partition->last_added_at = function->start;
         partition->unmerged_weight += jsym_weight(function);
     }
-    partition->host = partition->own = NULL;
+    partition->reserved = (struct jsym_reservation){0};
     partition->weight += jsym_weight(function);
-    jsym_announcer_note_arrival(&partition->announcer, function);
+    jsym_announcer_note_added(&partition->announcer, function);
 }
 
 bool jsym_partition_holds(const struct jsym_partition *partition, const jitsym_function *function)
@@ -163,7 +163,7 @@ void jsym_partition_erase(struct jsym_partition *partition, const jitsym_functio
     size_t slot = jsym_find_slot(partition, function->start);
     struct jsym_symfile *symfile = jsym_symfile_at(partition, slot);
     size_t weight = jsym_weight(function);
-    bool stays = symfile->usage.count > 1 || symfile == partition->host;
+    bool stays = symfile->usage.count > 1 || symfile == partition->reserved.host;
 
     partition->weight -= weight;
     symfile->usage.weight -= weight;
@@ -191,7 +191,7 @@ static bool needs_tidying(struct jsym_partition *partition, const struct jsym_sy
 static void rewrite_changed(struct jsym_partition *partition, bool ends_call)
 {
     for (struct jsym_symfile *symfile = partition->announcer.queue; symfile;) {
-        if (!symfile->listing.listed || symfile == partition->host ||
+        if (!symfile->listing.listed || symfile == partition->reserved.host ||
             !(jsym_is_loaded(symfile) || (ends_call && needs_tidying(partition, symfile)))) {
             symfile = symfile->listing.next;
             continue;
@@ -224,9 +224,9 @@ static void free_all_if_empty(struct jsym_partition *partition)
 
 void jsym_partition_unreserve(struct jsym_partition *partition)
 {
-    if (partition->own)
-        jsym_symfile_destroy(partition->own);
-    partition->host = partition->own = NULL;
+    if (partition->reserved.own)
+        jsym_symfile_destroy(partition->reserved.own);
+    partition->reserved = (struct jsym_reservation){0};
 }
 
 void jsym_partition_settle(struct jsym_partition *partition)

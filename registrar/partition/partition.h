@@ -20,8 +20,8 @@ struct jsym_partition {
     size_t weight;      /* of all live functions */
     size_t weight_root; /* its square root */
     uint64_t clock;     /* counts the JIT's calls */
-    /* Where a symfile was last added, and how much has come there since the tiers were seen to. */
-    uintptr_t unmerged;
+    /* Where a symfile was last added, and how much has come there since the last merge. */
+    uintptr_t last_added_at;
     size_t unmerged_weight;
     /* The middles of the latest gaps that had to be cut open for a function. */
     uintptr_t cuts[JSYM_REMEMBERED_CUTS];
@@ -35,15 +35,18 @@ struct jsym_partition {
     bool merge_was_cancelled;
     bool merge_is_wanted; /* elsewhere, once this one ends */
 
-    struct jsym_range overwritten; /* only while a range is being moved: its new place */
-    /* At the start of the current call and the one before. It may leave a trap in copied code. */
+    struct jsym_range range_move_target; /* empty except during jitsym_move_range */
+    /* At the start of this call and of the last. One that has just detached may have left a
+     * breakpoint in copied code. */
     bool has_debugger, had_debugger;
 
     bool never_merges; /* each function keeps a symfile of its own */
 
-    /* Between reserving and placing: the symfile that the function is to join, or its own. */
-    struct jsym_symfile *host;
-    struct jsym_symfile *own;
+    /* Between reserving and placing, one of these is set. */
+    struct jsym_reservation {
+        struct jsym_symfile *host; /* the function is to be appended to it */
+        struct jsym_symfile *own;  /* made for the function alone */
+    } reserved;
 };
 
 /* Rearranges and allocates so that jsym_partition_place cannot fail, provided that the functions

@@ -6,18 +6,11 @@
 
 struct jsym_regrouping {
     bool warm;
-    /* For code about to arrive: leave room for it, or else cut the groups so that it will have
+    /* For code about to arrive: leave room for it, or else cut the symfiles so that it will have
      * its place to itself once the functions there are freed. */
     const jitsym_function *make_room_for;
     struct jsym_range cut_around;
     uint64_t touched_at;
-
-    /* The work in progress. */
-    bool concerns_debugger;
-    jitsym_function *functions;
-    size_t count;
-    struct jsym_symfile *chain;
-    size_t chain_length;
 };
 
 /* Reads the lowest few of the range's functions that belong in symfiles, and takes their part off
@@ -26,7 +19,7 @@ size_t jsym_read_included(struct jsym_range *range, jitsym_function *functions, 
 
 /* Returns false, and leaves the run as it is, if memory has run out. */
 bool jsym_regroup(struct jsym_partition *partition, struct jsym_run run,
-                  struct jsym_regrouping job);
+                  struct jsym_regrouping options);
 
 /* A run that is being rewritten anyway takes in the small symfiles beside it. */
 struct jsym_run jsym_with_small_neighbours(struct jsym_partition *partition, struct jsym_run run);

@@ -66,7 +66,7 @@ static inline bool jsym_may_merge(const struct jsym_partition *partition)
 }
 
 /* For any change to the registry or the symfiles in a range. An incremental merge there would write
- * other batches than it has measured. */
+ * other chunks than it has measured. */
 static inline void jsym_invalidate_merge(struct jsym_partition *partition, struct jsym_range range)
 {
     if (jsym_ranges_overlap(range, partition->merging))

@@ -54,9 +54,9 @@ bool jsym_has_many_arenas(const struct jsym_partition *partition)
 
 /* The slots around this one, which is in the tier, that are too. Returns their weight. */
 static size_t find_run(struct jsym_partition *partition, size_t slot, size_t limit,
-                       uintptr_t coming, struct jsym_run *run)
+                       uintptr_t next_start, struct jsym_run *run)
 {
-    size_t barrier = jsym_find_slot(partition, coming);
+    size_t barrier = jsym_find_slot(partition, next_start);
     size_t total = jsym_weight_at(partition, slot);
     size_t first = slot;
     size_t end = slot + 1;
@@ -79,7 +79,7 @@ static void merge_into_largest(struct jsym_partition *partition, struct jsym_run
         jsym_regroup(partition, run, (struct jsym_regrouping){0});
 }
 
-static void merge_around(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
+static void merge_around(struct jsym_partition *partition, uintptr_t address, uintptr_t next_start)
 {
     for (unsigned tier = 0; tier < TIER_COUNT; tier++) {
         size_t slot = jsym_find_slot(partition, address);
@@ -87,7 +87,7 @@ static void merge_around(struct jsym_partition *partition, uintptr_t address, ui
         struct jsym_run run;
         if (slot == partition->count || !joins_tier(partition, slot, limit))
             continue;
-        if (find_run(partition, slot, limit, coming, &run) < limit)
+        if (find_run(partition, slot, limit, next_start, &run) < limit)
             return;
         if (tier == TIER_COUNT - 1)
             merge_into_largest(partition, run);
@@ -96,7 +96,7 @@ static void merge_around(struct jsym_partition *partition, uintptr_t address, ui
     }
 }
 
-void jsym_merge_largest_tier(struct jsym_partition *partition, uintptr_t coming)
+void jsym_merge_largest_tier(struct jsym_partition *partition, uintptr_t next_start)
 {
     size_t limit = tier_weights[TIER_COUNT - 1];
     struct jsym_run run;
@@ -104,7 +104,7 @@ void jsym_merge_largest_tier(struct jsym_partition *partition, uintptr_t coming)
     for (size_t slot = 0; slot < partition->count; slot = run.end) {
         run.end = slot + 1;
         if (joins_tier(partition, slot, limit) &&
-            find_run(partition, slot, limit, coming, &run) >= limit) {
+            find_run(partition, slot, limit, next_start, &run) >= limit) {
             merge_into_largest(partition, run);
             partition->merge_is_wanted = partition->merge;
             return;
@@ -114,17 +114,17 @@ void jsym_merge_largest_tier(struct jsym_partition *partition, uintptr_t coming)
 }
 
 /* `slot` may be off either end of the table. */
-static void merge_if_small(struct jsym_partition *partition, size_t slot, uintptr_t coming)
+static void merge_if_small(struct jsym_partition *partition, size_t slot, uintptr_t next_start)
 {
     if (slot < partition->count && jsym_weight_at(partition, slot) < JSYM_FIRST_TIER)
-        merge_around(partition, jsym_symfile_at(partition, slot)->span.start, coming);
+        merge_around(partition, jsym_symfile_at(partition, slot)->span.start, next_start);
 }
 
-void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintptr_t coming)
+void jsym_merge_tiers(struct jsym_partition *partition, uintptr_t address, uintptr_t next_start)
 {
-    merge_around(partition, address, coming);
+    merge_around(partition, address, next_start);
 
     /* The symfile at `address` may be gone, and code may be growing into the gap from both ends. */
-    merge_if_small(partition, jsym_find_slot(partition, address) - 1, coming);
-    merge_if_small(partition, jsym_find_slot(partition, address) + 1, coming);
+    merge_if_small(partition, jsym_find_slot(partition, address) - 1, next_start);
+    merge_if_small(partition, jsym_find_slot(partition, address) + 1, next_start);
 }

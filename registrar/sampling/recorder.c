@@ -24,20 +24,20 @@ jitsym_status jsym_recorder_reserve(void *context, const jitsym_function *functi
 {
     struct jsym_recorder *recorder = context;
 
-    jsym_ledger_reserve(&recorder->ledger, function);
+    jsym_attribution_reserve(&recorder->attribution, function);
     return JITSYM_OK;
 }
 
 void jsym_recorder_moved(void *context, const jitsym_function *function, const void *from)
 {
     struct jsym_recorder *recorder = context;
-    jsym_ledger_moved(&recorder->ledger, function, from);
+    jsym_attribution_moved(&recorder->attribution, function, from);
 }
 
 static void recorder_freed(void *context, const jitsym_function *function)
 {
     struct jsym_recorder *recorder = context;
-    jsym_ledger_freed(&recorder->ledger, function);
+    jsym_attribution_freed(&recorder->attribution, function);
 }
 
 /* Without samples there are still the call counts, so the output stays on. */
@@ -66,9 +66,9 @@ jitsym_status jsym_recorder_open(struct jsym_recorder *recorder, jitsym_listener
         return status;
     }
     recorder->has_failed = false;
-    recorder->ledger.kind_count = !recorder->stacks      ? JSYM_TALLY_KINDS
-                                  : recorder->takes_arcs ? JSYM_ARCS + 1
-                                                         : 0;
+    recorder->attribution.kind_count = !recorder->stacks      ? JSYM_TALLY_KINDS
+                                       : recorder->takes_arcs ? JSYM_ARCS + 1
+                                                              : 0;
     hold_sampler(recorder->reporter->word);
     listener->context = recorder;
     listener->reserve = jsym_recorder_reserve;
@@ -161,7 +161,7 @@ bool jsym_recorder_save(void *context)
     writing->task.run = run_profile_writer;
     writing->recorder = recorder;
     writing->number = ++recorder->profiles_taken;
-    writing->profile = jsym_ledger_profile(&recorder->ledger);
+    writing->profile = jsym_attribution_profile(&recorder->attribution);
     if (recorder->stacks)
         recorder->stacks->add_to_profile(&writing->profile);
     report_drops(recorder, writing->profile.dropped[JSYM_SAMPLES]);
@@ -177,7 +177,7 @@ void jsym_recorder_close(void *context)
     jsym_sampler_release();
     if (recorder->stacks)
         recorder->stacks->release();
-    jsym_ledger_free(&recorder->ledger);
+    jsym_attribution_free(&recorder->attribution);
     jsym_free(recorder->folder);
     recorder->folder = NULL;
 }

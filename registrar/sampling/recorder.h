@@ -1,9 +1,9 @@
-/* What an output that writes a profile needs: the sampler, a ledger, and a way to name native code
- * without the library's lock. These calls need that lock. */
+/* What an output that writes a profile needs: the sampler, a attribution, and a way to name native
+ * code without the library's lock. These calls need that lock. */
 #ifndef JSYM_RECORDER_H
 #define JSYM_RECORDER_H
 
-#include "registrar/sampling/ledger.h"
+#include "registrar/sampling/attribution.h"
 #include "registrar/support/report.h"
 
 #include <sys/types.h>
@@ -32,7 +32,7 @@ struct jsym_recorder {
     char *folder; /* NULL: off */
     bool has_failed, has_reported_drops;
     uint64_t profiles_taken, latest_written; /* profiles are numbered from 1 */
-    struct jsym_ledger ledger;
+    struct jsym_attribution attribution;
     pid_t id_owner; /* the process that chose `id` */
     char id[32];
 };

@@ -26,7 +26,7 @@ static struct jsym_reporter source_reporter = {.consequence = "a source text cou
 
 static struct {
     char path[PATH_MAX]; /* empty: there is none */
-    struct jsym_kept_file file;
+    struct jsym_owned_file file;
     struct stat identity;
     uint64_t next_serial;
     /* Files from this serial on were written after that many forks, so no other process has them.
@@ -114,7 +114,7 @@ static bool is_our_folder(int fd)
 /* Trades the descriptor, which forked processes may share, for one of this process's own. */
 static bool reopen_folder(void)
 {
-    int fd = *folder.path ? open(folder.path, O_RDONLY | O_DIRECTORY | JSYM_KEPT_FLAGS) : -1;
+    int fd = *folder.path ? open(folder.path, O_RDONLY | O_DIRECTORY | JSYM_OWNED_FLAGS) : -1;
 
     if (!is_our_folder(fd)) {
         if (fd >= 0)
@@ -124,7 +124,7 @@ static bool reopen_folder(void)
     fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK});
     if (folder.file.fd != fd)
         jsym_release_file(&folder.file);
-    jsym_keep_file(&folder.file, fd, &folder.identity);
+    jsym_own_file(&folder.file, fd, &folder.identity);
     return true;
 }
 

@@ -39,10 +39,8 @@ size_t jsym_read_protected(void *into, uintptr_t address, size_t size)
     return copied < 0 ? 0 : (size_t)copied;
 }
 
-bool jsym_copy_code(void *into, const jitsym_function *function)
+bool jsym_copy_code(void *into, const void *code, size_t size)
 {
-    size_t size = jitsym_function_size(function);
-    const char *code = jitsym_function_code(function);
     size_t done = jsym_read_if_readable(into, code, size);
 
     if (done == size)

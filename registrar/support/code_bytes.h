@@ -2,8 +2,9 @@
 #ifndef JSYM_CODE_BYTES_H
 #define JSYM_CODE_BYTES_H
 
-#include <jitsym/listener.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* Reads as the program does, but never faults. Returns how many bytes it got. */
 size_t jsym_read_if_readable(void *into, const void *from, size_t size);
@@ -13,6 +14,6 @@ size_t jsym_read_protected(void *into, uintptr_t address, size_t size);
 
 /* Never faults. What cannot be read even so comes out as zeros. Returns whether the program could
  * read all of the code itself. */
-bool jsym_copy_code(void *into, const jitsym_function *function);
+bool jsym_copy_code(void *into, const void *code, size_t size);
 
 #endif

@@ -153,7 +153,7 @@ static int open_appending(struct jsym_reporter *reporter, const struct jsym_file
 {
     /* The first check spares a device or a FIFO the open. The second, with these flags, covers a
      * swap in between. */
-    const int flags = O_RDWR | creation | O_NOCTTY | JSYM_KEPT_FLAGS;
+    const int flags = O_RDWR | creation | O_NOCTTY | JSYM_OWNED_FLAGS;
     const char *objection = NULL;
     int folder = open_folder(path, &objection);
 
@@ -180,19 +180,19 @@ int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_p
 }
 
 bool jsym_reopen_to_append(struct jsym_reporter *reporter, const struct jsym_file_path *path,
-                           struct jsym_kept_file *file)
+                           struct jsym_owned_file *file)
 {
     struct stat status;
     int fd = open_appending(reporter, path, 0, &status);
 
     if (fd < 0)
         return false;
-    if (!jsym_is_kept_file(file, &status)) {
+    if (!jsym_is_owned_file(file, &status)) {
         close(fd);
         jsym_report_file(reporter, path, "another file has taken its place");
         return false;
     }
-    jsym_keep_file(file, fd, &status);
+    jsym_own_file(file, fd, &status);
     return true;
 }
 

@@ -3,7 +3,7 @@
 #ifndef JSYM_FILES_H
 #define JSYM_FILES_H
 
-#include "registrar/support/kept_file.h"
+#include "registrar/support/owned_file.h"
 #include "registrar/support/report.h"
 
 #include <jitsym.h>
@@ -37,7 +37,7 @@ int jsym_open_to_append(struct jsym_reporter *reporter, const struct jsym_file_p
 
 /* Gets a new descriptor for a file from jsym_open_to_append, after the host has closed the old. */
 bool jsym_reopen_to_append(struct jsym_reporter *reporter, const struct jsym_file_path *path,
-                           struct jsym_kept_file *file);
+                           struct jsym_owned_file *file);
 
 /* Gives a file these contents, all at once or not at all. Refuses what jsym_open_to_append does. */
 bool jsym_replace_file(struct jsym_reporter *reporter, const struct jsym_file_path *path,

@@ -11,9 +11,9 @@
  * Debuggers demangle only a linkage name, and GDB only in a C++ unit. Functions with mangled names
  * get such units to themselves, so that expressions in the others stay C. */
 #include "format/mangling.h"
+#include "registrar/symfile/dwarf_cached_types.h"
 #include "registrar/symfile/dwarf_erase.h"
 #include "registrar/symfile/dwarf_frame.h"
-#include "registrar/symfile/dwarf_kept_types.h"
 #include "registrar/symfile/dwarf_layout.h"
 #include "registrar/symfile/dwarf_line.h"
 #include "registrar/symfile/dwarf_scopes.h"
@@ -88,7 +88,7 @@ static size_t measure_unit(struct jsym_image *image, const jitsym_function *func
     jsym_make_unit(&unit, functions, available, &image->shared_items, NULL);
     size_t count = unit.function_count;
     if (image->is_single && (jsym_has_scopes(functions) || image->types.entries.count))
-        jsym_measure_kept_types(&image->types, &unit, functions, extent);
+        jsym_measure_cached_types(&image->types, &unit, functions, extent);
     for (const jitsym_function *function = functions; function < functions + count; function++) {
         if (jsym_has_scopes(function)) {
             measure_scopes(image, &unit, function, extent);
@@ -324,8 +324,8 @@ static size_t write_unit(struct jsym_image *image, const jitsym_function *functi
     open.has_scopes = false;
     image->parts[PART_INFO].at = put_word_type(open.word);
     image->parts[PART_LINE].at = jsym_put_line_header_end(line_table, unit->file_table);
-    if (image->types.kept.set_serial)
-        jsym_write_kept_types(image, functions);
+    if (image->types.cached.set_serial)
+        jsym_write_cached_types(image, functions);
 
     struct jsym_cursor line_header = {line_table, image->parts[PART_LINE].at, false};
     for (size_t i = 0; i < count; i++)

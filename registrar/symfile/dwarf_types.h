@@ -17,11 +17,11 @@ struct jsym_type_table {
     struct jsym_buffer queue;
     uint32_t measurement;
     /* In a symfile of one function: the types that can stay in place for the next. */
-    struct jsym_kept_types {
+    struct jsym_cached_types {
         uint64_t set_serial;
         uint64_t revision;
         uint32_t length; /* 0: none */
-    } kept;
+    } cached;
 };
 
 /* With the zero that ends the table. */

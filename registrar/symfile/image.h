@@ -23,21 +23,6 @@ struct jsym_extent {
     bool failed; /* memory ran out while measuring */
 };
 
-struct jsym_range {
-    uintptr_t start;
-    uintptr_t end;
-};
-
-static inline bool jsym_ranges_overlap(struct jsym_range a, struct jsym_range b)
-{
-    return a.start < b.end && b.start < a.end;
-}
-
-static inline struct jsym_range jsym_function_range(const jitsym_function *function)
-{
-    return (struct jsym_range){function->start, jsym_function_end(function)};
-}
-
 struct jsym_image {
     const struct jsym_format *format;
     uint8_t *bytes;
@@ -130,7 +115,7 @@ bool jsym_image_create(struct jsym_image *image, const struct jsym_format *forma
                        const jitsym_function *functions,
                        const struct jsym_image_contents *contents);
 
-/* The same in steps: measure each batch of functions, allocate, write the same batches, finish.
+/* The same in steps: measure each chunk of functions, allocate, write the same chunks, finish.
  * The image can be destroyed after any step. `is_single`: there is one function in all. */
 void jsym_image_init(struct jsym_image *image, const struct jsym_format *format, bool is_single);
 void jsym_image_measure(struct jsym_image *image, const jitsym_function *functions, size_t count,

@@ -1,4 +1,4 @@
-#include "registrar/support/kept_file.h"
+#include "registrar/support/owned_file.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -17,35 +17,35 @@ static int move_out_of_the_way(int fd)
     return moved;
 }
 
-static void note_file(struct jsym_kept_file *file, int fd, const struct stat *status)
+static void note_file(struct jsym_owned_file *file, int fd, const struct stat *status)
 {
-    *file = (struct jsym_kept_file){fd, fcntl(fd, F_GETFL, 0), status->st_dev, status->st_ino};
+    *file = (struct jsym_owned_file){fd, fcntl(fd, F_GETFL, 0), status->st_dev, status->st_ino};
 }
 
-void jsym_keep_file(struct jsym_kept_file *file, int fd, const struct stat *status)
+void jsym_own_file(struct jsym_owned_file *file, int fd, const struct stat *status)
 {
     note_file(file, move_out_of_the_way(fd), status);
 }
 
-void jsym_watch_file(struct jsym_kept_file *file, int fd, const struct stat *status)
+void jsym_watch_file(struct jsym_owned_file *file, int fd, const struct stat *status)
 {
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL, 0) | O_NONBLOCK);
     note_file(file, fd, status);
 }
 
-bool jsym_still_has_file(const struct jsym_kept_file *file)
+bool jsym_still_has_file(const struct jsym_owned_file *file)
 {
     int saved_errno = errno;
     struct stat status;
     bool is_ours = file->flags && fcntl(file->fd, F_GETFL, 0) == file->flags &&
-                   fstat(file->fd, &status) == 0 && jsym_is_kept_file(file, &status);
+                   fstat(file->fd, &status) == 0 && jsym_is_owned_file(file, &status);
 
     errno = saved_errno;
     return is_ours;
 }
 
-void jsym_release_file(struct jsym_kept_file *file)
+void jsym_release_file(struct jsym_owned_file *file)
 {
     int saved_errno = errno;
 
