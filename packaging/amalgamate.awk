@@ -117,9 +117,10 @@ BEGIN {
     print_banner()
     if (part == "source") {
         print "\n#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif"
-        print "\n/* With a static JITSYM_API, GCC would warn of the calls that are left out, and GCC 12 of a"
-        print " * strnlen whose limit is past the end of the caller's short string. */"
-        print "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wunused-function\""
+        print "\n/* With a static JITSYM_API, GCC warns of the calls that are left out, at the end of the file. */"
+        print "#ifdef JITSYM_API\n#pragma GCC diagnostic ignored \"-Wunused-function\"\n#endif"
+        print "\n/* GCC 12 warns where strnlen's limit is past the end of a caller's short string. */"
+        print "#pragma GCC diagnostic push"
         print "#if __GNUC__ >= 11\n#pragma GCC diagnostic ignored \"-Wstringop-overread\"\n#endif"
         print "\n#include \"jitsym.h\""
         print "\n/* Some of what the library shares with the GDB reader is unused here. */"

@@ -84,8 +84,6 @@ void jsym_update_sentinels(void)
 
 bool jsym_may_be_watched(uintptr_t sentinel)
 {
-    if (!sentinel)
-        return false;
     uint8_t *state =
         &sentinels->states[(sentinel - (uintptr_t)sentinels) / sentinels->page_size - 1];
     collect_reads();

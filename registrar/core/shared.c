@@ -39,6 +39,16 @@ static bool reserve_id(void)
     return by_id;
 }
 
+static void free_pool_if_empty(void)
+{
+    if (pool.by_hash.count)
+        return;
+    jsym_word_map_free(&pool.by_hash);
+    jsym_free(jsym_shared_by_id);
+    jsym_shared_by_id = NULL;
+    memset(&pool, 0, sizeof pool);
+}
+
 static struct jsym_shared *create_with_key(const void *key, size_t length, size_t more)
 {
     struct jsym_shared *item = jsym_malloc(sizeof *item + length + more);
@@ -87,6 +97,7 @@ static struct jsym_shared *create_item(enum jsym_shared_kind kind, const char *k
 
     if (!item || !jsym_word_map_reserve(&pool.by_hash) || !reserve_id()) {
         jsym_free(item);
+        free_pool_if_empty();
         return NULL;
     }
     item->id = pool.free_id ? pool.free_id : ++pool.highest_id;
@@ -152,10 +163,5 @@ void jsym_shared_release(struct jsym_cursor file_ids, uint32_t shape_id)
         release_item(jsym_get_uleb(&file_ids));
     if (shape_id)
         release_item(shape_id);
-    if (!pool.by_hash.count) {
-        jsym_word_map_free(&pool.by_hash);
-        jsym_free(jsym_shared_by_id);
-        jsym_shared_by_id = NULL;
-        memset(&pool, 0, sizeof pool);
-    }
+    free_pool_if_empty();
 }

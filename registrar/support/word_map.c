@@ -25,7 +25,7 @@ static unsigned highest_bit(uint32_t number)
     return 31 - (unsigned)__builtin_clz(number);
 }
 
-static struct word_entry *entry_at(const struct jsym_word_map *map, uint32_t index)
+static struct word_entry *word_entry_at(const struct jsym_word_map *map, uint32_t index)
 {
     unsigned bit = highest_bit(index += FIRST_SEGMENT);
     return &map->segments->starts[bit - FIRST_SEGMENT_BITS][index - (1u << bit)];
@@ -43,7 +43,7 @@ static uint32_t *bucket_for(const struct jsym_word_map *map, uint64_t key)
 {
     uint32_t mask = (2u << highest_bit(map->entry_count)) - 1;
     uint32_t index = hash_of(key) & mask;
-    return &entry_at(map, index < map->entry_count ? index : index & mask >> 1)->bucket;
+    return &word_entry_at(map, index < map->entry_count ? index : index & mask >> 1)->bucket;
 }
 
 /* The link to the key's entry, or the 0 that ends its bucket. */
@@ -51,14 +51,14 @@ static uint32_t *find_link(const struct jsym_word_map *map, uint64_t key)
 {
     uint32_t *link = bucket_for(map, key);
 
-    while (*link && entry_at(map, *link)->pair.key != key)
-        link = &entry_at(map, *link)->next;
+    while (*link && word_entry_at(map, *link)->pair.key != key)
+        link = &word_entry_at(map, *link)->next;
     return link;
 }
 
 static void push_entry(const struct jsym_word_map *map, uint32_t *chain, uint32_t index)
 {
-    entry_at(map, index)->next = *chain;
+    word_entry_at(map, index)->next = *chain;
     *chain = index;
 }
 
@@ -66,18 +66,18 @@ static uint32_t pop_entry(const struct jsym_word_map *map, uint32_t *chain)
 {
     uint32_t index = *chain;
 
-    *chain = entry_at(map, index)->next;
+    *chain = word_entry_at(map, index)->next;
     return index;
 }
 
 uint64_t jsym_word_map_get(const struct jsym_word_map *map, uint64_t key)
 {
-    return map->count ? entry_at(map, *find_link(map, key))->pair.value : 0;
+    return map->count ? word_entry_at(map, *find_link(map, key))->pair.value : 0;
 }
 
 struct jsym_word_pair jsym_word_map_entry(const struct jsym_word_map *map, uint32_t index)
 {
-    return entry_at(map, index)->pair;
+    return word_entry_at(map, index)->pair;
 }
 
 static bool reserve_segment(struct jsym_word_map *map)
@@ -106,15 +106,15 @@ bool jsym_word_map_reserve(struct jsym_word_map *map)
         if (!reserve_segment(map))
             return false;
         uint32_t index = map->first_free = map->entry_count++;
-        *entry_at(map, index) = (struct word_entry){0};
+        *word_entry_at(map, index) = (struct word_entry){0};
         if (!index)
             continue;
         /* The new bucket takes its share of the one that lacks only its highest bit. */
-        uint32_t *split = &entry_at(map, index - (1u << highest_bit(index)))->bucket;
+        uint32_t *split = &word_entry_at(map, index - (1u << highest_bit(index)))->bucket;
         uint32_t chain = *split;
         for (*split = 0; chain;) {
             index = pop_entry(map, &chain);
-            push_entry(map, bucket_for(map, entry_at(map, index)->pair.key), index);
+            push_entry(map, bucket_for(map, word_entry_at(map, index)->pair.key), index);
         }
     }
     return true;
@@ -131,7 +131,7 @@ bool jsym_word_map_set(struct jsym_word_map *map, uint64_t key, uint64_t value)
         push_entry(map, bucket_for(map, key), index);
         map->count++;
     }
-    entry_at(map, index)->pair = (struct jsym_word_pair){key, value};
+    word_entry_at(map, index)->pair = (struct jsym_word_pair){key, value};
     return true;
 }
 
@@ -141,7 +141,7 @@ uint64_t jsym_word_map_remove(struct jsym_word_map *map, uint64_t key)
 
     if (!link || !*link)
         return 0;
-    struct jsym_word_pair *pair = &entry_at(map, *link)->pair;
+    struct jsym_word_pair *pair = &word_entry_at(map, *link)->pair;
     uint64_t value = pair->value;
     pair->value = 0;
     push_entry(map, &map->first_free, pop_entry(map, link));
