@@ -201,7 +201,8 @@ class Sections:
             measured = f"{duration(arenas)}; {median(f'{output} arenas', 'bytes'):.0f} bytes"
             self.report.at_most(what, measured, arenas / one, 3)
         for what, output, scenario in (
-            ("with `unwind` too", "gdb,unwind", "latency"), ("that replaces code", "gdb", "replacing")
+            ("with `unwind` too", "gdb,unwind", "latency"),
+            ("that replaces code", "gdb", "replacing"),
         ):
             worst = median(f"{output} {scenario}", "worst")
             ratio = times(worst / median(f"{output} register", "ns"))

@@ -1,5 +1,6 @@
 #include "reader/host_gdb.h"
 
+#include "format/compact.h"
 #include "reader/placeholders.h"
 
 #include <dlfcn.h>
@@ -207,20 +208,39 @@ void jsym_add_placeholders_to_source_path(void)
     gdb_sees_placeholders = run_python(program);
 }
 
-/* Only jit-reader-unload drops symfiles. GDB does not count us as loaded yet, so this loads and
- * unloads us once more. jitsym.py marks the loads that need none of this. */
-void jsym_make_gdb_forget_symfiles(void)
+/* GDB takes a compact symfile for plain ELF if no reader is loaded, and only jit-reader-unload
+ * makes it read one again. GDB does not count us as loaded yet, so this loads, unloads and loads
+ * us. On the way, GDB would disable each breakpoint whose function is not back yet, and it loses
+ * the line that it showed last. None of it is needed beside DWARF symfiles, or for loads that
+ * jitsym.py marks. */
+void jsym_make_gdb_reread_symfiles(void)
 {
     static const char before_path[] =
         "exec('''\n"
-        "import gdb, os\n"
+        "import gdb, os, re\n"
+        "def run(command):\n"
+        "    return gdb.execute(command, to_string=True)\n"
+        "def reread(load):\n"
+        "    files = re.findall('(?m)^0x[0-9a-f]+ +(0x[0-9a-f]+)', run('maint info jit'))\n"
+        "    read = gdb.selected_inferior().read_memory\n"
+        "    magics = {bytes(read(int(file, 16) + 64, 8)) for file in files}\n"
+        "    if b'" JSYM_MAGIC_COMPACT "' not in magics or b'" JSYM_MAGIC_DWARF "' in magics:\n"
+        "        return\n"
+        "    row = '(?m)^([0-9]+) +(?:(?:hw )?breakpoint|dprintf) +[a-z]+ +y '\n"
+        "    enabled = re.findall(row, run('info breakpoints'))\n"
+        "    try:\n"
+        "        for each in enabled:\n"
+        "            run('disable ' + each)\n"
+        "        for command in load, 'jit-reader-unload', load:\n"
+        "            run(command)\n"
+        "    finally:\n"
+        "        for each in enabled:\n"
+        "            run('enable ' + each)\n"
+        "    run('frame')\n"
         "try:\n"
-        "    if (not gdb.convenience_variable('_jitsym_reloading')\n"
-        "            and gdb.execute('maint info jit', to_string=True).strip()):\n"
-        "        path = os.fsdecode(bytes.fromhex('";
-    static const char after_path[] = "'))\n"
-                                     "        gdb.execute('jit-reader-load ' + path)\n"
-                                     "        gdb.execute('jit-reader-unload')\n"
+        "    if not gdb.convenience_variable('_jitsym_reloading'):\n"
+        "        reread('jit-reader-load ' + os.fsdecode(bytes.fromhex('";
+    static const char after_path[] = "')))\n"
                                      "except (gdb.error, UnicodeError):\n"
                                      "    pass\n"
                                      "''', {})";

@@ -38,7 +38,7 @@ void jsym_add_line_table(struct gdb_symbol_callbacks *gdb, struct gdb_symtab *sy
 void jsym_add_placeholders_to_source_path(void);
 
 /* GDB offers a reader only the symfiles that it has not read yet, and it reads compact ones by
- * itself as plain ELF. So when the reader comes late, GDB must first drop them. */
-void jsym_make_gdb_forget_symfiles(void);
+ * itself as plain ELF. So when the reader comes late, GDB must read them again. */
+void jsym_make_gdb_reread_symfiles(void);
 
 #endif

@@ -46,7 +46,7 @@ __attribute__((visibility("default"))) struct gdb_reader_funcs *gdb_init_reader(
         GDB_READER_INTERFACE_VERSION, &code_map, read_symfile, unwind, get_frame_id, destroy};
 
     jsym_add_placeholders_to_source_path();
-    jsym_make_gdb_forget_symfiles();
+    jsym_make_gdb_reread_symfiles();
     is_active = true;
     return &reader;
 }

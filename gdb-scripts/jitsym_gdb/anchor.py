@@ -26,7 +26,7 @@ _deleted_displays: list[displays.Display] = []
 is_removing = False
 
 
-def _folder() -> str:
+def folder() -> str:
     if not _folders or not os.path.isdir(_folders[-1].name):  # a long session may lose it
         _folders.append(symbol_files.make_folder())
     return _folders[-1].name
@@ -42,7 +42,7 @@ def create(address: int) -> bool:
     global _empty_elf
     if objfile():
         return False
-    _empty_elf, path = symfile.empty_elf(address), f"{_folder()}/anchor.elf"
+    _empty_elf, path = symfile.empty_elf(address), f"{folder()}/anchor.elf"
     if not os.path.exists(path):  # another inferior may have it
         pathlib.Path(path).write_bytes(_empty_elf)
     # The other files inherit the option. GDB tries the units that it has expanded first.
@@ -51,7 +51,7 @@ def create(address: int) -> bool:
 
 
 def write(contents: bytes) -> str:
-    path = f"{_folder()}/{next(_numbers)}.elf"
+    path = f"{folder()}/{next(_numbers)}.elf"
     pathlib.Path(path).write_bytes(contents)
     return path
 
@@ -83,7 +83,7 @@ def remove(run: running.Runner, paths: list[str]) -> None:
     global is_removing
     if not paths:
         return
-    _deleted_displays.extend(displays.current(run, _folder()))
+    _deleted_displays.extend(displays.current(run, folder()))
     line = _address_of_current_line() if gdb.parameter("non-stop") else None
     is_removing = True
     try:
@@ -99,7 +99,7 @@ def remove(run: running.Runner, paths: list[str]) -> None:
 
 def restore_displays(run: running.Runner) -> None:
     if _deleted_displays:
-        _deleted_displays[:] = displays.restore(run, _deleted_displays, _folder())
+        _deleted_displays[:] = displays.restore(run, _deleted_displays, folder())
 
 
 def reset_breakpoints() -> None:

@@ -14,7 +14,7 @@ from typing import Iterator
 
 import gdb
 
-from . import symfile, watches
+from . import conditions, frame_holds, symfile, watches
 
 _MOST_FRAMES = 100
 # GDB 13 names the thread in the breakpoint's row, and later ones in a line below it.
@@ -28,6 +28,7 @@ _loaded_since_stop: set[int] = set()
 _kept: dict[int, symfile.Symfile] = {}
 _code_as_read: dict[int, set[range]] = {}  # of the kept symfiles that GDB has read again
 _expanded: set[int] = set()  # by expand_duplicates
+_has_prompt = False  # while the program runs
 
 
 def _code_on_stack() -> Iterator[int]:
@@ -78,6 +79,17 @@ def code_in_use() -> list[int]:
     return sorted({*_callees, *itertools.chain(*_stacks.values())})
 
 
+def _held_by_breakpoints() -> set[int]:
+    objfiles = [*watches.held_objfiles(), *conditions.held_objfiles(), *frame_holds.objfiles()]
+    return {symfile.symfile_address(each) or 0 for each in objfiles if each.is_valid()} - {0}
+
+
+def pins() -> list[int]:
+    """Addresses whose symfiles are to stay as they are, as far as possible."""
+    headers = filter(None, map(symfile.header_at, _held_by_breakpoints()))
+    return [*code_in_use(), *(header.start for header in headers)]
+
+
 def own_breakpoints() -> str:
     """Not the user's: until the next re-set, showing those can crash GDB 13 to 18."""
     return str(gdb.execute("with print address on -- maint info breakpoints 0", to_string=True))
@@ -91,19 +103,25 @@ def keeps_any() -> bool:
     return bool(_kept)
 
 
+def note_prompt(is_running: bool) -> None:
+    global _has_prompt
+    _has_prompt = is_running
+
+
 def _is_held_by_a_command(file: symfile.Symfile) -> bool:
-    """That is `finish` or a call, or in non-stop mode whatever is done with a stopped thread."""
+    """That is `finish` or a call, or in non-stop mode whatever is done with a stopped thread. While
+    the program runs in the background, it may be one like `break +1`."""
     threads = _COMMAND.findall(own_breakpoints())
     if gdb.parameter("non-stop"):
         threads += [each.num for each in gdb.selected_inferior().threads() if each.is_stopped()]
     if any(not 0 < len(_stacks.get(int(number or 0), [])) < _MOST_FRAMES for number in threads):
         return file.address not in _loaded_since_stop
-    return bool(threads) and any(pc in file.header.span for pc in code_in_use())
+    return bool(threads or _has_prompt) and any(pc in file.header.span for pc in code_in_use())
 
 
 def must_keep(address: int) -> bool:
     file = symfile.at(address)
-    if file and (_is_held_by_a_command(file) or watches.use(address)):
+    if file and (_is_held_by_a_command(file) or address in _held_by_breakpoints()):
         _kept[address] = file
         return True
     return False
@@ -163,7 +181,7 @@ def _shadows_a_function() -> bool:
     return any(code.overlap(freed) for file in _kept.values() for freed in _freed_code(file))
 
 
-def _is_before_an_inlined_call() -> bool:
+def is_before_an_inlined_call() -> bool:
     frame = gdb.newest_frame()
     if not frame.function():
         return False
@@ -175,11 +193,12 @@ def shows_freed_code(lacks_symfiles: bool) -> bool:
     """Rereading renumbers watchpoints, and enters an inlined call that the thread stands before. So
     a freed function may linger for the sake of those, unless it could be taken for new code."""
     has_new_code = lacks_symfiles or bool(_loaded_since_stop)
+    held = _held_by_breakpoints()
     lingers = any(
-        file.has_erased() and _freed_code(file) and (has_new_code or not watches.use(address))
+        file.has_erased() and _freed_code(file) and (has_new_code or address not in held)
         for address, file in _kept.items()
     )
-    return (lingers and not _is_before_an_inlined_call()) or _shadows_a_function()
+    return (lingers and not is_before_an_inlined_call()) or _shadows_a_function()
 
 
 @contextlib.contextmanager

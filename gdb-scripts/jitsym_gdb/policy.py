@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import gdb
 
-from . import holds, reader, targets, waiting
+from . import conditions, holds, reader, targets, waiting, watches
 
 # enum jsym_policy in the library.
 UNDECIDED, TELL_ALL, KEEP_KNOWN, KEEP_PINNED = range(4)
@@ -81,7 +81,7 @@ def _decide(own: set[int], awaits_reset: bool) -> Decision:
     points = [each for each in gdb.breakpoints() if waiting.is_wanted(each)]
     points = [each for each in points if each.number not in own]
     code = [point for point in points if point.type in targets.CODE_TYPES]
-    pins = [*{place.address for point in code for place in point.locations}, *holds.code_in_use()]
+    pins = [*{place.address for point in code for place in point.locations}, *holds.pins()]
     awaited = list({target for point in code for target in targets.of(point) or []})
     if awaits_reset:  # GDB 13 to 18 can crash on showing a breakpoint whose symfile has gone
         return Decision(UNDECIDED, "", awaited, pins)
@@ -94,11 +94,14 @@ def _decide(own: set[int], awaits_reset: bool) -> Decision:
         reason = "a dprintf, tracepoint or local watchpoint may need any function"
     if kinds & _STEPS and not runs_to_a_frame:
         reason = "a step may enter any new function"
+    if conditions.need_all_symfiles() or watches.name_generated_code():
+        reason = "a watchpoint or a condition names a generated type or function"
     if "call dummy" in kinds:
         reason = "no stop follows a call made from an expression"
 
-    # GDB finds its way back to a frame by the unwind rules that it has now.
-    deferring = KEEP_KNOWN if runs_to_a_frame else KEEP_PINNED
+    # GDB finds its way back to a frame by the unwind rules that it has now, and it reads
+    # conditions again at each re-set.
+    deferring = KEEP_KNOWN if runs_to_a_frame or conditions.name_generated_code() else KEEP_PINNED
     return Decision(TELL_ALL if reason else deferring, reason or "", awaited, pins)
 
 

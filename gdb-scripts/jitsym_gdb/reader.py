@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import re
@@ -9,12 +10,16 @@ from typing import Callable
 
 import gdb
 
-from . import overrides, text
+from . import anchor, overrides, running, text
 from .running import Runner
 
 _FILE_NAME = "jitsym-reader.so"
 # Tells the reader that GDB holds no symfiles, so that it runs no commands of its own to drop them.
 _RELOADING_MARK = "_jitsym_reloading"
+_UNSEEN_BY_PYTHON = re.compile(r"^(\d+) +(?:dprintf|[\w ]*tracepoint) +\w+ +y ", re.MULTILINE)
+_ENABLE_COUNT = re.compile(
+    r"^(\d+) +[\w ]+? dis +y .*(?:\n\t.*)*?\n\tdisable after \w+ (\d+) hits", re.MULTILINE
+)
 
 
 def _default_path() -> str:
@@ -86,7 +91,7 @@ def read_new_symfiles(run: Runner) -> None:
         run("add-inferior -no-connection")
         empty = max(inferior.num for inferior in gdb.inferiors())
         try:
-            run(f"with suppress-cli-notifications on -- inferior {empty}")
+            run(f"with suppress-cli-notifications on -- inferior {empty:#x}")
             run("jit-reader-unload")
         finally:
             thread.switch()
@@ -111,6 +116,14 @@ def _forget_inlined_calls() -> None:
     selected.switch()
 
 
+def _settings_beyond_python(run: Runner) -> tuple[list[str], list[tuple[str, str]]]:
+    """The enabled dprintfs and tracepoints, and the count of each `enable count`."""
+    listing = ""
+    with contextlib.suppress(OSError):
+        listing = running.output_of(run, "info breakpoints", anchor.folder())
+    return _UNSEEN_BY_PYTHON.findall(listing), _ENABLE_COUNT.findall(listing)
+
+
 def reread_symfiles(run: Runner) -> None:
     """Reloads, and leaves the breakpoints as they were."""
     if not active_path():
@@ -125,8 +138,11 @@ def reread_symfiles(run: Runner) -> None:
         for place in point.locations
         if not place.enabled
     }
+    others, counts = _settings_beyond_python(run)
     for point in enabled:
         point.enabled = False
+    for number in others:
+        run(f"disable {number}")
     try:
         overrides.remove(run)
         reload(run)
@@ -136,3 +152,7 @@ def reread_symfiles(run: Runner) -> None:
             for place in point.locations:
                 if (point.number, place.address) in switched_off:
                     place.enabled = False
+        for number in others:
+            run(f"enable {number}")
+        for number, count in counts:
+            run(f"enable count {count} {number}")

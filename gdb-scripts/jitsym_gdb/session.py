@@ -7,9 +7,9 @@ from typing import Any, Iterator
 
 import gdb
 
-from . import addresses, anchor, commands, frame_filter, holds, interrupts, jvm, locations
-from . import overrides, perf_commands, policy, reader, returns, running, shared_code, stackmaps
-from . import symfile, targets, text, waiting, watches
+from . import addresses, anchor, commands, conditions, frame_filter, frame_holds, holds, interrupts
+from . import jvm, locations, names, overrides, perf_commands, policy, reader, returns, running
+from . import shared_code, stackmaps, symfile, targets, text, waiting, watches
 from .registrar import REGISTER, UNREGISTER, Registrar
 
 
@@ -37,6 +37,7 @@ class _Session:
         self.is_catching_up = False
         self.awaits_stop = False
         self.awaits_reset = False  # of the breakpoints, after a symfile has gone
+        self.has_freed_lines = False  # since the latest stop
         self.has_forked = False  # during a command, since the latest stop
         self.in_background = False
         self.awaited: set[int] = set()  # the breakpoints that the library has been told of
@@ -91,14 +92,24 @@ class _Session:
         self.may_lack_symfiles |= self.has_let_defer
         self.registrars.clear()
 
+    def is_live(self) -> bool:
+        return bool(self.registrars) and all(each.is_present() for each in self.registrars.values())
+
     def check_registrars(self) -> None:
-        if not all(registrar.is_present() for registrar in self.registrars.values()):
+        if self.registrars and not self.is_live():
             self.drop_registrars()
 
     def ask_for_all(self) -> None:
         for registrar in self.registrars.values():
             if registrar["in_round"]:
                 registrar.ask_for_all()
+
+    def stop_deferring(self) -> None:
+        """Until the library has consulted us again."""
+        for registrar in self.registrars.values():
+            if registrar["policy"] > policy.TELL_ALL:
+                registrar["policy"] = policy.UNDECIDED
+        self.ask_for_all()
 
     def on_consult(self, registrar: Registrar) -> bool:
         """This and `on_hook` return whether the program must stop."""
@@ -158,11 +169,20 @@ class _Session:
     def repair_breakpoints(self) -> None:
         """For the time after a re-set."""
         locations.validate_conditions()
+        conditions.validate()
         waiting.enable_again()
         for point in gdb.breakpoints():
             locations.check(point)
         if not self.is_catching_up and self.awaits_stop:
             addresses.check_dprintfs()
+
+    def read_conditions_again(self, has_process: bool) -> None:
+        """For a symfile that is going. Once the process has ended, GDB can read no other."""
+        if not has_process:
+            conditions.drop_from_catchpoints()
+        elif not self.is_catching_up and conditions.read_again() and self.is_live():
+            self.stop_deferring()  # a deferred symfile may have the name
+            anchor.reset_breakpoints()
 
     def on_breakpoint(self, point: gdb.Breakpoint) -> None:
         if point.type not in targets.CODE_TYPES or not point.visible:
@@ -176,9 +196,7 @@ class _Session:
         if deciding and point.number not in self.awaited:
             self.catch_up_while_running()
         elif deciding and len(point.locations) > 1:
-            for registrar in deciding:
-                registrar["policy"] = policy.UNDECIDED
-            self.ask_for_all()
+            self.stop_deferring()
 
     def mark_shared_code(self, _: Any = None) -> None:
         if not self.is_catching_up:  # a command would run those of the breakpoint too early
@@ -200,6 +218,7 @@ class _Session:
                 with waiting.changing(), watches.set_aside(), holds.rereading():
                     reader.reread_symfiles(run)
                     holds.expand_duplicates(self.spans)
+                    conditions.read_again()
                 self.precedes_anchor = False
             else:
                 reader.read_new_symfiles(run)
@@ -211,13 +230,17 @@ class _Session:
     def catch_up(self, run: running.Runner) -> None:
         registrars = self.registrars.values()
         is_behind = self.may_lack_symfiles or any(each["has_deferred"] for each in registrars)
-        is_stale = self.precedes_anchor or overrides.exist() or holds.shows_freed_code(is_behind)
+        is_stale = not frame_holds.objfiles() and (
+            (self.precedes_anchor and not holds.is_before_an_inlined_call())
+            or overrides.exist()
+            or holds.shows_freed_code(is_behind)
+        )
         if is_stale or is_behind:
             before, level = text.position(), gdb.selected_frame().level()
             self.read_symfiles(run, is_stale)
             # GDB has printed the stop already, from what it knew then. Even if that was right, it
             # has now lost the current source line, which `list` and `break LINE` go by.
-            run(f"select-frame level {level}")
+            run(f"select-frame level {level:#x}")
             run("frame", text.position() != before)
 
     def catch_up_while_running(self) -> None:
@@ -239,6 +262,10 @@ class _Session:
         if not running.has_running_thread():
             self.catch_up(run)
             self.has_let_defer = False
+        # After a silent stop, GDB 13 to 17 still point to the line that they showed last.
+        if self.has_freed_lines and names.has_frame():
+            run("frame")
+            self.has_freed_lines = False
         anchor.restore_displays(run)
         for registrar in self.registrars.values():
             registrar.ask_again()
@@ -271,6 +298,7 @@ class _Session:
     def on_prompt(self) -> None:
         self.mark_shared_code()
         self.in_background = running.has_running_thread()
+        holds.note_prompt(self.in_background)
         # GDB reports no stop after a call, nor if Ctrl-C interrupts it while it prints one.
         if self.awaits_stop and not self.in_background and gdb.selected_thread():
             self.note_stop(running.execute)
@@ -295,12 +323,17 @@ class _Session:
         holds.note_freed(address or 0)
         locations.retain()
         span = self.spans.pop(address or 0, None)
-        names = self.name_spans.pop(address or 0, None) or span
-        if names:
-            locations.part_from(*names)
+        named = self.name_spans.pop(address or 0, None) or span
+        if named:
+            locations.part_from(*named)
+        self.has_freed_lines |= bool(address) and not self.is_catching_up
         self.awaits_reset |= bool(address and symfile.header_at(address))
         if span and self.registrars and not self.is_catching_up:
             locations.read_conditions_again(*span)
+        if overrides.is_generated(event.objfile):
+            has_process = bool(address and symfile.header_at(address)) or self.is_live()
+            watches.note_freed(event.objfile, has_process)
+            self.read_conditions_again(has_process)
         # After a dlclose, GDB 18 would try to put our breakpoints back, and stop the program.
         name = text.or_unreadable(lambda: event.objfile.username)
         for registrar in list(self.registrars.values()):
@@ -343,6 +376,13 @@ _session: _Session | None = None
 
 
 def start() -> None:
+    frame = gdb.selected_frame() if names.has_frame() else None
+    _start()
+    if frame and frame.is_valid():  # loading a reader or a symbol file selects the innermost
+        frame.select()
+
+
+def _start() -> None:
     global _session
     problem = reader.load()
     if problem:
@@ -376,12 +416,16 @@ def start() -> None:
         (gdb.events.breakpoint_created, session.on_breakpoint),
         (gdb.events.breakpoint_modified, session.on_breakpoint),
         (gdb.events.breakpoint_created, returns.on_created),
+        (gdb.events.breakpoint_created, frame_holds.on_created),
+        (gdb.events.breakpoint_created, conditions.on_modified),
+        (gdb.events.breakpoint_modified, conditions.on_modified),
         (gdb.events.breakpoint_created, watches.on_created),
         (gdb.events.breakpoint_modified, watches.on_modified),
-        (gdb.events.free_objfile, watches.on_free_objfile),
     )
     for point in gdb.breakpoints():
         waiting.note_change(point)
+        conditions.on_modified(point)
+        frame_holds.adopt(point)
     for objfile in gdb.objfiles():
         session.adopt(objfile)
     if session.registrars and not running.has_running_thread():

@@ -1,10 +1,11 @@
 /* `subject` calls C, which changes other functions while GDB holds something of `subject`.
- * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait] [one-file] [idler]
+ * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait] [one-file] [idler] [types]
  *
- * CHANGE is none, compile, remove, refill, recompile, slide, patch, or one that affects `subject`
- * itself: relocate or abandon. With "thread" another thread makes it during the call, and with
- * "background" all the time. With "wait", the program waits for a debugger first. With "one-file",
- * `subject` has the source file of its neighbours. Each "idler" is a thread that only sleeps. */
+ * CHANGE is none, compile, remove, evict, refill, recompile, slide, patch, or one that affects
+ * `subject` itself: relocate or abandon. With "thread" another thread makes it during the call, and
+ * with "background" all the time. With "wait", the program waits for a debugger first. With
+ * "one-file", `subject` has the source file of its neighbours. Each "idler" is a thread that only
+ * sleeps. With "types", each neighbour also has a `struct Pair` and an `enum Count`. */
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"
 
@@ -26,15 +27,17 @@ static uint8_t *subject_code;
 static uintptr_t *return_address; /* into `subject` */
 static jmp_buf outside;
 static uint8_t *neighbour; /* the one after `subject` */
-static jitsym_type *int64;
+static jitsym_type *int64, *pair, *count_type;
 static const char *change;
 static int slots_used;
 static int changes_made;
-static const char *new_name = "neighbour_21"; /* tests set these five */
+static const char *new_name = "neighbour_21"; /* tests set these six */
 static int first_shift = 1;
 static bool also_refills;
 static int recompilations = 4;
 static void (*after_recompiling)(void);
+static bool stays_at_end;
+static volatile bool has_ended;
 static bool in_thread, in_background, in_one_file;
 static size_t group_size; /* how many functions shared a symfile with `subject` at first */
 
@@ -66,6 +69,11 @@ static void compile(const char *name, const char *file, void *place)
     EMIT(&code, "\x55\x48\x89\xe5\x57\x57"); /* push rbp; mov rbp, rsp; push rdi; push rdi */
     jitsym_on_stack(b, code.size, jitsym_parameter(b, JITSYM_FUNCTION_SCOPE, "n", int64), -24);
     jitsym_on_stack(b, code.size, jitsym_local(b, JITSYM_FUNCTION_SCOPE, "total", int64), -32);
+    if (pair && !is_subject) {
+        jitsym_on_stack(b, code.size, jitsym_local(b, JITSYM_FUNCTION_SCOPE, "pair", pair), -32);
+        jitsym_on_stack(b, code.size, jitsym_local(b, JITSYM_FUNCTION_SCOPE, "count", count_type),
+                        -24);
+    }
     code_line(&code, path, 2);
     EMIT(&code, "\x48\xff\x45\xf0"); /* inc qword [rbp - 16] */
     describe_inlined(&code, is_subject ? "pause_here" : "other_pause", path, 3);
@@ -189,6 +197,14 @@ static void recompile(void)
     }
 }
 
+/* Leaves only `subject`, and functions so new that the script may have deferred them all. */
+static void evict(void)
+{
+    compile_more(100);
+    require_ok(jitsym_remove_range(arena, (size_t)SUBJECT_SLOT * SLOT));
+    require_ok(jitsym_remove_range(neighbour, (size_t)(slot(slots_used - 50) - neighbour)));
+}
+
 static void *make_change(void *unused)
 {
     uint8_t *place = slot(SUBJECT_SLOT + 1 + (in_background ? 0 : changes_made));
@@ -196,6 +212,8 @@ static void *make_change(void *unused)
     changes_made++;
     if (strcmp(change, "compile") == 0)
         compile_more(in_background ? 1 : 300);
+    if (strcmp(change, "evict") == 0)
+        evict();
     if (strcmp(change, "remove") == 0 || strcmp(change, "refill") == 0)
         require_ok(jitsym_remove(place));
     if (strcmp(change, "refill") == 0)
@@ -257,6 +275,21 @@ static bool has_option(char **argv, const char *option)
     return *argv;
 }
 
+static void create_types(bool has_all)
+{
+    jitsym_types *types = jitsym_types_create();
+
+    int64 = jitsym_signed_type(types, "int64", 8);
+    if (!has_all)
+        return;
+    jitsym_type *int32 = jitsym_signed_type(types, "int32", 4);
+    pair = jitsym_struct_type(types, "Pair", 8);
+    jitsym_add_member(pair, "first", int32, 0);
+    jitsym_add_member(pair, "second", int32, 4);
+    count_type = jitsym_enum_type(types, "Count", int64);
+    jitsym_add_enumerator(count_type, "TWO", 2);
+}
+
 int main(int argc, char **argv)
 {
     pthread_t thread;
@@ -269,7 +302,7 @@ int main(int argc, char **argv)
     keep_waiting = has_option(argv, "wait");
     arena = jit_map((size_t)MOST_FUNCTIONS * SLOT);
     neighbour = slot(SUBJECT_SLOT + 1);
-    int64 = jitsym_signed_type(jitsym_types_create(), "int64", 8);
+    create_types(has_option(argv, "types"));
     compile_more((int)strtol(argv[2], NULL, 10));
     group_size = list_group_size(slot(SUBJECT_SLOT));
 
@@ -292,5 +325,8 @@ int main(int argc, char **argv)
     if (strcmp(change, "slide") == 0 || strcmp(change, "patch") == 0)
         require(((long (*)(long, void (*)(void)))neighbour)(1, checkpoint) == 3, "its result");
     checkpoint();
+    has_ended = true;
+    if (stays_at_end)
+        idle(NULL);
     return 0;
 }

@@ -1,0 +1,97 @@
+"""The names in an expression, and which of them come from generated code."""
+
+from __future__ import annotations
+
+import re
+from typing import Iterable, NamedTuple
+
+import gdb
+
+from . import overrides, symfile
+
+# Any but a member's.
+_NAME = re.compile(r"(?<![.\w])(?<!->)((?:struct|union|enum)\s+)?(\w+)('?\s*::)?")
+_GLOBAL = (gdb.SYMBOL_LOC_TYPEDEF, gdb.SYMBOL_LOC_CONST, gdb.SYMBOL_LOC_BLOCK)
+
+
+class Name(NamedTuple):
+    word: str
+    domain: int
+    is_scope: bool  # as in function::variable
+
+
+def _names(expression: str) -> list[Name]:
+    return [
+        Name(word, gdb.SYMBOL_STRUCT_DOMAIN if keyword else gdb.SYMBOL_VAR_DOMAIN, bool(colons))
+        for keyword, word, colons in _NAME.findall(expression)
+        if not word[0].isdigit()
+    ]
+
+
+def has_frame() -> bool:
+    thread = gdb.selected_thread()
+    return bool(thread and thread.is_stopped())
+
+
+def _look_up_globally(name: Name) -> gdb.Symbol | None:
+    word, domain, _ = name
+    return gdb.lookup_global_symbol(word, domain) or gdb.lookup_static_symbol(word, domain)
+
+
+def _look_up(name: Name, block: gdb.Block | None) -> gdb.Symbol | None:
+    if block:
+        return gdb.lookup_symbol(name.word, block, name.domain)[0]
+    if has_frame():
+        return gdb.lookup_symbol(name.word, domain=name.domain)[0]
+    return _look_up_globally(name)
+
+
+def symbols(expression: str, block: gdb.Block | None = None) -> dict[Name, gdb.Symbol]:
+    """As the block sees them, or else the selected frame."""
+    found = ((name, _look_up(name, block)) for name in _names(expression))
+    return {name: symbol for name, symbol in found if symbol}
+
+
+def is_generated(symbol: gdb.Symbol | None) -> bool:
+    return bool(symbol and symbol.symtab and overrides.is_generated(symbol.symtab.objfile))
+
+
+def generated(expression: str, block: gdb.Block | None = None) -> dict[Name, gdb.Symbol]:
+    return {name: each for name, each in symbols(expression, block).items() if is_generated(each)}
+
+
+def globals_among(found: dict[Name, gdb.Symbol]) -> set[Name]:
+    """The types, enumerators and functions. GDB can find those again in another symfile."""
+    return {name for name, one in found.items() if one.addr_class in _GLOBAL and not name.is_scope}
+
+
+def objfiles(found: Iterable[gdb.Symbol | None]) -> list[gdb.Objfile]:
+    return [symbol.symtab.objfile for symbol in found if symbol and is_generated(symbol)]
+
+
+def all_exist(names: Iterable[Name]) -> bool:
+    return all(map(_look_up_globally, names))
+
+
+def _address(word: str) -> int | None:
+    try:
+        return int(gdb.parse_and_eval(f"&{word}"))
+    except gdb.error:
+        return None
+
+
+def minimal(expression: str, block: gdb.Block | None = None) -> list[str]:
+    """The names without debug data. Python cannot ask which objfile has one."""
+    words = [name.word for name in _names(expression) if not _look_up(name, block)]
+    return [word for word in words if _address(word) is not None]
+
+
+def has_lost(words: list[str]) -> bool:
+    """Takes what `minimal` returned."""
+    return None in map(_address, words)
+
+
+def is_generated_code(word: str) -> bool:
+    """For a name without debug data, as each has with the reader."""
+    address = _address(word)
+    return bool(address) and any(address in file.header.span for file in symfile.all_symfiles())
