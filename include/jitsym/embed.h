@@ -33,7 +33,8 @@ typedef struct jitsym_allocator {
  * call but jitsym_set_log, jitsym_version and jitsym_strerror; once the library has an allocator in
  * use, this returns JITSYM_ERROR_ALLOCATOR_IN_USE. The hooks must work until the process ends or
  * the library is unloaded. libjitsym-object, libjitsym-infer and the C library's own calls still
- * use malloc. */
+ * use malloc, and so does a plugin's copy of jitsym for one lock. Tables for signal handlers, and
+ * the pages that reveal watchpoints, come from mmap. */
 JITSYM_API jitsym_status jitsym_set_allocator(const jitsym_allocator *allocator);
 
 /* Later releases may add levels. */
