@@ -30,14 +30,15 @@ def _objfiles_in_frame(point: gdb.Breakpoint, frame: gdb.Frame) -> list[gdb.Objf
     if not names.is_generated(frame.function()):
         return []
     if not isinstance(point, gdb.FinishBreakpoint):
-        return names.objfiles(names.generated(_watched(point), frame.block()).values())
+        return _objfiles_of_variables(point, frame.block())
     caller = frame.older()
     returns_there = caller and any(place.address == caller.pc() for place in point.locations)
     return names.objfiles([frame.function()] if returns_there else [])
 
 
-def _watched(point: gdb.Breakpoint) -> str:
-    return f"{point.expression} {point.condition or ''}"
+def _objfiles_of_variables(point: gdb.Breakpoint, block: gdb.Block | None) -> list[gdb.Objfile]:
+    found = names.generated(f"{point.expression} {point.condition or ''}", block)
+    return names.objfiles(found[name] for name in found.keys() - names.globals_among(found))
 
 
 def _note(point: gdb.Breakpoint) -> None:
@@ -45,7 +46,7 @@ def _note(point: gdb.Breakpoint) -> None:
     frames = itertools.islice(_frames(), _MOST_FRAMES)
     objfiles = [each for frame in frames for each in _objfiles_in_frame(point, frame)]
     if point.expression:
-        objfiles += names.objfiles(names.generated(_watched(point)).values())
+        objfiles += _objfiles_of_variables(point, None)
     if objfiles:
         _holds.append((point, objfiles))
 

@@ -14,7 +14,7 @@ from typing import Iterator
 
 import gdb
 
-from . import conditions, frame_holds, symfile, watches
+from . import conditions, frame_holds, global_names, symfile, watches
 
 _MOST_FRAMES = 100
 # GDB 13 names the thread in the breakpoint's row, and later ones in a line below it.
@@ -79,14 +79,18 @@ def code_in_use() -> list[int]:
     return sorted({*_callees, *itertools.chain(*_stacks.values())})
 
 
+def _addresses(objfiles: list[gdb.Objfile]) -> set[int]:
+    return {symfile.address_of_whole(each) or 0 for each in objfiles if each.is_valid()} - {0}
+
+
 def _held_by_breakpoints() -> set[int]:
-    objfiles = [*watches.held_objfiles(), *conditions.held_objfiles(), *frame_holds.objfiles()]
-    return {symfile.symfile_address(each) or 0 for each in objfiles if each.is_valid()} - {0}
+    return _addresses(watches.held_objfiles() + conditions.held_objfiles() + frame_holds.objfiles())
 
 
 def pins() -> list[int]:
     """Addresses whose symfiles are to stay as they are, as far as possible."""
-    headers = filter(None, map(symfile.header_at, _held_by_breakpoints()))
+    wanted = _held_by_breakpoints() | _addresses(global_names.sources_for_code())
+    headers = filter(None, map(symfile.header_at, wanted))
     return [*code_in_use(), *(header.start for header in headers)]
 
 

@@ -9,8 +9,10 @@ import gdb
 
 from . import overrides, symfile
 
-# Any but a member's.
-_NAME = re.compile(r"(?<![.\w])(?<!->)((?:struct|union|enum)\s+)?(\w+)('?\s*::)?")
+_STRING = re.compile(r'"(?:\\.|[^"])*"')
+# Any but that of a member, a register or a convenience variable.
+_NAME = re.compile(r"(?<![.$\w])(?<!->)([^\W\d]\w*)('?\s*::)?")
+_DOMAINS = (gdb.SYMBOL_VAR_DOMAIN, gdb.SYMBOL_STRUCT_DOMAIN)
 _GLOBAL = (gdb.SYMBOL_LOC_TYPEDEF, gdb.SYMBOL_LOC_CONST, gdb.SYMBOL_LOC_BLOCK)
 
 
@@ -21,11 +23,8 @@ class Name(NamedTuple):
 
 
 def _names(expression: str) -> list[Name]:
-    return [
-        Name(word, gdb.SYMBOL_STRUCT_DOMAIN if keyword else gdb.SYMBOL_VAR_DOMAIN, bool(colons))
-        for keyword, word, colons in _NAME.findall(expression)
-        if not word[0].isdigit()
-    ]
+    words = _NAME.findall(_STRING.sub("", expression))
+    return [Name(word, domain, bool(colons)) for word, colons in words for domain in _DOMAINS]
 
 
 def has_frame() -> bool:
@@ -82,7 +81,8 @@ def _address(word: str) -> int | None:
 
 def minimal(expression: str, block: gdb.Block | None = None) -> list[str]:
     """The names without debug data. Python cannot ask which objfile has one."""
-    words = [name.word for name in _names(expression) if not _look_up(name, block)]
+    known = {name.word for name in symbols(expression, block)}
+    words = {name.word for name in _names(expression)} - known
     return [word for word in words if _address(word) is not None]
 
 
@@ -91,7 +91,8 @@ def has_lost(words: list[str]) -> bool:
     return None in map(_address, words)
 
 
-def is_generated_code(word: str) -> bool:
-    """For a name without debug data, as each has with the reader."""
-    address = _address(word)
-    return bool(address) and any(address in file.header.span for file in symfile.all_symfiles())
+def names_views(word: str) -> list[gdb.Objfile]:
+    """Where a name without debug data is from, if it is one of the reader's functions."""
+    address = _address(word) or 0
+    files = ((each, symfile.at(symfile.address_of_whole(each))) for each in gdb.objfiles())
+    return [objfile for objfile, file in files if file and address in file.header.span]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import gdb
 
-from . import conditions, holds, reader, targets, waiting, watches
+from . import global_names, holds, reader, targets, waiting
 
 # enum jsym_policy in the library.
 UNDECIDED, TELL_ALL, KEEP_KNOWN, KEEP_PINNED = range(4)
@@ -94,14 +94,13 @@ def _decide(own: set[int], awaits_reset: bool) -> Decision:
         reason = "a dprintf, tracepoint or local watchpoint may need any function"
     if kinds & _STEPS and not runs_to_a_frame:
         reason = "a step may enter any new function"
-    if conditions.need_all_symfiles() or watches.name_generated_code():
+    if global_names.need_all_symfiles():
         reason = "a watchpoint or a condition names a generated type or function"
     if "call dummy" in kinds:
         reason = "no stop follows a call made from an expression"
 
-    # GDB finds its way back to a frame by the unwind rules that it has now, and it reads
-    # conditions again at each re-set.
-    deferring = KEEP_KNOWN if runs_to_a_frame or conditions.name_generated_code() else KEEP_PINNED
+    # GDB finds its way back to a frame by the unwind rules that it has now.
+    deferring = KEEP_KNOWN if runs_to_a_frame else KEEP_PINNED
     return Decision(TELL_ALL if reason else deferring, reason or "", awaited, pins)
 
 

@@ -91,7 +91,7 @@ def read_new_symfiles(run: Runner) -> None:
         run("add-inferior -no-connection")
         empty = max(inferior.num for inferior in gdb.inferiors())
         try:
-            run(f"with suppress-cli-notifications on -- inferior {empty:#x}")
+            run(f"with suppress-cli-notifications on -- inferior {running.number(empty)}")
             run("jit-reader-unload")
         finally:
             thread.switch()

@@ -17,7 +17,16 @@ class Runner(Protocol):
 
 
 def has_running_thread() -> bool:
+    selected = gdb.selected_thread()
+    if selected and selected.is_running():  # an all-stop remote target would refuse to list them
+        return True
     return any(thread.is_running() for thread in gdb.selected_inferior().threads())
+
+
+def number(value: int) -> str:
+    """For the next command that takes an expression, whatever the radix and the language."""
+    gdb.set_convenience_variable("_jitsym_number", value)
+    return "$_jitsym_number"
 
 
 def execute(command: str, show: bool = False) -> None:

@@ -7,9 +7,9 @@ from typing import Any, Iterator
 
 import gdb
 
-from . import addresses, anchor, commands, conditions, frame_filter, frame_holds, holds, interrupts
-from . import jvm, locations, names, overrides, perf_commands, policy, reader, returns, running
-from . import shared_code, stackmaps, symfile, targets, text, waiting, watches
+from . import addresses, anchor, commands, conditions, frame_filter, frame_holds, global_names
+from . import holds, interrupts, jvm, locations, names, overrides, perf_commands, policy, reader
+from . import returns, running, shared_code, stackmaps, symfile, targets, text, waiting, watches
 from .registrar import REGISTER, UNREGISTER, Registrar
 
 
@@ -139,6 +139,7 @@ class _Session:
         if not self.awaits_reset:
             anchor.remove_empty_files(running.execute)
         locations.retain()
+        global_names.note_reset()
         event, has_functions = registrar.event(), bool(registrar["may_keep"])
         stands, file = registrar.filter_event(event, holds.must_keep), symfile.at(event.symfile)
         if stands and event.action == REGISTER and file and file.header.end:
@@ -169,20 +170,22 @@ class _Session:
     def repair_breakpoints(self) -> None:
         """For the time after a re-set."""
         locations.validate_conditions()
-        conditions.validate()
+        global_names.note_reset()
         waiting.enable_again()
         for point in gdb.breakpoints():
             locations.check(point)
         if not self.is_catching_up and self.awaits_stop:
             addresses.check_dprintfs()
 
-    def read_conditions_again(self, has_process: bool) -> None:
+    def part_expressions_from(self, objfile: gdb.Objfile, is_readable: bool) -> None:
         """For a symfile that is going. Once the process has ended, GDB can read no other."""
-        if not has_process:
-            conditions.drop_from_catchpoints()
-        elif not self.is_catching_up and conditions.read_again() and self.is_live():
-            self.stop_deferring()  # a deferred symfile may have the name
-            anchor.reset_breakpoints()
+        has_process = is_readable or self.is_live()
+        watches.note_freed(objfile, has_process and not self.is_catching_up)
+        if not self.is_catching_up and global_names.note_freed(objfile, has_process):
+            if self.is_live() and global_names.need_all_symfiles():
+                self.stop_deferring()
+            if not anchor.owns(objfile):  # removing one of those re-sets anyway
+                anchor.reset_breakpoints()
 
     def on_breakpoint(self, point: gdb.Breakpoint) -> None:
         if point.type not in targets.CODE_TYPES or not point.visible:
@@ -192,7 +195,9 @@ class _Session:
         locations.check(point)
         if not self.registrars or not point.enabled or not running.has_running_thread():
             return
-        deciding = [each for each in self.registrars.values() if each["policy"] > policy.TELL_ALL]
+        deciding = self.has_let_defer and any(
+            each["policy"] > policy.TELL_ALL for each in self.registrars.values()
+        )
         if deciding and point.number not in self.awaited:
             self.catch_up_while_running()
         elif deciding and len(point.locations) > 1:
@@ -218,7 +223,7 @@ class _Session:
                 with waiting.changing(), watches.set_aside(), holds.rereading():
                     reader.reread_symfiles(run)
                     holds.expand_duplicates(self.spans)
-                    conditions.read_again()
+                    global_names.note_all_read_again()
                 self.precedes_anchor = False
             else:
                 reader.read_new_symfiles(run)
@@ -240,7 +245,7 @@ class _Session:
             self.read_symfiles(run, is_stale)
             # GDB has printed the stop already, from what it knew then. Even if that was right, it
             # has now lost the current source line, which `list` and `break LINE` go by.
-            run(f"select-frame level {level:#x}")
+            run(f"select-frame level {running.number(level)}")
             run("frame", text.position() != before)
 
     def catch_up_while_running(self) -> None:
@@ -331,9 +336,7 @@ class _Session:
         if span and self.registrars and not self.is_catching_up:
             locations.read_conditions_again(*span)
         if overrides.is_generated(event.objfile):
-            has_process = bool(address and symfile.header_at(address)) or self.is_live()
-            watches.note_freed(event.objfile, has_process)
-            self.read_conditions_again(has_process)
+            self.part_expressions_from(event.objfile, bool(address and symfile.header_at(address)))
         # After a dlclose, GDB 18 would try to put our breakpoints back, and stop the program.
         name = text.or_unreadable(lambda: event.objfile.username)
         for registrar in list(self.registrars.values()):
@@ -417,6 +420,8 @@ def _start() -> None:
         (gdb.events.breakpoint_modified, session.on_breakpoint),
         (gdb.events.breakpoint_created, returns.on_created),
         (gdb.events.breakpoint_created, frame_holds.on_created),
+        (gdb.events.breakpoint_created, global_names.on_modified),
+        (gdb.events.breakpoint_modified, global_names.on_modified),
         (gdb.events.breakpoint_created, conditions.on_modified),
         (gdb.events.breakpoint_modified, conditions.on_modified),
         (gdb.events.breakpoint_created, watches.on_created),
@@ -425,7 +430,9 @@ def _start() -> None:
     for point in gdb.breakpoints():
         waiting.note_change(point)
         conditions.on_modified(point)
+        global_names.on_modified(point)
         frame_holds.adopt(point)
+        watches.adopt(point)
     for objfile in gdb.objfiles():
         session.adopt(objfile)
     if session.registrars and not running.has_running_thread():

@@ -1,11 +1,9 @@
 """Keeps watchpoints on JIT variables from crashing GDB.
 
-A watchpoint points into the symbols and types that its expression was read with, and
-GDB 13 to 18 go on using them after their symfile has gone. So that symfile is kept. If it must go,
-the watchpoint is set again: as it was if the program is stopped, and else on the address.
-
-A type, enumerator or function may come from another symfile after each re-set. So a watchpoint that
-names one is read again whenever any symfile goes."""
+A watchpoint points into the symbols that its expression was read with, and GDB 13 to 18 go on
+using them after their symfile has gone. So that symfile is kept. If it must go, the watchpoint is
+set again: as it was if the program is stopped, and else on the address. So is one that names a
+type which no symfile has any more."""
 
 from __future__ import annotations
 
@@ -87,13 +85,17 @@ def on_created(point: gdb.Breakpoint) -> None:
         _watches.append(_Watch(point, by_address, None, [], set(), *scope))
 
 
+def adopt(point: gdb.Breakpoint) -> None:
+    """For one that is older than the script. Its frame is unknown, so it must not need one."""
+    found = names.symbols(point.expression or "")
+    needs_frame = any(symbol.needs_frame for symbol in found.values())
+    if names.globals_among(found) and not needs_frame and _LOCATION not in point.expression:
+        on_created(point)
+
+
 def on_modified(point: gdb.Breakpoint) -> None:
     if point.type in _CLASSES:
         (_disabled.discard if point.enabled else _disabled.add)(point.number)
-
-
-def name_generated_code() -> bool:
-    return any(each.globals and each.point.is_valid() for each in _watches)
 
 
 def held_objfiles() -> list[gdb.Objfile]:
@@ -158,7 +160,7 @@ def set_aside() -> Iterator[None]:
     selected = gdb.selected_thread()
     movable = [
         watch for watch in _watches
-        if (watch.objfiles or watch.globals) and watch.point.is_valid() and watch.thread.is_valid()
+        if watch.objfiles and watch.point.is_valid() and watch.thread.is_valid()
         and watch.thread.is_stopped()
     ]
     saved = [(watch, watch.point.expression, _delete(watch.point)) for watch in movable]
@@ -176,20 +178,17 @@ def set_aside() -> Iterator[None]:
         gdb.newest_frame().select()
 
 
-def _let_go(is_going: conditions.ObjfileTest, can_look_up: bool) -> None:
+def _let_go(is_going: conditions.ObjfileTest, may_lose_types: bool) -> None:
     live = [watch for watch in _watches if watch.point.is_valid()]
     _watches.clear()
     for watch in live:
-        has_globals = names.all_exist(watch.globals) if can_look_up else not watch.globals
         if (
             watch.objfiles is None or is_going(watch.objfiles) or names.has_lost(watch.minimal)
-            or not has_globals
+            or (may_lose_types and not names.all_exist(watch.globals))
         ):
             _move_to_address(watch)
-            continue
-        _watches.append(watch)
-        if watch.globals:
-            conditions.read_watchpoint_again(watch.point)
+        else:
+            _watches.append(watch)
     conditions.drop_those_with_variables_in(is_going)
 
 
@@ -202,5 +201,5 @@ def on_stop(event: gdb.StopEvent) -> None:
             _move_to_address(watch)
 
 
-def note_freed(objfile: gdb.Objfile, has_process: bool) -> None:
-    _let_go(lambda objfiles: objfile in objfiles, has_process)
+def note_freed(objfile: gdb.Objfile, may_lose_types: bool) -> None:
+    _let_go(lambda objfiles: objfile in objfiles, may_lose_types)
