@@ -41,22 +41,18 @@ def _live() -> list[_Use]:
     return [use for use in _uses.values() if use.globals or use.minimal]
 
 
-def _look_up(use: _Use, block: gdb.Block | None = None) -> None:
-    found = names.generated(use.text, block)
-    globals_ = names.globals_among(found)
-    use.globals |= globals_
-    sources = names.objfiles(found[name] for name in globals_)
-    for word in names.minimal(use.text, block) if use.is_in_code() else []:
-        views = names.names_views(word)
-        use.minimal.update([word] if views else [])
-        sources += views
-    use.sources += set(sources).difference(use.sources)
+def _note_sources(use: _Use, block: gdb.Block | None = None) -> None:
+    found = names.objfiles(names.look_up(name, block) for name in use.globals)
+    found += [objfile for word in use.minimal for objfile in names.names_views(word)]
+    use.sources += set(found).difference(use.sources)
 
 
-def _look_at(use: _Use, addresses: set[int]) -> None:
-    use.addresses |= addresses
-    for address in addresses:
-        _look_up(use, gdb.block_for_pc(address))
+def _find_names(use: _Use, block: gdb.Block | None = None) -> None:
+    """This is slow, as GDB searches every file for a word that is no symbol."""
+    use.globals |= names.globals_among(names.generated(use.text, block))
+    if use.is_in_code():
+        use.minimal.update(filter(names.names_views, names.minimal(use.text, block)))
+    _note_sources(use, block)
 
 
 def on_modified(point: gdb.Breakpoint) -> None:
@@ -68,9 +64,13 @@ def on_modified(point: gdb.Breakpoint) -> None:
             return
         use = _uses[point.number] = old if old and old.text == text else _Use(point, text)
         if use.is_in_code():
-            _look_at(use, {place.address for place in point.locations} - use.addresses)
-        elif use is not old or (use.globals and point.expression):  # `enable` reads it again
-            _look_up(use)
+            for address in {place.address for place in point.locations} - use.addresses:
+                use.addresses.add(address)
+                _find_names(use, gdb.block_for_pc(address))
+        elif use is not old:
+            _find_names(use)
+        elif point.expression:  # `enable` reads it again
+            _note_sources(use)
 
 
 def _set_condition_again(use: _Use) -> None:
@@ -86,9 +86,10 @@ def note_reset() -> None:
             _set_condition_again(use)  # or GDB 13 to 18 would leave it invalid
         if use.is_in_code():
             use.sources.clear()
-            _look_at(use, {place.address for place in use.point.locations})
+            for place in use.point.locations:
+                _note_sources(use, gdb.block_for_pc(place.address))
         elif use.point.expression:
-            _look_up(use)
+            _note_sources(use)
 
 
 def _renew_catchpoint(use: _Use, has_process: bool) -> None:
@@ -96,7 +97,7 @@ def _renew_catchpoint(use: _Use, has_process: bool) -> None:
     try:
         if has_process and not use.has_lost_a_name():
             use.point.condition = use.point.condition
-            _look_up(use)
+            _note_sources(use)
             return
     except gdb.error:
         pass
@@ -128,5 +129,5 @@ def need_all_symfiles() -> bool:
     return any(use.is_invalid or not use.is_in_code() for use in _live())
 
 
-def sources_for_code() -> list[gdb.Objfile]:
-    return [objfile for use in _live() if use.is_in_code() for objfile in use.sources]
+def sources() -> list[gdb.Objfile]:
+    return [objfile for use in _live() for objfile in use.sources]

@@ -89,7 +89,7 @@ def _held_by_breakpoints() -> set[int]:
 
 def pins() -> list[int]:
     """Addresses whose symfiles are to stay as they are, as far as possible."""
-    wanted = _held_by_breakpoints() | _addresses(global_names.sources_for_code())
+    wanted = _held_by_breakpoints() | _addresses(global_names.sources())
     headers = filter(None, map(symfile.header_at, wanted))
     return [*code_in_use(), *(header.start for header in headers)]
 

@@ -37,7 +37,7 @@ def _look_up_globally(name: Name) -> gdb.Symbol | None:
     return gdb.lookup_global_symbol(word, domain) or gdb.lookup_static_symbol(word, domain)
 
 
-def _look_up(name: Name, block: gdb.Block | None) -> gdb.Symbol | None:
+def look_up(name: Name, block: gdb.Block | None) -> gdb.Symbol | None:
     if block:
         return gdb.lookup_symbol(name.word, block, name.domain)[0]
     if has_frame():
@@ -47,7 +47,7 @@ def _look_up(name: Name, block: gdb.Block | None) -> gdb.Symbol | None:
 
 def symbols(expression: str, block: gdb.Block | None = None) -> dict[Name, gdb.Symbol]:
     """As the block sees them, or else the selected frame."""
-    found = ((name, _look_up(name, block)) for name in _names(expression))
+    found = ((name, look_up(name, block)) for name in _names(expression))
     return {name: symbol for name, symbol in found if symbol}
 
 
