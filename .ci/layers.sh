@@ -25,10 +25,13 @@ for agent in collector jvmti; do
 done
 
 # Any folder can include the public headers, so their calls are checked by name.
+# Usage: may_not_call 'FOLDER...' HIGHER_FOLDER
 may_not_call() {
-    grep -rhE '^[a-z][^(]*jitsym_[a-z_]+\(' "$2" | grep -v '^static\|^typedef' |
-        grep -oE 'jitsym_[a-z_]+\(' | grep -rnFf - $1 && status=1
-    return 0
+    calls=$(grep -rhE '^[a-z][^(]*jitsym_[a-z_]+\(' "$2" | grep -Ev '^(static|typedef)' |
+        grep -oE 'jitsym_[a-z_]+\(') || return 0
+    for lower in $1; do
+        ! grep -rnF "$calls" "$lower" || status=1
+    done
 }
 
 below=format

@@ -1,4 +1,4 @@
-/* What an output that writes a profile needs: the sampler, a attribution, and a way to name native
+/* What an output that writes a profile needs: the sampler, an attribution, and a way to name native
  * code without the library's lock. These calls need that lock. */
 #ifndef JSYM_RECORDER_H
 #define JSYM_RECORDER_H
