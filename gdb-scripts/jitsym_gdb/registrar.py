@@ -17,7 +17,7 @@ _EXTENSION = 0x4A534D34
 _MAX_PINS = 256
 _TARGET_BYTES = 8192
 _FIELDS = (
-    "protocol consult armed epoch policy rounds has_deferred in_round consult_after_round "
+    "protocol consult armed epoch policy rounds anything_hidden in_round consult_after_round "
     "pin_count pins"
 ).split()
 _OFFSETS = {name: 8 * index for index, name in enumerate(_FIELDS)}
@@ -85,7 +85,7 @@ class Registrar:
     def start_epoch(self) -> None:
         """Says that GDB knows every symfile on the list."""
         self["epoch"] += 1
-        self["has_deferred"] = 0
+        self["anything_hidden"] = 0
         self.note_overrides()
 
     def ask_for_all(self) -> None:

@@ -234,7 +234,7 @@ class _Session:
 
     def catch_up(self, run: running.Runner) -> None:
         registrars = self.registrars.values()
-        is_behind = self.may_lack_symfiles or any(each["has_deferred"] for each in registrars)
+        is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
         is_stale = not frame_holds.objfiles() and (
             (self.precedes_anchor and not holds.is_before_an_inlined_call())
             or overrides.exist()

@@ -11,7 +11,8 @@ enum {
     FREE_ROUNDS = 16 /* after each stop, so many are told at once */
 };
 
-/* The script reads and writes these. Any change to the layout needs a new CONTROL_PROTOCOL. */
+/* The script reads and writes these. Any change to the layout needs a new CONTROL_PROTOCOL.
+ * The names are part of the released interface too. */
 struct control {
     uint64_t protocol;
     void (*consult)(void);
@@ -21,18 +22,18 @@ struct control {
     uint64_t armed;
     uint64_t epoch;
     uint64_t policy;
-    uint64_t rounds; /* since the last stop */
-    uint64_t has_deferred;
+    uint64_t rounds;          /* since the last stop */
+    uint64_t anything_hidden; /* whether any symfile is deferred */
     uint64_t in_round;
     uint64_t consult_after_round; /* the script wants to be told of all that is deferred */
     uint64_t pin_count;
     uint64_t pins[MAX_PINS];
     /* Breakpoint targets, each a 32-bit line, a word and a NUL; an empty word ends them. With line
      * 0 the word is part of a function's name, and else it is a file's base name. */
-    uint8_t targets[TARGET_BYTES];
+    uint8_t watches[TARGET_BYTES];
 };
 
-struct override_request {
+struct jsym_override {
     const void *output;
     uintptr_t function; /* its start; 0: the image has the blanks */
     const void *image;  /* NULL: the functions in `size` bytes have gone */
@@ -49,7 +50,7 @@ struct control_extension {
      * script clears the size when it has. */
     volatile uint64_t copy_to, copy_from, copy_size;
     volatile uint64_t first_overridden, last_overridden; /* functions' starts; 0: none has one */
-    struct override_request override;
+    struct jsym_override override;
 };
 
 static struct {
@@ -132,7 +133,7 @@ bool jsym_is_deferred(uint64_t deferred_in_epoch)
 
 void jsym_script_note_deferral(void)
 {
-    LIVE(has_deferred) = 1;
+    LIVE(anything_hidden) = 1;
 }
 
 static bool script_vetoes(const void *symfile)
@@ -174,7 +175,7 @@ bool jsym_script_overrides(struct jsym_range range)
            range.start <= block.extension.last_overridden;
 }
 
-static void send_override(struct override_request request)
+static void send_override(struct jsym_override request)
 {
     block.extension.override = request;
     consult_script();
@@ -184,19 +185,19 @@ static void send_override(struct override_request request)
 void jsym_script_add_override(const void *output, uintptr_t start, const struct jsym_image *image,
                               uint64_t epoch)
 {
-    send_override((struct override_request){output, start, image->bytes, image->size, epoch});
+    send_override((struct jsym_override){output, start, image->bytes, image->size, epoch});
 }
 
 void jsym_script_retire_overrides(const void *output, struct jsym_range range)
 {
-    send_override((struct override_request){
+    send_override((struct jsym_override){
         .output = output, .function = range.start, .size = range.end - range.start});
 }
 
 void jsym_script_set_blanks(const void *output, const struct jsym_image *image, uint64_t epoch)
 {
-    send_override((struct override_request){output, 0, image ? image->bytes : NULL,
-                                            image ? image->size : 0, epoch});
+    send_override((struct jsym_override){output, 0, image ? image->bytes : NULL,
+                                         image ? image->size : 0, epoch});
 }
 
 bool jsym_script_pins(struct jsym_range range)
@@ -296,7 +297,7 @@ static bool line_matches(const jitsym_function *function, const char *base_name,
 
 static bool matches_a_target(const jitsym_function *function)
 {
-    struct jsym_cursor targets = jsym_cursor_over(block.control.targets, TARGET_BYTES);
+    struct jsym_cursor targets = jsym_cursor_over(block.control.watches, TARGET_BYTES);
     uint32_t line;
 
     while (jsym_left(&targets) > sizeof line) {
