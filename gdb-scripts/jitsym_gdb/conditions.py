@@ -34,7 +34,7 @@ def _live() -> list[_Condition]:
 
 def _read(point: gdb.Breakpoint, condition: str) -> _Condition:
     found = names.generated(condition)
-    variables = names.objfiles(found[name] for name in found.keys() - names.globals_among(found))
+    variables = names.objfiles(names.variables_among(found))
     return _Condition(
         point, condition, variables, names.objfiles(found.values()), names.minimal(condition)
     )

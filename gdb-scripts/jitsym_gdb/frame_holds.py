@@ -38,7 +38,7 @@ def _objfiles_in_frame(point: gdb.Breakpoint, frame: gdb.Frame) -> list[gdb.Objf
 
 def _objfiles_of_variables(point: gdb.Breakpoint, block: gdb.Block | None) -> list[gdb.Objfile]:
     found = names.generated(f"{point.expression} {point.condition or ''}", block)
-    return names.objfiles(found[name] for name in found.keys() - names.globals_among(found))
+    return names.objfiles(names.variables_among(found))
 
 
 def _note(point: gdb.Breakpoint) -> None:

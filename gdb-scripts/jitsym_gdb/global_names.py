@@ -29,7 +29,7 @@ class _Use:
         return self.point.type in targets.CODE_TYPES
 
     def has_lost_a_name(self) -> bool:
-        return not names.all_exist(self.globals) or names.has_lost(list(self.minimal))
+        return not names.all_exist(self.globals) or names.has_lost(self.minimal)
 
 
 _uses: dict[int, _Use] = {}  # by the breakpoint's number

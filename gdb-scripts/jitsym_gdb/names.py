@@ -64,6 +64,11 @@ def globals_among(found: dict[Name, gdb.Symbol]) -> set[Name]:
     return {name for name, one in found.items() if one.addr_class in _GLOBAL and not name.is_scope}
 
 
+def variables_among(found: dict[Name, gdb.Symbol]) -> list[gdb.Symbol]:
+    """All the others."""
+    return [found[name] for name in found.keys() - globals_among(found)]
+
+
 def objfiles(found: Iterable[gdb.Symbol | None]) -> list[gdb.Objfile]:
     return [symbol.symtab.objfile for symbol in found if symbol and is_generated(symbol)]
 
@@ -86,7 +91,7 @@ def minimal(expression: str, block: gdb.Block | None = None) -> list[str]:
     return [word for word in words if _address(word) is not None]
 
 
-def has_lost(words: list[str]) -> bool:
+def has_lost(words: Iterable[str]) -> bool:
     """Takes what `minimal` returned."""
     return None in map(_address, words)
 

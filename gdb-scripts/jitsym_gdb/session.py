@@ -139,8 +139,9 @@ class _Session:
         if not self.awaits_reset:
             anchor.remove_empty_files(running.execute)
         locations.retain()
-        global_names.note_reset()
         event, has_functions = registrar.event(), bool(registrar["may_keep"])
+        if event.action == UNREGISTER:
+            global_names.note_reset()
         stands, file = registrar.filter_event(event, holds.must_keep), symfile.at(event.symfile)
         if stands and event.action == REGISTER and file and file.header.end:
             self.note_code(file.header)  # before the re-set that plants breakpoints there
@@ -247,6 +248,7 @@ class _Session:
             # has now lost the current source line, which `list` and `break LINE` go by.
             run(f"select-frame level {running.number(level)}")
             run("frame", text.position() != before)
+            self.has_freed_lines = False
 
     def catch_up_while_running(self) -> None:
         if all([registrar.freeze() for registrar in self.registrars.values()]):
@@ -332,11 +334,12 @@ class _Session:
         if named:
             locations.part_from(*named)
         self.has_freed_lines |= bool(address) and not self.is_catching_up
-        self.awaits_reset |= bool(address and symfile.header_at(address))
+        is_readable = bool(address and symfile.header_at(address))
+        self.awaits_reset |= is_readable
         if span and self.registrars and not self.is_catching_up:
             locations.read_conditions_again(*span)
         if overrides.is_generated(event.objfile):
-            self.part_expressions_from(event.objfile, bool(address and symfile.header_at(address)))
+            self.part_expressions_from(event.objfile, is_readable)
         # After a dlclose, GDB 18 would try to put our breakpoints back, and stop the program.
         name = text.or_unreadable(lambda: event.objfile.username)
         for registrar in list(self.registrars.values()):

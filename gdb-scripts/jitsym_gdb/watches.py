@@ -69,13 +69,13 @@ def on_created(point: gdb.Breakpoint) -> None:
         return
     expression, frame = point.expression, gdb.selected_frame()
     found = names.generated(expression)
-    globals_ = names.globals_among(found)
-    variables = [symbol for name, symbol in found.items() if name not in globals_]
+    globals_, variables = names.globals_among(found), names.variables_among(found)
+    is_local = has_scope(point)
     is_static = all(symbol.addr_class == gdb.SYMBOL_LOC_STATIC for symbol in variables)
-    scope = gdb.selected_thread(), frame, is_static and not has_scope(point)
+    scope = gdb.selected_thread(), frame, is_static and not is_local
     if not expression.startswith(_LOCATION):
         # GDB reads one with a scope again only in its own thread.
-        objfiles = names.objfiles(found.values() if has_scope(point) else variables)
+        objfiles = names.objfiles(found.values() if is_local else variables)
         minimal = names.minimal(expression)
         if found or minimal:
             by_address = _by_address(expression)

@@ -5,7 +5,7 @@
  * 2. Unregister what that replaces. A symfile that the debugger may hold is kept instead, and its
  *    successors wait in the queue.
  * 3. Register an ELF file. Only that makes GDB re-set its breakpoints, which takes them out of
- *    freed code and rids them of pointers into the symfiles of step 2. A new_symfile serves, and
+ *    freed code and rids them of pointers into the symfiles of step 2. A new symfile serves, and
  *    failing that an empty file. */
 #ifndef JSYM_ROUND_H
 #define JSYM_ROUND_H

@@ -16,8 +16,8 @@ struct jsym_member {
 
 struct jsym_group {
     jitsym_group_id id;
-    size_t
-        references; /* one for each live member, and one for a call that is working on the group */
+    /* One for each live member, and one for a call that is working on the group. */
+    size_t references;
     const void *object; /* for listeners while the members are added, and then if it is shown */
     size_t object_size;
     void (*ended)(void *context);
