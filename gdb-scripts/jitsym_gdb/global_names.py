@@ -110,10 +110,10 @@ def note_freed(objfile: gdb.Objfile, has_process: bool) -> bool:
     for use in [use for use in _live() if objfile in use.sources]:
         if use.point.type == gdb.BP_CATCHPOINT:
             _renew_catchpoint(use, has_process)
-        elif has_process:
+        else:
             use.sources.remove(objfile)
-            use.is_invalid = use.has_lost_a_name()
-            needs_reset = True
+            use.is_invalid = not has_process or use.has_lost_a_name()
+            needs_reset = has_process
     return needs_reset
 
 
