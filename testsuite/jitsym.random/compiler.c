@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static jitsym_type *int64, *pair_type;
+static jitsym_type *int64, *pair_type, *count_type;
 
 void create_types(void)
 {
@@ -16,6 +16,11 @@ void create_types(void)
     pair_type = jitsym_struct_type(types, "Pair", 16);
     jitsym_add_member(pair_type, "total", int64, 0);
     jitsym_add_member(pair_type, "n", int64, 8);
+    count_type = jitsym_enum_type(types, "Count", int64);
+    jitsym_add_enumerator(count_type, "ZERO", 0);
+    jitsym_add_enumerator(count_type, "ONE", 1);
+    jitsym_add_enumerator(count_type, "TWO", 2);
+    jitsym_add_enumerator(count_type, "THREE", 3);
 }
 
 struct emitter {
@@ -90,6 +95,7 @@ static void emit_prologue(struct emitter *e)
     int32_t place = -32 - (int32_t)e->frame;
     jitsym_on_stack(e->b, e->size, jitsym_local(e->b, 0, "total", int64), place);
     jitsym_on_stack(e->b, e->size, jitsym_local(e->b, 0, "pair", pair_type), place);
+    jitsym_on_stack(e->b, e->size, jitsym_local(e->b, 0, "count", count_type), place + 8);
 }
 
 static void emit_epilogue(struct emitter *e)

@@ -41,6 +41,7 @@ class Debugger:
             start_new_session=True)
         self.timeout = timeout
         self.log = []
+        self.resumed_at = 0  # in the log
         self.output = self.unread = ""
         self.last_command = "startup"
 
@@ -85,7 +86,9 @@ class Debugger:
         text = "".join(self.log).replace('"\n&"', "")  # MI splits the message
         reason = re.search(r"Fatal signal: [\w ]+|internal-(error|warning): .{0,120}", text)
         detail = reason[0] if reason else "GDB died"
-        if re.search(r">>> SIGINT to GDB\nQuit\s+Fatal signal", text):
+        was_cut_short = "Quit\n" in "".join(self.log[self.resumed_at:])
+        # Under `thread apply`, GDB fails to report a segmentation fault.
+        if was_cut_short and re.search("Segmentation fault|Recursive internal problem", text):
             detail += AFTER_CTRL_C
         raise Fault(CRASH, f"in `{self.last_command}`: {detail}")
 
@@ -166,6 +169,7 @@ class Cli(Debugger):
     def resume(self, command, argument="", level=0):
         if level:
             self.console(f"frame {level}")
+        self.resumed_at = len(self.log)
         self.send(f"{command} {argument}".strip())
 
     def evaluate(self, expression, level=None):

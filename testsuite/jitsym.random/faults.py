@@ -15,7 +15,7 @@ GDB_ITSELF = "as in the baseline"
 KNOWN_LIMIT = "freed from a shared symfile"
 
 AT_INLINED_CALL = ", where an inlined call has a breakpoint whose condition is false"
-AFTER_CTRL_C = ", straight after Ctrl-C has cut a command short"
+AFTER_CTRL_C = ", at a stop whose report Ctrl-C has cut short"
 LINES_OUTLIVE_NAME = "breakpoint_free_objfile: Assertion"
 
 # Faults that the baseline has too, as patterns. jitsym.changes/gdb-faults.exp reproduces each.
@@ -39,7 +39,7 @@ def excuse(fault, session):
             return GDB_ITSELF
     if any(re.search(pattern, str(fault)) for pattern in FAULTS_OF_GDB):
         return GDB_ITSELF
-    if plan.way.gdb_version < (14, 0) and f"Segmentation fault{AFTER_CTRL_C}" in str(fault):
+    if plan.way.gdb_version < (14, 0) and AFTER_CTRL_C in str(fault):
         return GDB_ITSELF  # gdb-faults.exp has this one too
     if session.oracle.stopped_a_slide and "changed code" in str(fault):
         return GDB_ITSELF  # and this one

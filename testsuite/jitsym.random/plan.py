@@ -45,6 +45,7 @@ class Plan:
         else:
             self.population = choose.randint(14, 40)
         self.functions = [Function(i, choose) for i in range(self.population + 80)]
+        self.loads_late = (way.script or way.reader) and choose.random() < 0.2  # at the first stop
         self.actions = choose.randint(15, 25)
 
     def __str__(self):

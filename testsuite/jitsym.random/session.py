@@ -28,7 +28,7 @@ class Session:
         self.world = None
         self.processes = 0
         self.child = None
-        self.attached = False
+        self.attached = self.has_loaded = False
 
     def close(self):
         self.gdb.close()  # a program that GDB started dies with it
@@ -36,12 +36,19 @@ class Session:
             self.child.kill()
             self.child.wait()
 
-    def prepare(self):
-        self.gdb.greet()
+    def load(self):
+        if self.has_loaded:
+            return
+        self.has_loaded = True
         if self.plan.way.reader:
             self.gdb.console(f"jit-reader-load {self.setup.reader}")
         if self.plan.way.script:
             self.gdb.console(f"source {self.setup.script}")
+
+    def prepare(self):
+        self.gdb.greet()
+        if not self.plan.loads_late:
+            self.load()
         self.gdb.console(f"file {self.setup.fixture}")
         self.gdb.console("break out_of_fuel")
 
@@ -78,6 +85,7 @@ class Session:
         self.give_fuel(goal and goal.stack)
         self.gdb.resume(command, argument, level)
         text = self.wait(goal)
+        self.load()
         return text, self.oracle.judge(text, goal)
 
     def run(self):
@@ -115,6 +123,7 @@ class Session:
     def attach(self):
         self.world.give_fuel(1, self.random.randint(0, 6))
         self.oracle.check_health(self.gdb.attach(self.world.thread[0].id))
+        self.load()
         self.attached = True
         self.oracle.catch_up()
         self.oracle.look()

@@ -105,10 +105,17 @@ class Stack:
         for activation in reversed(expected):
             self.check_activation(activation, frames, inner)
             inner = activation.frame.pc
+            self.check_caller(activation)
         names = [frame.name for frame in self.frames]
         base = "background" if self.index else "main"
         if frames or base not in names or (expected and "run_something" not in names):
             raise Fault(WRONG_FRAME, f"thread {self.index} should end in {base}: {names}", inner)
+
+    def check_caller(self, activation):
+        """GDB can find the right frames again after some wrong ones."""
+        callers = self.frames[activation.frame.level + 1:]
+        if callers and callers[0].name == "??":
+            raise Fault(WRONG_FRAME, f"{activation} has an unknown caller", activation.frame.pc)
 
     def check_activation(self, activation, frames, inner):
         """Takes its frames off the front of `frames`. `inner` is the pc of its callee."""

@@ -7,6 +7,9 @@ from faults import MISSED_STOP, WRONG_FRAME, Fault
 from oracle import Breakpoint, Goal, Watchpoint
 from world import CALL, ENTER, HOT, INLINED, PERMANENT, RETURN
 
+COUNTS = ["ZERO", "ONE", "TWO", "THREE"]  # the enumerators of generated code
+OUT_OF_FUEL = 1  # the number of that breakpoint
+
 
 class User:
     def __init__(self, session):
@@ -18,6 +21,7 @@ class User:
         self.random = session.random
         self.objects = {}  # the activation of each variable object
         self.restarts = 0
+        self.saved_total = None  # in the convenience variable $saved
 
     @property
     def world(self):
@@ -33,7 +37,7 @@ class User:
             self.session.spawn()
             self.session.attach()
         else:
-            if self.random.random() < 0.5 and not self.plan.large:
+            if self.random.random() < 0.5 and not self.plan.large and not self.plan.loads_late:
                 self.set_breakpoint()
             self.session.run()
         self.set_breakpoint()
@@ -53,6 +57,7 @@ class User:
         return {
             self.set_breakpoint: len(self.oracle.breakpoints) < 4 and 10,
             self.change_breakpoint: self.oracle.breakpoints and not self.world.patching and 5,
+            self.name_a_type: way.script and way.variables and 2,
             self.go_on: 14,
             self.interrupt: 4,
             self.next: here and way.lines and 12,
@@ -65,6 +70,9 @@ class User:
             self.display: variables and plan.interface == "cli" and 3,
             self.create_object: variables and plan.interface != "cli" and 5,
             self.read_variables: self.readable() and 4,
+            self.save_value: variables and 2,
+            self.read_saved_value: self.saved_total is not None and 2,
+            self.use_last_line: 3,
             self.look_up: not plan.non_stop and not self.world.changing and 4,
             self.reattach: may_restart and 2,
             self.run_again: may_restart and (0.3 if plan.large else 1.5),
@@ -113,14 +121,26 @@ class User:
                 line = function.first_line + statement  # of an inlined call, not of its body
             location = f"{function.file}:{line}"
         n = choose.randrange(4) if choose.random() < 0.4 else None
-        holder = "n" if way.variables else "$rdi" if form == "name" else "$rbx"
         breakpoint = Breakpoint(function, statement, form, n, choose.random() < 0.15)
         breakpoint.version = self.world.version(function) if self.world else 0
-        number, text = self.gdb.set_breakpoint(location, n is not None and f"{holder} == {n}",
+        number, text = self.gdb.set_breakpoint(location, n is not None and self.condition(form, n),
                                                breakpoint.temporary)
         if not number:
             raise Fault(MISSED_STOP, f"no breakpoint at {location}: {text[-200:]}")
         self.oracle.note_breakpoint(number, breakpoint)
+
+    def condition(self, form, n):
+        if not self.way.variables:
+            return f"{'$rdi' if form == 'name' else '$rbx'} == {n}"
+        # By name, it may be before the prologue.
+        cast = [f"((struct Pair *) $sp)->n == {n}"] * (form != "name")
+        return self.random.choice([f"n == {n}", f"n == {COUNTS[n]}", *cast])
+
+    def name_a_type(self):
+        """In native code, where any symfile may supply it. Without the script, GDB crashes once
+        that one has gone, in the baseline too."""
+        condition = self.random.choice(["ONE == 1", "sizeof (struct Pair) == 16", ""])
+        self.gdb.console(f"condition {OUT_OF_FUEL} {condition}")
 
     def change_breakpoint(self):
         number, breakpoint = self.random.choice(list(self.oracle.breakpoints.items()))
@@ -140,8 +160,12 @@ class User:
     def watch(self):
         activation = self.random.choice(self.readable())
         # GDB crashes on `watch -location` once the function's own symfile has gone.
-        by_location = activation.function.index < PERMANENT and self.random.random() < 0.5
+        may_outlast = self.way.script or activation.function.index < PERMANENT
+        by_location = may_outlast and self.random.random() < 0.5
         expression = "-location " * by_location + self.random.choice(["total", "pair.total"])
+        if by_location and self.way.script and self.random.random() < 0.5:
+            address = self.gdb.evaluate("(long) &pair", activation.frame.level)
+            expression = f"((struct Pair *) {address})->total"
         text = self.gdb.watch(expression, activation.frame.level)
         number = re.search(r"atchpoint (\d+): ", text)
         if not number:
@@ -214,12 +238,25 @@ class User:
         goal = Goal("finish", stack,
                     lambda: stack.pc == target and len(stack.activations) == depth,
                     lambda a: a.depth <= depth or (a.depth == depth + 1 and a is not activation))
+        if self.way.script and activation and self.random.random() < 0.25:
+            self.finish_with_python(activation, goal)
+            return
         text, reached = self.resume("finish", level=level, goal=goal)
         # A watchpoint that goes out of scope there can take the stop for itself.
         if reached and activation and self.way.variables and "atchpoint" not in text:
             value = re.search(r'Value returned is \$\d+ = (.*)|return-value="(.*?)"', text)
             self.expect("the value returned", value[1] or value[2] if value else "none shown",
                         activation.function.total(activation.n), activation)
+
+    def finish_with_python(self, activation, goal):
+        level = activation.frame.level
+        self.gdb.console(f"python point = gdb.FinishBreakpoint(gdb.newest_frame(){'.older()' * level}"
+                         ", internal=True)")
+        reached = self.resume("continue", goal=goal)[1]
+        if reached and self.way.variables:
+            self.expect("the value returned", self.gdb.console("python print(point.return_value)")
+                        .strip(), activation.function.total(activation.n), activation)
+        self.gdb.console("python point.is_valid() and point.delete()")
 
     def until(self):
         stack, start = self.stack, self.stack.here
@@ -285,6 +322,18 @@ class User:
             if name != "pair" or self.plan.interface == "cli":
                 self.expect(name, self.gdb.evaluate(name, activation.frame.level), value,
                             activation)
+
+    def save_value(self):
+        activation = self.random.choice(self.readable())
+        self.gdb.evaluate("$saved = pair", activation.frame.level)
+        self.saved_total = activation.total
+
+    def read_saved_value(self):
+        self.expect("$saved.total", self.gdb.evaluate("$saved.total"), self.saved_total, "GDB")
+
+    def use_last_line(self):
+        command = self.random.choice(["list", "list -", "info source", "info line", "info line +1"])
+        self.gdb.console(command)
 
     def display(self):
         level = self.random.choice(self.readable()).frame.level
