@@ -32,6 +32,15 @@ static bool has_seen_a_stop(const struct jsym_symfile *symfile)
     return symfile->usage.made_after_stop != jsym_stops.count;
 }
 
+/* No script can list what GDB holds of a type: an IDE's objects, a loop's condition, a cast that is
+ * being evaluated. A function's symbol is held like that only while nothing may be deferred. */
+static bool is_pinned_under_script(const struct jsym_symfile *symfile)
+{
+    return jsym_script_pins(symfile->span) ||
+           ((has_seen_a_stop(symfile) || jsym_script_has_just_stopped()) &&
+            (symfile->image.has_types || jsym_script_policy() == JSYM_POLICY_TELL_ALL));
+}
+
 bool jsym_is_pinned(const struct jsym_symfile *symfile)
 {
     enum jsym_debugger debugger = jsym_debugger();
@@ -40,7 +49,7 @@ bool jsym_is_pinned(const struct jsym_symfile *symfile)
         return debugger == JSYM_OPAQUE_DEBUGGER;
     return symfile->usage.has_breakpoint ||
            (symfile->listing.predecessor && symfile->listing.predecessor->listing.kept) ||
-           (jsym_script_is_in_charge() ? jsym_script_pins(symfile->span)
+           (jsym_script_is_in_charge() ? is_pinned_under_script(symfile)
                                        : has_seen_a_stop(symfile));
 }
 
@@ -67,8 +76,8 @@ bool jsym_may_be_held(const struct jsym_symfile *symfile)
         return true;
     if (!symfile->image.sentinel || !symfile->image.has_types)
         return false;
-    if ((has_seen_a_stop(symfile) || !JSYM_IS_ONLY_THREAD) &&
-        jsym_may_be_watched(symfile->image.sentinel))
+    /* Even if no stop has been seen, as none is with `breakpoint always-inserted`. */
+    if (jsym_may_be_watched(symfile->image.sentinel))
         return true;
     /* A condition points to the old variables until the next re-set, and other threads run on. */
     if (!JSYM_IS_ONLY_THREAD)

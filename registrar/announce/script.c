@@ -88,12 +88,17 @@ bool jsym_script_is_in_charge(void)
     return LIVE(armed) >> 32;
 }
 
-static enum jsym_policy script_policy(void)
+enum jsym_policy jsym_script_policy(void)
 {
     if (LIVE(policy) == JSYM_POLICY_UNDECIDED)
         consult_script();
     uint64_t policy = LIVE(policy);
     return policy == JSYM_POLICY_UNDECIDED ? JSYM_POLICY_TELL_ALL : (enum jsym_policy)policy;
+}
+
+bool jsym_script_has_just_stopped(void)
+{
+    return !LIVE(rounds);
 }
 
 /* The fences are for a script that writes, and then reads `in_round`, while the process runs. */
@@ -105,7 +110,7 @@ enum jsym_policy jsym_script_begin_round(void)
     atomic_thread_fence(memory_order_seq_cst);
     uint64_t rounds = LIVE(rounds)++;
     jsym_stops.count += !rounds;
-    return rounds < FREE_ROUNDS ? JSYM_POLICY_TELL_ALL : script_policy();
+    return rounds < FREE_ROUNDS ? JSYM_POLICY_TELL_ALL : jsym_script_policy();
 }
 
 bool jsym_script_end_round(void)
@@ -204,7 +209,7 @@ bool jsym_script_pins(struct jsym_range range)
 {
     if (!jsym_script_is_in_charge())
         return false;
-    script_policy();
+    jsym_script_policy();
     for (uint64_t i = 0; i < block.control.pin_count && i < MAX_PINS; i++)
         if (range.start <= block.control.pins[i] && block.control.pins[i] < range.end)
             return true;
@@ -315,7 +320,7 @@ bool jsym_script_awaits(const jitsym_function *function)
 {
     if (!jsym_script_is_in_charge())
         return false;
-    script_policy();
+    jsym_script_policy();
     if (!matches_a_target(function))
         return false;
     if (block.control.pin_count < MAX_PINS)

@@ -20,8 +20,14 @@ const void *jsym_script_control_address(void);
 
 bool jsym_script_is_in_charge(void);
 
-/* These bracket each change to the list. `begin` never returns JSYM_POLICY_UNDECIDED. `end` returns
- * whether all that is deferred must be told first, and is then to be called again. */
+/* Never JSYM_POLICY_UNDECIDED. */
+enum jsym_policy jsym_script_policy(void);
+
+/* Whether there has been a stop that jsym_stops will count only in the next round. */
+bool jsym_script_has_just_stopped(void);
+
+/* These bracket each change to the list. `begin` returns the policy for it. `end` returns whether
+ * all that is deferred must be told first, and is then to be called again. */
 enum jsym_policy jsym_script_begin_round(void);
 bool jsym_script_end_round(void);
 
