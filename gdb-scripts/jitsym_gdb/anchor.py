@@ -11,6 +11,7 @@ import itertools
 import os
 import pathlib
 import tempfile
+from typing import Iterator
 
 import gdb
 
@@ -77,6 +78,24 @@ def _address_of_current_line() -> int | None:
     return None
 
 
+@contextlib.contextmanager
+def keeping_current_line(run: running.Runner) -> Iterator[None]:
+    address = _address_of_current_line()
+    yield
+    if address and _address_of_current_line() != address and gdb.find_pc_line(address).symtab:
+        with contextlib.suppress(gdb.error):
+            run(f"list *{address:#x}")
+
+
+def _is_in_call(run: running.Runner) -> bool:
+    return running.shows_a_call(running.output_of(run, running.OWN_BREAKPOINTS, folder()))
+
+
+def may_remove(run: running.Runner) -> bool:
+    """Not while GDB may be evaluating a display, which that would free."""
+    return not displays.current(run, folder()) or not _is_in_call(run)
+
+
 def remove(run: running.Runner, paths: list[str]) -> None:
     """This makes GDB forget its displays and its current line. In non-stop mode, the user may be
     looking at another thread meanwhile."""
@@ -84,17 +103,15 @@ def remove(run: running.Runner, paths: list[str]) -> None:
     if not paths:
         return
     _deleted_displays.extend(displays.current(run, folder()))
-    line = _address_of_current_line() if gdb.parameter("non-stop") else None
-    is_removing = True
-    try:
-        for path in reversed(paths):
-            with contextlib.suppress(gdb.error):  # at an exec, GDB cannot plant its breakpoints
-                symbol_files.remove(run, path)
-    finally:
-        is_removing = False
-    if line and gdb.find_pc_line(line).symtab:
-        with contextlib.suppress(gdb.error):
-            run(f"list *{line:#x}")
+    is_in_use = gdb.parameter("non-stop") or _is_in_call(run)
+    with keeping_current_line(run) if is_in_use else contextlib.nullcontext():
+        is_removing = True
+        try:
+            for path in reversed(paths):
+                with contextlib.suppress(gdb.error):  # at an exec, GDB cannot plant its breakpoints
+                    symbol_files.remove(run, path)
+        finally:
+            is_removing = False
 
 
 def restore_displays(run: running.Runner) -> None:
@@ -112,7 +129,7 @@ def reset_breakpoints() -> None:
 
 def remove_empty_files(run: running.Runner) -> None:
     """Only now and then, since that costs the displays their numbers."""
-    if len(_empty_files) >= _MOST_EMPTY_FILES:
+    if len(_empty_files) >= _MOST_EMPTY_FILES and may_remove(run):
         paths = _empty_files.copy()
         _empty_files.clear()
         remove(run, paths)

@@ -1,7 +1,8 @@
-"""Breakpoints that point into the symfile of a frame, and that the script cannot set again.
+"""What points into the symfile of a frame, and cannot be set again by the script.
 
-Those are Python's FinishBreakpoint, and a watchpoint from before the script was loaded. While one
-lasts, its symfiles are kept, and GDB must not be made to read them all again."""
+That is Python's FinishBreakpoint, a watchpoint from before the script was loaded, and the condition
+of a `while` loop. While one lasts, its symfiles are kept, and GDB must not be made to read them all
+again."""
 
 from __future__ import annotations
 
@@ -16,6 +17,28 @@ from . import names
 _MOST_FRAMES = 1000
 
 _holds: list[tuple[gdb.Breakpoint, list[gdb.Objfile]]] = []
+_held_by_loops: list[list[gdb.Objfile]] = []
+
+
+class _NoteLoop(gdb.Function):
+    """Tells jitsym.py that a `while` loop begins (1) or ends (0)."""
+
+    def invoke(self, begins: gdb.Value) -> int:
+        if not begins:
+            del _held_by_loops[-1:]
+        else:
+            function = gdb.selected_frame().function() if names.has_frame() else None
+            _held_by_loops.append(names.objfiles([function]))
+        return 0
+
+
+def define_loop_function(name: str) -> None:
+    _NoteLoop(name)
+
+
+def forget_loops() -> None:
+    """For a prompt, as no hook runs after an error."""
+    _held_by_loops.clear()
 
 
 def _frames() -> Iterator[gdb.Frame]:
@@ -78,4 +101,5 @@ def _has_ended(point: gdb.Breakpoint) -> bool:
 
 def objfiles() -> list[gdb.Objfile]:
     _holds[:] = [hold for hold in _holds if not _has_ended(hold[0])]
-    return [objfile for _, held in _holds for objfile in held if objfile.is_valid()]
+    held = itertools.chain(*(objfiles for _, objfiles in _holds), *_held_by_loops)
+    return [objfile for objfile in held if objfile.is_valid()]

@@ -81,6 +81,7 @@ def locations_of(point: gdb.Breakpoint) -> set[int]:
     return {
         place.address
         for place in point.locations
-        if (not _is_explained(point, place) if overrides.describe(place.address)
+        if overrides.lingers_at(place.address)
+        or (not _is_explained(point, place) if overrides.describe(place.address)
             else place.address in shadowed)
     }

@@ -14,16 +14,13 @@ from typing import Iterator
 
 import gdb
 
-from . import conditions, frame_holds, global_names, symfile, watches
+from . import conditions, frame_holds, global_names, running, symfile, watches
 
 _MOST_FRAMES = 100
 # GDB 13 names the thread in the breakpoint's row, and later ones in a line below it.
-_COMMAND = re.compile(
-    r"^-?\d+ +(?:finish|call dummy) (?:.*(?:\n\t.*)*? thread (?:\d+\.)?(\d+)$)?", re.MULTILINE
-)
+_FINISH = re.compile(r"^-?\d+ +finish (?:.*(?:\n\t.*)*? thread (?:\d+\.)?(\d+)$)?", re.MULTILINE)
 
 _stacks: dict[int, list[int]] = {}  # of the latest stop, by thread
-_callees: list[int] = []
 _loaded_since_stop: set[int] = set()
 _kept: dict[int, symfile.Symfile] = {}
 _code_as_read: dict[int, set[range]] = {}  # of the kept symfiles that GDB has read again
@@ -43,7 +40,6 @@ def _code_on_stack() -> Iterator[int]:
 def note_stop() -> None:
     if not gdb.parameter("non-stop"):
         _stacks.clear()
-        _callees.clear()
     _loaded_since_stop.clear()
     try:
         _stacks[gdb.selected_thread().num] = list(itertools.islice(_code_on_stack(), _MOST_FRAMES))
@@ -51,9 +47,7 @@ def note_stop() -> None:
         _stacks.pop(gdb.selected_thread().num, None)
 
 
-def note_call(address: int) -> None:
-    if address not in _callees:
-        _callees.append(address)
+def note_call() -> None:
     _loaded_since_stop.clear()
 
 
@@ -70,13 +64,12 @@ def note_freed(address: int) -> None:
 
 def forget() -> None:
     _stacks.clear()
-    _callees.clear()
     _kept.clear()
     _code_as_read.clear()
 
 
 def code_in_use() -> list[int]:
-    return sorted({*_callees, *itertools.chain(*_stacks.values())})
+    return sorted(set(itertools.chain(*_stacks.values())))
 
 
 def _addresses(objfiles: list[gdb.Objfile]) -> set[int]:
@@ -95,8 +88,7 @@ def pins() -> list[int]:
 
 
 def own_breakpoints() -> str:
-    """Not the user's: until the next re-set, showing those can crash GDB 13 to 18."""
-    return str(gdb.execute("with print address on -- maint info breakpoints 0", to_string=True))
+    return running.listing(running.OWN_BREAKPOINTS)
 
 
 def has_momentary_breakpoint() -> bool:
@@ -115,7 +107,10 @@ def note_prompt(is_running: bool) -> None:
 def _is_held_by_a_command(file: symfile.Symfile) -> bool:
     """That is `finish` or a call, or in non-stop mode whatever is done with a stopped thread. While
     the program runs in the background, it may be one like `break +1`."""
-    threads = _COMMAND.findall(own_breakpoints())
+    listing = own_breakpoints()
+    if running.shows_a_call(listing):  # the rest of its expression may name anything
+        return file.address not in _loaded_since_stop
+    threads = _FINISH.findall(listing)
     if gdb.parameter("non-stop"):
         threads += [each.num for each in gdb.selected_inferior().threads() if each.is_stopped()]
     if any(not 0 < len(_stacks.get(int(number or 0), [])) < _MOST_FRAMES for number in threads):

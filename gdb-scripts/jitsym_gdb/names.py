@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Iterable, NamedTuple
 
@@ -12,6 +13,7 @@ from . import overrides, symfile
 _STRING = re.compile(r'"(?:\\.|[^"])*"')
 # Any but that of a member, a register or a convenience variable.
 _NAME = re.compile(r"(?<![.$\w])(?<!->)([^\W\d]\w*)('?\s*::)?")
+_VALUE = re.compile(r"\$\$?\w*")
 _DOMAINS = (gdb.SYMBOL_VAR_DOMAIN, gdb.SYMBOL_STRUCT_DOMAIN)
 _GLOBAL = (gdb.SYMBOL_LOC_TYPEDEF, gdb.SYMBOL_LOC_CONST, gdb.SYMBOL_LOC_BLOCK)
 
@@ -49,6 +51,22 @@ def symbols(expression: str, block: gdb.Block | None = None) -> dict[Name, gdb.S
     """As the block sees them, or else the selected frame."""
     found = ((name, look_up(name, block)) for name in _names(expression))
     return {name: symbol for name, symbol in found if symbol}
+
+
+def has_function_scope(expression: str) -> bool:
+    """Whether it has FUNCTION::VARIABLE, for which GDB searches the stack."""
+    scopes = (_look_up_globally(name) for name in _names(expression) if name.is_scope)
+    return any(symbol and symbol.is_function for symbol in scopes)
+
+
+def has_generated_value(expression: str) -> bool:
+    """Whether a convenience variable or a value of the history in it has a generated type."""
+    with contextlib.suppress(gdb.error):
+        for word in _VALUE.findall(_STRING.sub("", expression)):
+            objfile = gdb.parse_and_eval(word).type.objfile
+            if objfile and overrides.is_generated(objfile):
+                return True
+    return False
 
 
 def is_generated(symbol: gdb.Symbol | None) -> bool:

@@ -25,6 +25,7 @@ class _Override(NamedTuple):
 
 _overrides: dict[tuple[int, int], _Override] = {}  # by output and function
 _retired: list[_Override] = []
+_lingering: list[range] = []  # the code of those that could not be removed in time
 
 
 def exist() -> bool:
@@ -38,6 +39,10 @@ def functions() -> list[int]:
 
 def describe(address: int) -> bool:
     return any(address in each.code for each in _overrides.values())
+
+
+def lingers_at(address: int) -> bool:
+    return any(address in each for each in _lingering)
 
 
 def is_generated(objfile: gdb.Objfile) -> bool:
@@ -64,7 +69,12 @@ def retired_code() -> list[range]:
     return [each.code for each in _retired]
 
 
+def let_retired_linger() -> None:
+    _lingering[:] = retired_code()
+
+
 def remove_retired(run: running.Runner) -> None:
+    _lingering.clear()
     paths = [each.path for each in _retired]
     _retired.clear()
     anchor.remove(run, paths)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import gdb
 
-from . import global_names, holds, reader, targets, waiting
+from . import frame_holds, global_names, holds, names, reader, running, targets, waiting
 
 # enum jsym_policy in the library.
 UNDECIDED, TELL_ALL, KEEP_KNOWN, KEEP_PINNED = range(4)
@@ -32,16 +32,26 @@ _NEXT_MARK = "_jitsym_in_next"
 
 def _hooks() -> set[str]:
     # Not by trying a command: one that fails during an auto-load makes GDB show its prompt.
-    return set(gdb.execute("complete hook-", to_string=True).split())
+    return set(gdb.execute("complete hook", to_string=True).split())
+
+
+def _define_unless_taken(bodies: dict[str, str]) -> None:
+    if bodies.keys() & _hooks():
+        return
+    for hook, body in bodies.items():
+        gdb.execute(f"define {hook}\n{body}\nend")
+        gdb.execute(f"document {hook}\nTells jitsym.py which command is running.\nend")
 
 
 def define_hooks() -> None:
     """Nothing else tells `next`, which can defer, from `step`, which may enter any new function."""
-    if {"hook-next", "hook-step"} & _hooks():
-        return
-    for command, mark in (("next", 1), ("step", 0)):
-        gdb.execute(f"define hook-{command}\nset ${_NEXT_MARK} = {mark}\nend")
-        gdb.execute(f"document hook-{command}\nTells jitsym.py which command is running.\nend")
+    mark = f"set ${_NEXT_MARK} ="
+    _define_unless_taken({"hook-next": f"{mark} 1", "hook-step": f"{mark} 0"})
+    frame_holds.define_loop_function("_jitsym_loop")
+    _define_unless_taken({
+        "hook-while": "set $_jitsym_number = $_jitsym_loop(1)",
+        "hookpost-while": "set $_jitsym_number = $_jitsym_loop(0)",
+    })
 
 
 def note_stop() -> None:
@@ -67,14 +77,25 @@ def _reason_in_settings() -> str | None:
     return None
 
 
+def _may_unwind(condition: str) -> bool:
+    return bool(re.search(r"\$_|\$\w+\s*\(", condition)) or names.has_function_scope(condition)
+
+
 def _reason_in_breakpoint(point: gdb.Breakpoint) -> str | None:
-    if hasattr(point, "stop") or "$_" in (point.condition or ""):
+    if hasattr(point, "stop") or _may_unwind(point.condition or ""):
         return f"breakpoint {point.number} may look at the stack without stopping"
     if point.location and targets.of(point) is None:
         return f"the location of breakpoint {point.number} is not understood"
     if point.type in targets.CODE_TYPES and len(point.locations) > 1:
         return f"catching up would make GDB forget which location of {point.number} was hit"
     return None
+
+
+def is_against_deferring(point: gdb.Breakpoint) -> bool:
+    try:
+        return bool(_reason_in_breakpoint(point))
+    except UnicodeError:
+        return True
 
 
 def _decide(own: set[int], awaits_reset: bool) -> Decision:
@@ -86,7 +107,7 @@ def _decide(own: set[int], awaits_reset: bool) -> Decision:
     if awaits_reset:  # GDB 13 to 18 can crash on showing a breakpoint whose symfile has gone
         return Decision(UNDECIDED, "", awaited, pins)
 
-    kinds = set(_ROW.findall(gdb.execute("maint info breakpoints", to_string=True)))
+    kinds = set(_ROW.findall(running.listing("maint info breakpoints")))
     runs_to_a_frame = bool(kinds & _RUNS_TO_A_FRAME or gdb.convenience_variable(_NEXT_MARK))
 
     reason = _reason_in_settings() or next(filter(None, map(_reason_in_breakpoint, points)), None)
@@ -96,6 +117,8 @@ def _decide(own: set[int], awaits_reset: bool) -> Decision:
         reason = "a step may enter any new function"
     if global_names.need_all_symfiles():
         reason = "a watchpoint or a condition names a generated type or function"
+    if frame_holds.objfiles():
+        reason = "GDB holds symbols that it could not read again"
     if "call dummy" in kinds:
         reason = "no stop follows a call made from an expression"
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 import shlex
-from typing import Protocol
+from typing import Iterator, Protocol
 
 import gdb
 
-_SET_BY_PIPE = ("_shell_exitcode", "_shell_exitsignal")
+_SET_IN_PASSING = ("_", "_shell_exitcode", "_shell_exitsignal")  # by `info` and `pipe`
 _NO_EXPRESSION = ")"
+# Not the user's: until the next re-set, showing those can crash GDB 13 to 18.
+OWN_BREAKPOINTS = "with print address on -- maint info breakpoints 0"
 
 
 class Runner(Protocol):
@@ -21,6 +25,11 @@ def has_running_thread() -> bool:
     if selected and selected.is_running():  # an all-stop remote target would refuse to list them
         return True
     return any(thread.is_running() for thread in gdb.selected_inferior().threads())
+
+
+def shows_a_call(own_breakpoints: str) -> bool:
+    """Whether a function that GDB has called is yet to return."""
+    return bool(re.search(r"^-?\d+ +call dummy ", own_breakpoints, re.MULTILINE))
 
 
 def number(value: int) -> str:
@@ -55,17 +64,28 @@ def at_a_stop(command: str, show: bool = False) -> None:
             raise
 
 
+@contextlib.contextmanager
+def _keeping_variables() -> Iterator[None]:
+    kept = {name: gdb.convenience_variable(name) for name in _SET_IN_PASSING}
+    try:
+        yield
+    finally:
+        for name, value in kept.items():
+            gdb.set_convenience_variable(name, value)
+
+
+def listing(command: str) -> str:
+    with _keeping_variables():
+        return str(gdb.execute(command, to_string=True))
+
+
 def output_of(run: Runner, command: str, scratch: str) -> str:
     """The error in at_a_stop discards the output, so that goes through a file in the folder
     `scratch`."""
     if run is execute:
-        return str(gdb.execute(command, to_string=True))
+        return listing(command)
     path = os.path.join(scratch, "output")
-    kept = {name: gdb.convenience_variable(name) for name in _SET_BY_PIPE}
-    try:
+    with _keeping_variables():
         run(f"pipe {command} | command -p cat >{shlex.quote(path)}")
-    finally:
-        for name, value in kept.items():
-            gdb.set_convenience_variable(name, value)
     with open(path, errors="replace", encoding="utf-8") as file:
         return file.read()

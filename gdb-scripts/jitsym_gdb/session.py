@@ -160,7 +160,10 @@ class _Session:
             with self.writing_files():
                 overrides.add(image)
         if not image.function:
-            overrides.remove_retired(running.execute)
+            if anchor.may_remove(running.execute):
+                overrides.remove_retired(running.execute)
+            else:
+                overrides.let_retired_linger()
             self.repair_breakpoints()
         for registrar in self.registrars.values():
             registrar.note_overrides()
@@ -201,7 +204,7 @@ class _Session:
         )
         if deciding and point.number not in self.awaited:
             self.catch_up_while_running()
-        elif deciding and len(point.locations) > 1:
+        elif deciding and policy.is_against_deferring(point):  # a pending one had no condition
             self.stop_deferring()
 
     def mark_shared_code(self, _: Any = None) -> None:
@@ -240,7 +243,7 @@ class _Session:
             (self.precedes_anchor and not holds.is_before_an_inlined_call())
             or overrides.exist()
             or holds.shows_freed_code(is_behind)
-        )
+        ) and anchor.may_remove(run)
         if is_stale or is_behind:
             before, level = text.position(), gdb.selected_frame().level()
             self.read_symfiles(run, is_stale)
@@ -296,19 +299,23 @@ class _Session:
 
     def on_call(self, event: Any) -> None:
         if isinstance(event, gdb.InferiorCallPreEvent):
-            holds.note_call(int(event.address))
+            holds.note_call()
         self.on_resume(None)
         with contextlib.suppress(gdb.error):  # the call may have ended the process
+            thread = gdb.selected_thread()
+            is_in_condition = bool(thread and thread.is_running())
             for registrar in self.registrars.values():
-                registrar.ask_again()
+                registrar.ask_again(is_stop=not is_in_condition)
 
     def on_prompt(self) -> None:
         self.mark_shared_code()
+        frame_holds.forget_loops()
         self.in_background = running.has_running_thread()
         holds.note_prompt(self.in_background)
         # GDB reports no stop after a call, nor if Ctrl-C interrupts it while it prints one.
         if self.awaits_stop and not self.in_background and gdb.selected_thread():
-            self.note_stop(running.execute)
+            with anchor.keeping_current_line(running.execute):
+                self.note_stop(running.execute)
         thread = gdb.selected_thread()
         if not thread or thread.is_stopped():
             anchor.restore_displays(running.execute)

@@ -8,6 +8,7 @@ type which no symfile has any more."""
 from __future__ import annotations
 
 import contextlib
+import re
 from typing import Iterator, NamedTuple
 
 import gdb
@@ -23,6 +24,7 @@ _CLASSES = {
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
 _FLOATS = {4: "float", 8: "double"}
 _LOCATION = "-location "
+_SIDE_EFFECT = re.compile(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--|\b(?!sizeof\b)\w+\s*\((?!\s*\*\s*\))")
 
 
 class _Watch(NamedTuple):
@@ -42,6 +44,8 @@ _is_substituting = False
 
 
 def _by_address(expression: str) -> str | None:
+    if _SIDE_EFFECT.search(expression):
+        return None
     try:
         value = gdb.parse_and_eval(expression)
     except gdb.error:
@@ -80,7 +84,7 @@ def on_created(point: gdb.Breakpoint) -> None:
         if found or minimal:
             by_address = _by_address(expression)
             _watches.append(_Watch(point, by_address, objfiles, minimal, globals_, *scope))
-    elif found or names.is_generated(frame.function()):
+    elif found or names.is_generated(frame.function()) or names.has_generated_value(expression):
         by_address = _by_address(expression[len(_LOCATION):])
         _watches.append(_Watch(point, by_address, None, [], set(), *scope))
 
@@ -164,9 +168,10 @@ def set_aside() -> Iterator[None]:
         and watch.thread.is_stopped()
     ]
     saved = [(watch, watch.point.expression, _delete(watch.point)) for watch in movable]
-    _let_go(bool, False)  # now, as GDB hides what is said during the reading
     try:
-        yield
+        with conditions.set_aside():
+            _let_go(bool, False)  # now, as GDB hides what is said during the reading
+            yield
     finally:
         for watch, expression, settings in saved:
             watch.thread.switch()

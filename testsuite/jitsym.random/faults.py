@@ -39,7 +39,7 @@ def excuse(fault, session):
             return GDB_ITSELF
     if any(re.search(pattern, str(fault)) for pattern in FAULTS_OF_GDB):
         return GDB_ITSELF
-    if plan.way.gdb_version < (14, 0) and AFTER_CTRL_C in str(fault):
+    if plan.way.gdb_version < (15, 0) and AFTER_CTRL_C in str(fault):
         return GDB_ITSELF  # gdb-faults.exp has this one too
     if session.oracle.stopped_a_slide and "changed code" in str(fault):
         return GDB_ITSELF  # and this one

@@ -249,13 +249,12 @@ class User:
                         activation.function.total(activation.n), activation)
 
     def finish_with_python(self, activation, goal):
-        level = activation.frame.level
-        self.gdb.console(f"python point = gdb.FinishBreakpoint(gdb.newest_frame(){'.older()' * level}"
-                         ", internal=True)")
+        frame = "gdb.newest_frame()" + ".older()" * activation.frame.level
+        self.gdb.console(f"python point = gdb.FinishBreakpoint({frame}, internal=True)")
         reached = self.resume("continue", goal=goal)[1]
         if reached and self.way.variables:
-            self.expect("the value returned", self.gdb.console("python print(point.return_value)")
-                        .strip(), activation.function.total(activation.n), activation)
+            value = self.gdb.console("python print(point.return_value)").strip()
+            self.expect("the result", value, activation.function.total(activation.n), activation)
         self.gdb.console("python point.is_valid() and point.delete()")
 
     def until(self):
