@@ -92,13 +92,13 @@ class Registrar:
         """Has the library end its round with all that it has deferred, and then a re-set."""
         self["consult_after_round"] = 1
 
-    def ask_again(self, is_stop: bool = True) -> None:
-        """Has the library consult us before it next defers anything."""
+    def ask_again(self, has_user: bool = True) -> None:
+        """For a stop. Has the library consult us before it next defers anything. If no user can
+        look at types there, the stop pins nothing."""
         if self["in_round"]:
             self.ask_for_all()
         self["policy"] = policy.UNDECIDED
-        if is_stop:
-            self["rounds"] = 0
+        self["rounds"] = 0 if has_user else min(self["rounds"], 1)
 
     def repeat_event_if_at(self, pc: int) -> None:
         """In non-stop mode, GDB 13 to 18 skip the event of a thread that is interrupted at the

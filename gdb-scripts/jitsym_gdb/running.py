@@ -27,6 +27,18 @@ def has_running_thread() -> bool:
     return any(thread.is_running() for thread in gdb.selected_inferior().threads())
 
 
+def goes_on_by_itself(event: gdb.StopEvent) -> bool:
+    """Whether it is a stop at breakpoints whose commands have no loop, and end in `continue`."""
+    hits = event.breakpoints if isinstance(event, gdb.BreakpointEvent) else []
+    try:
+        scripts = [(point.is_valid() and point.commands or "").split() for point in hits]
+    except UnicodeError:
+        return False
+    return bool(scripts) and all(
+        words[-1:] in (["c"], ["cont"], ["continue"]) and "while" not in words for words in scripts
+    )
+
+
 def shows_a_call(own_breakpoints: str) -> bool:
     """Whether a function that GDB has called is yet to return."""
     return bool(re.search(r"^-?\d+ +call dummy ", own_breakpoints, re.MULTILINE))

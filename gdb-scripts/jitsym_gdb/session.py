@@ -259,7 +259,7 @@ class _Session:
 
     # GDB's events ---------------------------------------------------------------------------------
 
-    def note_stop(self, run: running.Runner) -> None:
+    def note_stop(self, run: running.Runner, has_user: bool = True) -> None:
         self.check_recording()
         self.awaits_stop = self.in_background = self.has_forked = False
         policy.note_stop()
@@ -278,7 +278,7 @@ class _Session:
             self.has_freed_lines = False
         anchor.restore_displays(run)
         for registrar in self.registrars.values():
-            registrar.ask_again()
+            registrar.ask_again(has_user)
             if gdb.parameter("non-stop"):
                 registrar.repeat_event_if_at(gdb.newest_frame().pc())
         if self.registrars:
@@ -290,8 +290,8 @@ class _Session:
             self.drop_registrars()
             self.may_lack_symfiles = False
 
-    def on_stop(self, _: Any) -> None:
-        self.note_stop(running.at_a_stop)
+    def on_stop(self, event: gdb.StopEvent) -> None:
+        self.note_stop(running.at_a_stop, not running.goes_on_by_itself(event))
 
     def on_resume(self, _: Any) -> None:
         self.awaits_stop = True
@@ -305,7 +305,7 @@ class _Session:
             thread = gdb.selected_thread()
             is_in_condition = bool(thread and thread.is_running())
             for registrar in self.registrars.values():
-                registrar.ask_again(is_stop=not is_in_condition)
+                registrar.ask_again(has_user=not is_in_condition)
 
     def on_prompt(self) -> None:
         self.mark_shared_code()

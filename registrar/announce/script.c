@@ -22,7 +22,7 @@ struct control {
     uint64_t armed;
     uint64_t epoch;
     uint64_t policy;
-    uint64_t rounds;          /* since the last stop */
+    uint64_t rounds;          /* since the last stop; from 1 if that is to pin nothing */
     uint64_t anything_hidden; /* whether any symfile is deferred */
     uint64_t in_round;
     uint64_t consult_after_round; /* the script wants to be told of all that is deferred */
