@@ -9,7 +9,7 @@ import re
 
 import gdb
 
-from . import freed_code, holds, overrides, text
+from . import freed_code, holds, overrides, running, text
 
 _DPRINTF = re.compile(r"^(\d+) +dprintf +\w+ +y (.*(?:\n(?:\D|\1\.).*)*)", re.MULTILINE)
 _ENABLED_ADDRESS = re.compile(r"(?:^|\n\d+\.\d+ +y) *(0x\w+)")
@@ -45,7 +45,7 @@ def check_dprintfs() -> None:
     """Only for the time after a re-set, while the program runs."""
     if not holds.keeps_any():
         return
-    listing = gdb.execute("with print address on -- info breakpoints", to_string=True)
+    listing = running.listing("with print address on -- info breakpoints")
     for number, rows in _DPRINTF.findall(listing):
         if holds.shadowed([int(each, 16) for each in _ENABLED_ADDRESS.findall(rows)]):
             gdb.execute(f"disable {number}", to_string=True)

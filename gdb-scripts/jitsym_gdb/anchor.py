@@ -15,7 +15,7 @@ from typing import Iterator
 
 import gdb
 
-from . import displays, running, symbol_files, symfile
+from . import displays, running, side_effects, symbol_files, symfile
 
 _MOST_EMPTY_FILES = 16
 
@@ -69,8 +69,9 @@ def owns(file: gdb.Objfile) -> bool:
 
 def _address_of_current_line() -> int | None:
     """That is the line which `list` and `break LINE` go by."""
-    with contextlib.suppress(gdb.error, UnicodeError):
+    with contextlib.suppress(RuntimeError, UnicodeError):
         (current,) = gdb.decode_line()[1]
+        current.symtab.linetable().source_lines()  # fails where GDB 13 and 14 would crash below
         rows = sorted(current.symtab.linetable(), key=lambda row: abs(row.line - current.line))
         for line in (gdb.find_pc_line(row.pc) for row in rows if row.line):
             if line.symtab and line.symtab.filename == current.symtab.filename:
@@ -79,21 +80,19 @@ def _address_of_current_line() -> int | None:
 
 
 @contextlib.contextmanager
-def keeping_current_line(run: running.Runner) -> Iterator[None]:
-    address = _address_of_current_line()
+def keeping_current_line(run: running.Runner, is_needed: bool) -> Iterator[None]:
+    address = _address_of_current_line() if is_needed else None
     yield
     if address and _address_of_current_line() != address and gdb.find_pc_line(address).symtab:
         with contextlib.suppress(gdb.error):
             run(f"list *{address:#x}")
 
 
-def _is_in_call(run: running.Runner) -> bool:
-    return running.shows_a_call(running.output_of(run, running.OWN_BREAKPOINTS, folder()))
-
-
 def may_remove(run: running.Runner) -> bool:
-    """Not while GDB may be evaluating a display, which that would free."""
-    return not displays.current(run, folder()) or not _is_in_call(run)
+    """Not while GDB may be waiting for a call in a display, which that would free."""
+    if not any(side_effects.may_call(each.expression) for each in displays.current(run, folder())):
+        return True
+    return not running.shows_a_call(running.output_of(run, running.OWN_BREAKPOINTS, folder()))
 
 
 def remove(run: running.Runner, paths: list[str]) -> None:
@@ -103,12 +102,11 @@ def remove(run: running.Runner, paths: list[str]) -> None:
     if not paths:
         return
     _deleted_displays.extend(displays.current(run, folder()))
-    is_in_use = gdb.parameter("non-stop") or _is_in_call(run)
-    with keeping_current_line(run) if is_in_use else contextlib.nullcontext():
+    with keeping_current_line(run, gdb.parameter("non-stop")):
         is_removing = True
         try:
             for path in reversed(paths):
-                with contextlib.suppress(gdb.error):  # at an exec, GDB cannot plant its breakpoints
+                with contextlib.suppress(gdb.error):  # GDB may fail to plant its breakpoints
                     symbol_files.remove(run, path)
         finally:
             is_removing = False

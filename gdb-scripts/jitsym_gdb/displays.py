@@ -21,6 +21,10 @@ class Display(NamedTuple):
     is_here: bool  # its variables are in scope
 
 
+def exist() -> bool:
+    return bool(_DISPLAY.search(running.listing("info display")))
+
+
 def current(run: running.Runner, scratch: str) -> list[Display]:
     """The oldest comes first."""
     listing = running.output_of(run, "info display", scratch)

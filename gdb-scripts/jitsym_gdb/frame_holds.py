@@ -20,20 +20,13 @@ _holds: list[tuple[gdb.Breakpoint, list[gdb.Objfile]]] = []
 _held_by_loops: list[list[gdb.Objfile]] = []
 
 
-class _NoteLoop(gdb.Function):
-    """Tells jitsym.py that a `while` loop begins (1) or ends (0)."""
-
-    def invoke(self, begins: gdb.Value) -> int:
-        if not begins:
-            del _held_by_loops[-1:]
-        else:
-            function = gdb.selected_frame().function() if names.has_frame() else None
-            _held_by_loops.append(names.objfiles([function]))
-        return 0
+def begin_loop() -> None:
+    function = gdb.selected_frame().function() if names.has_frame() else None
+    _held_by_loops.append(names.objfiles([function]))
 
 
-def define_loop_function(name: str) -> None:
-    _NoteLoop(name)
+def end_loop() -> None:
+    del _held_by_loops[-1:]
 
 
 def forget_loops() -> None:

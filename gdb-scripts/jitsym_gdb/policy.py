@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import gdb
 
-from . import frame_holds, global_names, holds, names, reader, running, targets, waiting
+from . import displays, frame_holds, global_names, holds, names, reader, running, targets, waiting
 
 # enum jsym_policy in the library.
 UNDECIDED, TELL_ALL, KEEP_KNOWN, KEEP_PINNED = range(4)
@@ -35,23 +35,21 @@ def _hooks() -> set[str]:
     return set(gdb.execute("complete hook", to_string=True).split())
 
 
-def _define_unless_taken(bodies: dict[str, str]) -> None:
-    if bodies.keys() & _hooks():
+def _define_unless_taken(statements: dict[str, str]) -> None:
+    """They are in Python, since an assignment differs from one of GDB's languages to another."""
+    if statements.keys() & _hooks():
         return
-    for hook, body in bodies.items():
-        gdb.execute(f"define {hook}\n{body}\nend")
+    for hook, statement in statements.items():
+        gdb.execute(f"define {hook}\npython {statement}\nend")
         gdb.execute(f"document {hook}\nTells jitsym.py which command is running.\nend")
 
 
 def define_hooks() -> None:
     """Nothing else tells `next`, which can defer, from `step`, which may enter any new function."""
-    mark = f"set ${_NEXT_MARK} ="
-    _define_unless_taken({"hook-next": f"{mark} 1", "hook-step": f"{mark} 0"})
-    frame_holds.define_loop_function("_jitsym_loop")
-    _define_unless_taken({
-        "hook-while": "set $_jitsym_number = $_jitsym_loop(1)",
-        "hookpost-while": "set $_jitsym_number = $_jitsym_loop(0)",
-    })
+    mark = f"__import__('gdb').set_convenience_variable('{_NEXT_MARK}', %d)"
+    _define_unless_taken({"hook-next": mark % 1, "hook-step": mark % 0})
+    call = f"__import__('sys').modules['{frame_holds.__name__}'].%s()"
+    _define_unless_taken({"hook-while": call % "begin_loop", "hookpost-while": call % "end_loop"})
 
 
 def note_stop() -> None:
@@ -64,7 +62,7 @@ def _reason_in_settings() -> str | None:
         return "threads can be examined while the program runs"
     if (gdb.parameter("mi-async") or "gdb.dap" in sys.modules) and connection.type != "native":
         return "breakpoints can be set while a remote program runs"
-    if reader.has_displays():
+    if displays.exist():
         return "catching up would delete the displays"
     if gdb.parameter("case-sensitive") == "off" or gdb.parameter("basenames-may-differ"):
         return "GDB is set to match names loosely"
@@ -117,8 +115,8 @@ def _decide(own: set[int], awaits_reset: bool) -> Decision:
         reason = "a step may enter any new function"
     if global_names.need_all_symfiles():
         reason = "a watchpoint or a condition names a generated type or function"
-    if frame_holds.objfiles():
-        reason = "GDB holds symbols that it could not read again"
+    if holds.keeps_any() and frame_holds.objfiles():
+        reason = "GDB holds an outdated symfile, and could not catch up"
     if "call dummy" in kinds:
         reason = "no stop follows a call made from an expression"
 

@@ -59,10 +59,6 @@ def load() -> str | None:
     return None
 
 
-def has_displays() -> bool:
-    return bool(re.search(r"^\d+:", gdb.execute("info display", to_string=True), re.MULTILINE))
-
-
 def _load_again(run: Runner, unload: Callable[[], None]) -> None:
     """Loading a reader makes GDB walk each JIT's list, and read the entries that it lacks."""
     path = active_path()

@@ -12,6 +12,7 @@ import gdb
 
 _SET_IN_PASSING = ("_", "_shell_exitcode", "_shell_exitsignal")  # by `info` and `pipe`
 _NO_EXPRESSION = ")"
+_GOES_ON = re.compile(r"^(c|cont|continue)\s*\Z", re.MULTILINE)
 # Not the user's: until the next re-set, showing those can crash GDB 13 to 18.
 OWN_BREAKPOINTS = "with print address on -- maint info breakpoints 0"
 
@@ -31,12 +32,10 @@ def goes_on_by_itself(event: gdb.StopEvent) -> bool:
     """Whether it is a stop at breakpoints whose commands have no loop, and end in `continue`."""
     hits = event.breakpoints if isinstance(event, gdb.BreakpointEvent) else []
     try:
-        scripts = [(point.is_valid() and point.commands or "").split() for point in hits]
+        scripts = [point.is_valid() and point.commands or "" for point in hits]
     except UnicodeError:
         return False
-    return bool(scripts) and all(
-        words[-1:] in (["c"], ["cont"], ["continue"]) and "while" not in words for words in scripts
-    )
+    return bool(scripts) and all(_GOES_ON.search(each) and "while" not in each for each in scripts)
 
 
 def shows_a_call(own_breakpoints: str) -> bool:
@@ -52,6 +51,12 @@ def number(value: int) -> str:
 
 def execute(command: str, show: bool = False) -> None:
     gdb.execute(command, to_string=not show)
+
+
+def ignoring_errors(command: str, show: bool = False) -> None:
+    """For a running program. If the error reached Python, GDB 13 and 14 would show their prompt."""
+    thread = gdb.selected_thread()
+    execute(f"thread apply {thread.num} -s {command}" if thread else command, show)
 
 
 def _syntax_error() -> str:

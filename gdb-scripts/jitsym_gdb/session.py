@@ -111,6 +111,12 @@ class _Session:
                 registrar["policy"] = policy.UNDECIDED
         self.ask_for_all()
 
+    def must_keep(self, address: int) -> bool:
+        kept_any, keeps = holds.keeps_any(), holds.must_keep(address)
+        if keeps and not kept_any and frame_holds.objfiles():
+            self.stop_deferring()
+        return keeps
+
     def on_consult(self, registrar: Registrar) -> bool:
         """This and `on_hook` return whether the program must stop."""
         if registrar["copy_size"]:
@@ -120,7 +126,7 @@ class _Session:
             return self.on_override(registrar.override())
         if registrar["may_keep"]:
             file = symfile.at(registrar["may_keep"])
-            registrar.keep_if(holds.must_keep)
+            registrar.keep_if(self.must_keep)
             return returns.must_stop_for_symfile(file, True)
         own = {trap.number for each in self.registrars.values() for trap in each.traps}
         decision = policy.decide(own, self.awaits_reset)
@@ -142,7 +148,7 @@ class _Session:
         event, has_functions = registrar.event(), bool(registrar["may_keep"])
         if event.action == UNREGISTER:
             global_names.note_reset()
-        stands, file = registrar.filter_event(event, holds.must_keep), symfile.at(event.symfile)
+        stands, file = registrar.filter_event(event, self.must_keep), symfile.at(event.symfile)
         if stands and event.action == REGISTER and file and file.header.end:
             self.note_code(file.header)  # before the re-set that plants breakpoints there
         return event.action == UNREGISTER and returns.must_stop_for_symfile(file, has_functions)
@@ -164,6 +170,8 @@ class _Session:
                 overrides.remove_retired(running.execute)
             else:
                 overrides.let_retired_linger()
+                locations.retain()
+                anchor.reset_breakpoints()  # as removing them would have
             self.repair_breakpoints()
         for registrar in self.registrars.values():
             registrar.note_overrides()
@@ -239,11 +247,15 @@ class _Session:
     def catch_up(self, run: running.Runner) -> None:
         registrars = self.registrars.values()
         is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
-        is_stale = not frame_holds.objfiles() and (
+        is_stale = (
             (self.precedes_anchor and not holds.is_before_an_inlined_call())
             or overrides.exist()
             or holds.shows_freed_code(is_behind)
-        ) and anchor.may_remove(run)
+        )
+        if is_stale and (frame_holds.objfiles() or not anchor.may_remove(run)):
+            if holds.keeps_any():  # then only what has overrides is deferred
+                return
+            is_stale = False
         if is_stale or is_behind:
             before, level = text.position(), gdb.selected_frame().level()
             self.read_symfiles(run, is_stale)
@@ -314,7 +326,8 @@ class _Session:
         holds.note_prompt(self.in_background)
         # GDB reports no stop after a call, nor if Ctrl-C interrupts it while it prints one.
         if self.awaits_stop and not self.in_background and gdb.selected_thread():
-            with anchor.keeping_current_line(running.execute):
+            may_show_frame = self.has_freed_lines or holds.keeps_any() or overrides.exist()
+            with anchor.keeping_current_line(running.execute, may_show_frame):
                 self.note_stop(running.execute)
         thread = gdb.selected_thread()
         if not thread or thread.is_stopped():
@@ -361,7 +374,7 @@ class _Session:
         self.check_registrars()
         # At an exec, GDB 13 to 18 drop ELF symfiles but keep those that came through a reader.
         if had_registrars and not self.registrars and _can_be_armed():
-            overrides.remove(running.execute)
+            overrides.remove(running.ignoring_errors)  # GDB cannot plant its breakpoints yet
             reader.reload(running.execute)
             self.may_lack_symfiles = False
 

@@ -8,12 +8,11 @@ type which no symfile has any more."""
 from __future__ import annotations
 
 import contextlib
-import re
 from typing import Iterator, NamedTuple
 
 import gdb
 
-from . import conditions, names
+from . import conditions, names, side_effects
 
 _CLASSES = {
     gdb.BP_WATCHPOINT: gdb.WP_WRITE,
@@ -24,7 +23,6 @@ _CLASSES = {
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
 _FLOATS = {4: "float", 8: "double"}
 _LOCATION = "-location "
-_SIDE_EFFECT = re.compile(r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--|\b(?!sizeof\b)\w+\s*\((?!\s*\*\s*\))")
 
 
 class _Watch(NamedTuple):
@@ -43,19 +41,32 @@ _disabled: set[int] = set()  # by the user; during a call, GDB shows all as disa
 _is_substituting = False
 
 
+def _object_at(address: int, size: int, words: dict[int, str]) -> str:
+    pointer = f"{words[size]} *" if size in words else f"unsigned char (*)[{size:#x}]"
+    return f"*({pointer}) {address:#x}"
+
+
 def _by_address(expression: str) -> str | None:
-    if _SIDE_EFFECT.search(expression):
-        return None
     try:
         value = gdb.parse_and_eval(expression)
     except gdb.error:
         return None
     if value.address is None:
         return None
-    size = value.type.sizeof
     words = _FLOATS if value.type.strip_typedefs().code == gdb.TYPE_CODE_FLT else _INTEGERS
-    pointer = f"{words[size]} *" if size in words else f"unsigned char (*)[{size:#x}]"
-    return f"*({pointer}) {int(value.address):#x}"
+    return _object_at(int(value.address), value.type.sizeof, words)
+
+
+def _watched_location(point: gdb.Breakpoint) -> str | None:
+    """For `watch -location`, whose side effects must happen only once."""
+    expression = point.expression[len(_LOCATION):]
+    if not side_effects.may_have_any(expression):
+        return _by_address(expression)
+    with contextlib.suppress(gdb.error):
+        size = int(gdb.parse_and_eval(f"sizeof ({expression})"))
+        for place in point.locations if point.type != gdb.BP_WATCHPOINT else []:
+            return _object_at(place.address, size, _INTEGERS)
+    return None
 
 
 def has_scope(point: gdb.Breakpoint) -> bool:
@@ -85,8 +96,7 @@ def on_created(point: gdb.Breakpoint) -> None:
             by_address = _by_address(expression)
             _watches.append(_Watch(point, by_address, objfiles, minimal, globals_, *scope))
     elif found or names.is_generated(frame.function()) or names.has_generated_value(expression):
-        by_address = _by_address(expression[len(_LOCATION):])
-        _watches.append(_Watch(point, by_address, None, [], set(), *scope))
+        _watches.append(_Watch(point, _watched_location(point), None, [], set(), *scope))
 
 
 def adopt(point: gdb.Breakpoint) -> None:
