@@ -80,8 +80,8 @@ def _address_of_current_line() -> int | None:
 
 
 @contextlib.contextmanager
-def keeping_current_line(run: running.Runner, is_needed: bool) -> Iterator[None]:
-    address = _address_of_current_line() if is_needed else None
+def keeping_current_line(run: running.Runner) -> Iterator[None]:
+    address = _address_of_current_line()
     yield
     if address and _address_of_current_line() != address and gdb.find_pc_line(address).symtab:
         with contextlib.suppress(gdb.error):
@@ -89,20 +89,20 @@ def keeping_current_line(run: running.Runner, is_needed: bool) -> Iterator[None]
 
 
 def may_remove(run: running.Runner) -> bool:
-    """Not while GDB may be waiting for a call in a display, which that would free."""
-    if not any(side_effects.may_call(each.expression) for each in displays.current(run, folder())):
-        return True
-    return not running.shows_a_call(running.output_of(run, running.OWN_BREAKPOINTS, folder()))
+    """Removing a file frees all displays, and GDB may be waiting for a call in one of them."""
+    shown = displays.current(run, folder()) if running.is_in_call() else []
+    return not any(side_effects.may_call(each.expression) for each in shown)
 
 
 def remove(run: running.Runner, paths: list[str]) -> None:
-    """This makes GDB forget its displays and its current line. In non-stop mode, the user may be
-    looking at another thread meanwhile."""
+    """This makes GDB forget its displays and its current line. No stop sets that again after a
+    call, or for a thread that the user is looking at in non-stop mode."""
     global is_removing
     if not paths:
         return
     _deleted_displays.extend(displays.current(run, folder()))
-    with keeping_current_line(run, gdb.parameter("non-stop")):
+    is_line_in_use = running.is_in_call() or gdb.parameter("non-stop")
+    with keeping_current_line(run) if is_line_in_use else contextlib.nullcontext():
         is_removing = True
         try:
             for path in reversed(paths):

@@ -19,6 +19,7 @@ from . import conditions, frame_holds, global_names, running, symfile, watches
 _MOST_FRAMES = 100
 # GDB 13 names the thread in the breakpoint's row, and later ones in a line below it.
 _FINISH = re.compile(r"^-?\d+ +finish (?:.*(?:\n\t.*)*? thread (?:\d+\.)?(\d+)$)?", re.MULTILINE)
+_CALL = re.compile(r"^-?\d+ +call dummy ", re.MULTILINE)
 
 _stacks: dict[int, list[int]] = {}  # of the latest stop, by thread
 _loaded_since_stop: set[int] = set()
@@ -88,7 +89,8 @@ def pins() -> list[int]:
 
 
 def own_breakpoints() -> str:
-    return running.listing(running.OWN_BREAKPOINTS)
+    """Not the user's: until the next re-set, showing those can crash GDB 13 to 18."""
+    return running.listing("with print address on -- maint info breakpoints 0")
 
 
 def has_momentary_breakpoint() -> bool:
@@ -108,7 +110,7 @@ def _is_held_by_a_command(file: symfile.Symfile) -> bool:
     """That is `finish` or a call, or in non-stop mode whatever is done with a stopped thread. While
     the program runs in the background, it may be one like `break +1`."""
     listing = own_breakpoints()
-    if running.shows_a_call(listing):  # the rest of its expression may name anything
+    if _CALL.search(listing):  # the rest of its expression may name anything
         return file.address not in _loaded_since_stop
     threads = _FINISH.findall(listing)
     if gdb.parameter("non-stop"):

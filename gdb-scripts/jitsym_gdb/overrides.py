@@ -1,6 +1,6 @@
 """Symbols for new code in the place of a kept symfile. registrar/announce/overrides.h says why.
 
-None outlasts the next time that all threads stop."""
+They go at the next reload, which is as a rule when all threads next stop."""
 
 from __future__ import annotations
 

@@ -116,7 +116,7 @@ def _decide(own: set[int], awaits_reset: bool) -> Decision:
     if global_names.need_all_symfiles():
         reason = "a watchpoint or a condition names a generated type or function"
     if holds.keeps_any() and frame_holds.objfiles():
-        reason = "GDB holds an outdated symfile, and could not catch up"
+        reason = "a loop, FinishBreakpoint or watchpoint holds an outdated symfile"
     if "call dummy" in kinds:
         reason = "no stop follows a call made from an expression"
 

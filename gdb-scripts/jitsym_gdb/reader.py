@@ -103,12 +103,14 @@ def _forget_inlined_calls() -> None:
         if not thread.is_stopped():
             continue
         thread.switch()
+        gdb.newest_frame().select()  # in any other, $pc is a return address on the stack
         pc = gdb.newest_frame().pc()
         symtab = gdb.find_pc_line(pc).symtab
         if symtab and overrides.is_generated(symtab.objfile):
             for value in (pc + 1, pc):
                 gdb.parse_and_eval(f"$pc = {value:#x}")
-                gdb.newest_frame().older()
+                with contextlib.suppress(gdb.error):
+                    gdb.newest_frame().older()
     selected.switch()
 
 

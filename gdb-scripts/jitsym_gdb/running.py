@@ -13,8 +13,8 @@ import gdb
 _SET_IN_PASSING = ("_", "_shell_exitcode", "_shell_exitsignal")  # by `info` and `pipe`
 _NO_EXPRESSION = ")"
 _GOES_ON = re.compile(r"^(c|cont|continue)\s*\Z", re.MULTILINE)
-# Not the user's: until the next re-set, showing those can crash GDB 13 to 18.
-OWN_BREAKPOINTS = "with print address on -- maint info breakpoints 0"
+
+_calls = 0
 
 
 class Runner(Protocol):
@@ -38,9 +38,20 @@ def goes_on_by_itself(event: gdb.StopEvent) -> bool:
     return bool(scripts) and all(_GOES_ON.search(each) and "while" not in each for each in scripts)
 
 
-def shows_a_call(own_breakpoints: str) -> bool:
-    """Whether a function that GDB has called is yet to return."""
-    return bool(re.search(r"^-?\d+ +call dummy ", own_breakpoints, re.MULTILINE))
+def note_call(has_begun: bool) -> None:
+    global _calls
+    _calls = _calls + 1 if has_begun else max(_calls - 1, 0)
+
+
+def forget_calls() -> None:
+    """For a prompt, as GDB reports no end of a call that it failed to set up."""
+    global _calls
+    _calls = 0
+
+
+def is_in_call() -> bool:
+    """Whether GDB is in the middle of an expression, and waits for a function that it called."""
+    return _calls > 0
 
 
 def number(value: int) -> str:

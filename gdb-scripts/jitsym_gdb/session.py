@@ -26,6 +26,10 @@ def _can_be_armed() -> bool:
     )
 
 
+def _may_reload(run: running.Runner) -> bool:
+    return not frame_holds.objfiles() and anchor.may_remove(run)
+
+
 class _Session:
     def __init__(self) -> None:
         self.registrars: dict[int, Registrar] = {}
@@ -39,6 +43,8 @@ class _Session:
         self.awaits_reset = False  # of the breakpoints, after a symfile has gone
         self.has_freed_lines = False  # since the latest stop
         self.has_forked = False  # during a command, since the latest stop
+        self.has_user = True  # False while a breakpoint's commands are to go on by themselves
+        self.is_reload_postponed = False
         self.in_background = False
         self.awaited: set[int] = set()  # the breakpoints that the library has been told of
         self.said: set[str] = set()
@@ -111,7 +117,7 @@ class _Session:
                 registrar["policy"] = policy.UNDECIDED
         self.ask_for_all()
 
-    def must_keep(self, address: int) -> bool:
+    def keep_if_held(self, address: int) -> bool:
         kept_any, keeps = holds.keeps_any(), holds.must_keep(address)
         if keeps and not kept_any and frame_holds.objfiles():
             self.stop_deferring()
@@ -126,7 +132,7 @@ class _Session:
             return self.on_override(registrar.override())
         if registrar["may_keep"]:
             file = symfile.at(registrar["may_keep"])
-            registrar.keep_if(self.must_keep)
+            registrar.keep_if(self.keep_if_held)
             return returns.must_stop_for_symfile(file, True)
         own = {trap.number for each in self.registrars.values() for trap in each.traps}
         decision = policy.decide(own, self.awaits_reset)
@@ -148,7 +154,7 @@ class _Session:
         event, has_functions = registrar.event(), bool(registrar["may_keep"])
         if event.action == UNREGISTER:
             global_names.note_reset()
-        stands, file = registrar.filter_event(event, self.must_keep), symfile.at(event.symfile)
+        stands, file = registrar.filter_event(event, self.keep_if_held), symfile.at(event.symfile)
         if stands and event.action == REGISTER and file and file.header.end:
             self.note_code(file.header)  # before the re-set that plants breakpoints there
         return event.action == UNREGISTER and returns.must_stop_for_symfile(file, has_functions)
@@ -252,8 +258,9 @@ class _Session:
             or overrides.exist()
             or holds.shows_freed_code(is_behind)
         )
-        if is_stale and (frame_holds.objfiles() or not anchor.may_remove(run)):
-            if holds.keeps_any():  # then only what has overrides is deferred
+        self.is_reload_postponed = is_stale and not _may_reload(run)
+        if self.is_reload_postponed:
+            if holds.keeps_any():  # overrides show all new code, and catching up deletes displays
                 return
             is_stale = False
         if is_stale or is_behind:
@@ -273,6 +280,7 @@ class _Session:
 
     def note_stop(self, run: running.Runner, has_user: bool = True) -> None:
         self.check_recording()
+        self.has_user = has_user
         self.awaits_stop = self.in_background = self.has_forked = False
         policy.note_stop()
         shared_code.note_stop()
@@ -310,24 +318,30 @@ class _Session:
         self.check_recording()
 
     def on_call(self, event: Any) -> None:
-        if isinstance(event, gdb.InferiorCallPreEvent):
+        has_begun = isinstance(event, gdb.InferiorCallPreEvent)
+        running.note_call(has_begun)
+        if has_begun:
             holds.note_call()
         self.on_resume(None)
         with contextlib.suppress(gdb.error):  # the call may have ended the process
             thread = gdb.selected_thread()
             is_in_condition = bool(thread and thread.is_running())
             for registrar in self.registrars.values():
-                registrar.ask_again(has_user=not is_in_condition)
+                registrar.ask_again(self.has_user and not is_in_condition)
 
     def on_prompt(self) -> None:
         self.mark_shared_code()
         frame_holds.forget_loops()
+        running.forget_calls()
         self.in_background = running.has_running_thread()
         holds.note_prompt(self.in_background)
         # GDB reports no stop after a call, nor if Ctrl-C interrupts it while it prints one.
-        if self.awaits_stop and not self.in_background and gdb.selected_thread():
-            may_show_frame = self.has_freed_lines or holds.keeps_any() or overrides.exist()
-            with anchor.keeping_current_line(running.execute, may_show_frame):
+        may_reload_now = self.is_reload_postponed and _may_reload(running.execute)
+        is_due = self.awaits_stop or may_reload_now or not self.has_user
+        if is_due and not self.in_background and gdb.selected_thread():
+            with contextlib.ExitStack() as stack:
+                if self.has_freed_lines or holds.keeps_any() or overrides.exist():
+                    stack.enter_context(anchor.keeping_current_line(running.execute))
                 self.note_stop(running.execute)
         thread = gdb.selected_thread()
         if not thread or thread.is_stopped():
@@ -390,6 +404,7 @@ class _Session:
     def on_exited(self, _: Any) -> None:
         self.drop_registrars()
         self.has_let_defer = self.may_lack_symfiles = self.in_background = False
+        self.has_user, self.is_reload_postponed = True, False
         policy.note_stop()
         holds.forget()
         overrides.remove(running.execute)

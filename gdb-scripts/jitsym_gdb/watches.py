@@ -62,11 +62,13 @@ def _watched_location(point: gdb.Breakpoint) -> str | None:
     expression = point.expression[len(_LOCATION):]
     if not side_effects.may_have_any(expression):
         return _by_address(expression)
-    with contextlib.suppress(gdb.error):
+    if point.type == gdb.BP_WATCHPOINT or not point.locations:  # only hardware has the address
+        return None
+    try:
         size = int(gdb.parse_and_eval(f"sizeof ({expression})"))
-        for place in point.locations if point.type != gdb.BP_WATCHPOINT else []:
-            return _object_at(place.address, size, _INTEGERS)
-    return None
+    except gdb.error:
+        return None
+    return _object_at(point.locations[0].address, size, _INTEGERS)
 
 
 def has_scope(point: gdb.Breakpoint) -> bool:

@@ -81,7 +81,7 @@ class User:
     def resume(self, *command, **options):
         text, reached = self.session.resume(*command, **options)
         here = self.stack.here
-        shown = re.search(r"(?m)^\d+: pair.total = (.*)", text)
+        shown = re.search(r"(?m)^\d+: .*pair.total\)? = (.*)", text)
         if shown and here and here.has_variables and here.frame.level == 0:
             self.expect("the display", shown[1], here.total, here)
         return text, reached
@@ -166,6 +166,8 @@ class User:
         if by_location and self.way.script and self.random.random() < 0.5:
             address = self.gdb.evaluate("(long) &pair", activation.frame.level)
             expression = f"((struct Pair *) {address})->total"
+        elif not by_location and self.random.random() < 0.3:
+            expression += " if n < 4"  # always true
         text = self.gdb.watch(expression, activation.frame.level)
         number = re.search(r"atchpoint (\d+): ", text)
         if not number:
@@ -178,8 +180,11 @@ class User:
 
     # Moving
 
+    def any_level(self):
+        return self.random.choice([0, *(each.frame.level for each in self.stack.activations)])
+
     def go_on(self):
-        self.resume("continue")
+        self.resume("continue", level=self.any_level())
 
     def interrupt(self):
         self.session.interrupt()
@@ -275,7 +280,7 @@ class User:
         n = self.random.randrange(4)
         callee = function.name if self.way.variables else f"((long (*)(long)) {function.name})"
         # GDB keeps a pointer to the last line shown, so that must be of a function that stays.
-        self.gdb.console("frame")
+        self.gdb.console(f"frame {self.any_level()}")
         self.session.give_fuel(stack)
         caller.in_call = True
         text = self.gdb.evaluate(f"{callee}({n})")
@@ -286,6 +291,7 @@ class User:
         self.expect(f"{function.name}({n})", text, function.total(n), caller)
         self.oracle.judge("")
         self.gdb.console(self.random.choice(["list", "info source", "info line 3"]))
+        self.gdb.console("frame 0")
 
     def leave_process(self):
         self.restarts += 1
@@ -336,7 +342,8 @@ class User:
 
     def display(self):
         level = self.random.choice(self.readable()).frame.level
-        for command in f"frame {level}", "display pair.total", "frame 0":
+        cast = self.random.choice(["pair.total", "(long) (pair.total)"])
+        for command in f"frame {level}", f"display {cast}", "frame 0":
             self.gdb.console(command)
 
     def create_object(self):
