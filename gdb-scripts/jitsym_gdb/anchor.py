@@ -67,25 +67,27 @@ def owns(file: gdb.Objfile) -> bool:
     return os.path.dirname(symbol_files.path_of(file)) in (each.name for each in _folders)
 
 
-def _address_of_current_line() -> int | None:
-    """That is the line which `list` and `break LINE` go by."""
+def _current_line() -> tuple[int, int] | None:
+    """The line which `list` and `break LINE` go by: an address near it, and its number."""
     with contextlib.suppress(RuntimeError, UnicodeError):
         (current,) = gdb.decode_line()[1]
         current.symtab.linetable().source_lines()  # fails where GDB 13 and 14 would crash below
         rows = sorted(current.symtab.linetable(), key=lambda row: abs(row.line - current.line))
         for line in (gdb.find_pc_line(row.pc) for row in rows if row.line):
             if line.symtab and line.symtab.filename == current.symtab.filename:
-                return int(line.pc)
+                return int(line.pc), current.line
     return None
 
 
 @contextlib.contextmanager
 def keeping_current_line(run: running.Runner) -> Iterator[None]:
-    address = _address_of_current_line()
+    before = _current_line()
     yield
-    if address and _address_of_current_line() != address and gdb.find_pc_line(address).symtab:
+    if before and _current_line() != before and gdb.find_pc_line(before[0]).symtab:
+        address, last_listed = before[0], max(before[1] - 1, 1)
         with contextlib.suppress(gdb.error):
             run(f"list *{address:#x}")
+            run(f"list {last_listed},{last_listed}")
 
 
 def may_remove(run: running.Runner) -> bool:

@@ -14,7 +14,7 @@ from typing import Iterator
 
 import gdb
 
-from . import conditions, frame_holds, global_names, running, symfile, watches
+from . import conditions, frame_holds, global_names, inlined, running, symfile, watches
 
 _MOST_FRAMES = 100
 # GDB 13 names the thread in the breakpoint's row, and later ones in a line below it.
@@ -182,14 +182,6 @@ def _shadows_a_function() -> bool:
     return any(code.overlap(freed) for file in _kept.values() for freed in _freed_code(file))
 
 
-def is_before_an_inlined_call() -> bool:
-    frame = gdb.newest_frame()
-    if not frame.function():
-        return False
-    innermost, shown = gdb.block_for_pc(frame.pc()), frame.block()
-    return bool((innermost.start, innermost.end) != (shown.start, shown.end))
-
-
 def shows_freed_code(lacks_symfiles: bool) -> bool:
     """Rereading renumbers watchpoints, and enters an inlined call that the thread stands before. So
     a freed function may linger for the sake of those, unless it could be taken for new code."""
@@ -199,7 +191,7 @@ def shows_freed_code(lacks_symfiles: bool) -> bool:
         file.has_erased() and _freed_code(file) and (has_new_code or address not in held)
         for address, file in _kept.items()
     )
-    return (lingers and not is_before_an_inlined_call()) or _shadows_a_function()
+    return (lingers and not inlined.is_before_a_call()) or _shadows_a_function()
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from typing import Iterable, NamedTuple
 
 import gdb
 
-from . import overrides, symfile
+from . import overrides, running, symfile
 
 _STRING = re.compile(r'"(?:\\.|[^"])*"')
 # Any but that of a member, a register or a convenience variable.
@@ -30,7 +30,7 @@ def _names(expression: str) -> list[Name]:
 
 
 def has_frame() -> bool:
-    thread = gdb.selected_thread()
+    thread = running.selected_thread()
     return bool(thread and thread.is_stopped())
 
 

@@ -8,7 +8,7 @@ from typing import Any, Callable, ContextManager, Iterator
 
 import gdb
 
-from . import interrupts, perf_files, perf_unwinder, running, text
+from . import interrupts, names, perf_files, perf_unwinder, running, text
 from .helper import HelperError
 from .perf_files import GrowingFile, Refused
 from .perf_symbols import Symbols
@@ -22,15 +22,10 @@ def _local_pid(inferior: gdb.Inferior) -> int | None:
     return inferior.pid if is_local and inferior.pid else None
 
 
-def _has_frame() -> bool:
-    thread = gdb.selected_thread()
-    return bool(thread and thread.is_stopped())
-
-
 @contextlib.contextmanager
 def _keeping_selected_frame() -> Iterator[None]:
     """GDB selects the newest when it drops its frames. New rules may leave fewer than before."""
-    level = gdb.selected_frame().level() if _has_frame() else 0
+    level = gdb.selected_frame().level() if names.has_frame() else 0
     yield
     if level and gdb.selected_frame().level() != level:
         frame = gdb.newest_frame()
@@ -100,7 +95,7 @@ class _Process:
         self.open_all(searches)
         if not self.symbols:
             return
-        before = text.position() if _has_frame() else None
+        before = text.position() if names.has_frame() else None
         with _keeping_selected_frame():
             has_news = self.symbols.read(run, inferior.connection.type == "core")
             has_changed = self.symbols.update(run, is_running)

@@ -10,7 +10,7 @@ from typing import Callable
 
 import gdb
 
-from . import anchor, overrides, running, text
+from . import anchor, inlined, overrides, running, text
 from .running import Runner
 
 _FILE_NAME = "jitsym-reader.so"
@@ -96,24 +96,6 @@ def read_new_symfiles(run: Runner) -> None:
     _load_again(run, unload_elsewhere)
 
 
-def _forget_inlined_calls() -> None:
-    """GDB keeps the symbols of inlined calls that a thread stands at, until its pc changes."""
-    selected = gdb.selected_thread()
-    for thread in gdb.selected_inferior().threads():
-        if not thread.is_stopped():
-            continue
-        thread.switch()
-        gdb.newest_frame().select()  # in any other, $pc is a return address on the stack
-        pc = gdb.newest_frame().pc()
-        symtab = gdb.find_pc_line(pc).symtab
-        if symtab and overrides.is_generated(symtab.objfile):
-            for value in (pc + 1, pc):
-                gdb.parse_and_eval(f"$pc = {value:#x}")
-                with contextlib.suppress(gdb.error):
-                    gdb.newest_frame().older()
-    selected.switch()
-
-
 def _settings_beyond_python(run: Runner) -> tuple[list[str], list[tuple[str, str]]]:
     """The enabled dprintfs and tracepoints, and the count of each `enable count`."""
     listing = ""
@@ -126,7 +108,7 @@ def reread_symfiles(run: Runner) -> None:
     """Reloads, and leaves the breakpoints as they were."""
     if not active_path():
         return
-    _forget_inlined_calls()
+    inlined.forget_calls(run)
     # GDB re-sets breakpoints after each symfile, and disables for good an enabled one whose
     # function has not come back yet. It also forgets which locations were disabled.
     enabled = [point for point in gdb.breakpoints() if point.enabled and text.location(point)]

@@ -71,9 +71,9 @@ def on_stop(_: gdb.StopEvent) -> None:
             text.say(f"watchpoint {point.number} is deleted, as its caller's code has gone")
             point.delete()
     # In non-stop mode, a stop ends the command of only that thread.
-    selected = gdb.selected_thread()
     for thread in gdb.selected_inferior().threads() if _threads else []:
         if thread.num in _threads and thread.is_running():
+            selected = gdb.selected_thread()
             thread.switch()
             running.at_a_stop("interrupt")
             selected.switch()

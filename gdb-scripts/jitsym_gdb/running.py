@@ -21,15 +21,23 @@ class Runner(Protocol):
     def __call__(self, command: str, show: bool = False) -> None: ...
 
 
+def selected_thread() -> gdb.InferiorThread | None:
+    try:
+        return gdb.selected_thread()
+    except SystemError:  # GDB 13 to 18 raise it if that thread has ended
+        return None
+
+
 def has_running_thread() -> bool:
-    selected = gdb.selected_thread()
+    selected = selected_thread()
     if selected and selected.is_running():  # an all-stop remote target would refuse to list them
         return True
     return any(thread.is_running() for thread in gdb.selected_inferior().threads())
 
 
 def goes_on_by_itself(event: gdb.StopEvent) -> bool:
-    """Whether it is a stop at breakpoints whose commands have no loop, and end in `continue`."""
+    """Whether it is a stop at breakpoints whose commands have no loop, and end in `continue`.
+    Never under MI, which quotes them, and has no prompt to tell us if they fail."""
     hits = event.breakpoints if isinstance(event, gdb.BreakpointEvent) else []
     try:
         scripts = [point.is_valid() and point.commands or "" for point in hits]
@@ -66,7 +74,7 @@ def execute(command: str, show: bool = False) -> None:
 
 def ignoring_errors(command: str, show: bool = False) -> None:
     """For a running program. If the error reached Python, GDB 13 and 14 would show their prompt."""
-    thread = gdb.selected_thread()
+    thread = selected_thread()
     execute(f"thread apply {thread.num} -s {command}" if thread else command, show)
 
 

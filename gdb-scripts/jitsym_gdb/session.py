@@ -8,8 +8,9 @@ from typing import Any, Iterator
 import gdb
 
 from . import addresses, anchor, commands, conditions, frame_filter, frame_holds, global_names
-from . import holds, interrupts, jvm, locations, names, overrides, perf_commands, policy, reader
-from . import returns, running, shared_code, stackmaps, symfile, targets, text, waiting, watches
+from . import holds, inlined, interrupts, jvm, locations, names, overrides, perf_commands, policy
+from . import reader, returns, running, shared_code, stackmaps, symfile, targets, text, waiting
+from . import watches
 from .registrar import REGISTER, UNREGISTER, Registrar
 
 
@@ -27,7 +28,7 @@ def _can_be_armed() -> bool:
 
 
 def _may_reload(run: running.Runner) -> bool:
-    return not frame_holds.objfiles() and anchor.may_remove(run)
+    return not frame_holds.objfiles() and anchor.may_remove(run) and inlined.can_forget_calls()
 
 
 class _Session:
@@ -254,7 +255,7 @@ class _Session:
         registrars = self.registrars.values()
         is_behind = self.may_lack_symfiles or any(each["anything_hidden"] for each in registrars)
         is_stale = (
-            (self.precedes_anchor and not holds.is_before_an_inlined_call())
+            (self.precedes_anchor and not inlined.is_before_a_call())
             or overrides.exist()
             or holds.shows_freed_code(is_behind)
         )
@@ -264,8 +265,11 @@ class _Session:
                 return
             is_stale = False
         if is_stale or is_behind:
-            before, level = text.position(), gdb.selected_frame().level()
+            before, selected = text.position(), gdb.selected_frame()
+            level = selected.level()
             self.read_symfiles(run, is_stale)
+            if level and selected.is_valid():  # an inlined call may have been entered below it
+                level = selected.level()
             # GDB has printed the stop already, from what it knew then. Even if that was right, it
             # has now lost the current source line, which `list` and `break LINE` go by.
             run(f"select-frame level {running.number(level)}")
@@ -324,7 +328,7 @@ class _Session:
             holds.note_call()
         self.on_resume(None)
         with contextlib.suppress(gdb.error):  # the call may have ended the process
-            thread = gdb.selected_thread()
+            thread = running.selected_thread()
             is_in_condition = bool(thread and thread.is_running())
             for registrar in self.registrars.values():
                 registrar.ask_again(self.has_user and not is_in_condition)
@@ -336,14 +340,15 @@ class _Session:
         self.in_background = running.has_running_thread()
         holds.note_prompt(self.in_background)
         # GDB reports no stop after a call, nor if Ctrl-C interrupts it while it prints one.
-        may_reload_now = self.is_reload_postponed and _may_reload(running.execute)
-        is_due = self.awaits_stop or may_reload_now or not self.has_user
-        if is_due and not self.in_background and gdb.selected_thread():
+        thread = running.selected_thread()
+        if thread and not self.in_background and (
+            self.awaits_stop or not self.has_user
+            or (self.is_reload_postponed and _may_reload(running.execute))
+        ):
             with contextlib.ExitStack() as stack:
                 if self.has_freed_lines or holds.keeps_any() or overrides.exist():
                     stack.enter_context(anchor.keeping_current_line(running.execute))
                 self.note_stop(running.execute)
-        thread = gdb.selected_thread()
         if not thread or thread.is_stopped():
             anchor.restore_displays(running.execute)
 

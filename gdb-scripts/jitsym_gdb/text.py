@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Callable
 
 import gdb
@@ -20,6 +21,19 @@ def say(message: str) -> None:
 
 def location(point: gdb.Breakpoint) -> str:
     return or_unreadable(lambda: point.location)
+
+
+def _unquoted(string: str) -> str:
+    return string[1:-1].encode().decode("unicode_escape").encode("latin-1").decode()
+
+
+def commands(point: gdb.Breakpoint) -> str:
+    """When MI reports an event, GDB 13 to 18 give them as a list of C strings."""
+    given = point.commands or ""
+    if given.endswith("\n"):
+        return given
+    lines = re.findall(r'"(?:[^"\\]|\\.)*"', given)
+    return "".join(f"{_unquoted(line)}\n" for line in lines)
 
 
 def position() -> tuple[str, int]:

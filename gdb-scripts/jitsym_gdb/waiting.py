@@ -36,7 +36,8 @@ def note_change(point: gdb.Breakpoint) -> bool:
     with a later change of locations."""
     state = (
         [place.address for place in point.locations], point.ignore_count,
-        text.or_unreadable(lambda: point.condition), text.or_unreadable(lambda: point.commands),
+        text.or_unreadable(lambda: point.condition),
+        text.or_unreadable(lambda: text.commands(point)),
     )
     is_otherwise_changed = _states.get(point.number, state) != state
     _states[point.number] = state

@@ -12,7 +12,7 @@ from typing import Iterator, NamedTuple
 
 import gdb
 
-from . import conditions, names, side_effects
+from . import conditions, names, side_effects, text
 
 _CLASSES = {
     gdb.BP_WATCHPOINT: gdb.WP_WRITE,
@@ -122,7 +122,7 @@ class _Settings(NamedTuple):
     number: int
     kind: int
     enabled: bool
-    commands: str | None
+    commands: str
     condition: str | None
     ignore_count: int
     thread: int | None
@@ -131,7 +131,7 @@ class _Settings(NamedTuple):
 
 def _delete(point: gdb.Breakpoint) -> _Settings:
     settings = _Settings(
-        point.number, _CLASSES[point.type], point.number not in _disabled, point.commands,
+        point.number, _CLASSES[point.type], point.number not in _disabled, text.commands(point),
         point.condition, point.ignore_count, point.thread, point.silent,
     )
     point.delete()
