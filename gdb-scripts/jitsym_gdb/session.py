@@ -412,6 +412,7 @@ class _Session:
         self.has_user, self.is_reload_postponed = True, False
         policy.note_stop()
         holds.forget()
+        global_names.note_exit()
         overrides.remove(running.execute)
         locations.forget()
         addresses.forget()
