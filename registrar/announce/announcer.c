@@ -56,12 +56,17 @@ static void note_changing_code(struct jsym_symfile *symfile, struct jsym_range r
 static void erase_from(struct jsym_symfile *symfile, const jitsym_function *function,
                        bool code_is_intact)
 {
-    if (!jsym_image_erase(&symfile->image, function))
+    uint32_t number = jsym_image_erase(&symfile->image, function);
+
+    if (!number)
         return;
     symfile->usage.count--;
+    if (jsym_debugger() != JSYM_DEBUGGER)
+        return;
+    jsym_image_note_known(&symfile->image, number);
     if (symfile->listing.kept)
         note_changing_code(symfile, jsym_function_range(function));
-    if (jsym_debugger() == JSYM_DEBUGGER && jsym_is_announced(symfile) && !symfile->listing.must_go)
+    if (jsym_is_announced(symfile) && !symfile->listing.must_go)
         symfile->listing.must_go = !code_is_intact || jsym_has_trap(function) ||
                                    jsym_script_pins(jsym_function_range(function));
 }

@@ -158,32 +158,40 @@ bool jsym_image_holds(const struct jsym_image *image, const jitsym_function *fun
     return find_symbol(image, function->start);
 }
 
+/* The visibility of an undefined symbol means nothing to a debugger. */
+enum { MAY_BE_KNOWN = STV_HIDDEN };
+
+void jsym_image_note_known(struct jsym_image *image, uint32_t number)
+{
+    symbols_of(image)[number].st_other = MAY_BE_KNOWN;
+}
+
 bool jsym_image_next_erased(const struct jsym_image *image, uint32_t *position,
                             struct jsym_range *range)
 {
     while (++*position < symbol_count(image)) {
         const Elf64_Sym *symbol = &symbols_of(image)[*position];
         *range = (struct jsym_range){symbol->st_value, symbol->st_value + symbol->st_size};
-        if (symbol->st_shndx == SHN_UNDEF)
+        if (symbol->st_shndx == SHN_UNDEF && symbol->st_other == MAY_BE_KNOWN)
             return true;
     }
     return false;
 }
 
-bool jsym_image_erase(struct jsym_image *image, const jitsym_function *function)
+uint32_t jsym_image_erase(struct jsym_image *image, const jitsym_function *function)
 {
     uint32_t number = find_symbol(image, function->start);
     Elf64_Sym *symbol = &symbols_of(image)[number];
 
     if (!number)
-        return false;
+        return 0;
     if (image->format->erase)
         image->format->erase(image, number - 1);
     /* The name becomes empty, but stays in place to bound the record before it. */
     Elf64_Sym undefined = {.st_name = symbol->st_name + function->name_length,
                            .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_NOTYPE)};
     jsym_patch_at_once(symbol, &undefined, offsetof(Elf64_Sym, st_value));
-    return true;
+    return number;
 }
 
 /* Appending ------------------------------------------------------------------------------------ */

@@ -146,10 +146,14 @@ void jsym_image_append(struct jsym_image *image, const jitsym_function *function
 
 bool jsym_image_holds(const struct jsym_image *image, const jitsym_function *function);
 
-/* Returns false if the image does not hold the function. */
-bool jsym_image_erase(struct jsym_image *image, const jitsym_function *function);
+/* Returns the number of its symbol, or 0 if the image does not hold the function. */
+uint32_t jsym_image_erase(struct jsym_image *image, const jitsym_function *function);
 
-/* Finds where each erased function lay. `*position` is 0 at first. */
+/* Says of an erased function that a debugger may have read it. */
+void jsym_image_note_known(struct jsym_image *image, uint32_t number);
+
+/* Finds where each of those lay. The others' places may hold live functions of the same image.
+ * `*position` is 0 at first. */
 bool jsym_image_next_erased(const struct jsym_image *image, uint32_t *position,
                             struct jsym_range *range);
 

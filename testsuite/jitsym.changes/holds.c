@@ -1,11 +1,12 @@
 /* `subject` calls C, which changes other functions while GDB holds something of `subject`.
- * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait] [one-file] [idler] [types]
+ * Usage: holds CHANGE NEIGHBOURS [thread | background] [wait] [one-file] [idler] [types] [reused]
  *
  * CHANGE is none, compile, remove, evict, refill, recompile, slide, patch, or one that affects
  * `subject` itself: relocate or abandon. With "thread" another thread makes it during the call, and
  * with "background" all the time. With "wait", the program waits for a debugger first. With
  * "one-file", `subject` has the source file of its neighbours. Each "idler" is a thread that only
- * sleeps. With "types", each neighbour also has a `struct Pair` and an `enum Count`. */
+ * sleeps. With "types", each neighbour also has a `struct Pair` and an `enum Count`. With
+ * "reused", two neighbours are replaced before the wait. */
 #include "testsuite/lib/jit.h"
 #include "testsuite/lib/jit_list.h"
 
@@ -304,6 +305,12 @@ int main(int argc, char **argv)
     neighbour = slot(SUBJECT_SLOT + 1);
     create_types(has_option(argv, "types"));
     compile_more((int)strtol(argv[2], NULL, 10));
+    if (has_option(argv, "reused")) {
+        require_ok(jitsym_remove(slot(SUBJECT_SLOT + 2)));
+        compile("newcomer", "other.src", slot(SUBJECT_SLOT + 2));
+        require_ok(jitsym_remove(slot(SUBJECT_SLOT + 3)));
+        compile("latecomer", "other.src", slot(SUBJECT_SLOT + 3));
+    }
     group_size = list_group_size(slot(SUBJECT_SLOT));
 
     for (char **option = argv; *option; option++)
