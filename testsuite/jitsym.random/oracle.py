@@ -80,7 +80,7 @@ class Oracle:
         self.breakpoints = {}
         self.watchpoints = {}
         self.interrupts = 0  # sent and not yet reported
-        self.was_interrupted_at_hook = self.stopped_a_slide = False
+        self.was_interrupted_at_hook = self.stopped_a_slide = self.had_unreported_signal = False
         self.stale_addresses = self.had_breakpoint = self.had_location_watchpoint = None
         self.fixed_addresses = set()  # of breakpoints by address
         self.world = self.stacks = self.current = None
@@ -163,6 +163,7 @@ class Oracle:
                         f"{stack.index} in {stack.here or stack.frames[0].name}")
         self.follow_breakpoints(table, versions)
         self.follow_watchpoints(table)
+        self.had_unreported_signal = bool(self.interrupts)
         return reached
 
     def gdb_gave_up(self, number, table):

@@ -112,9 +112,10 @@ class Stack:
             raise Fault(WRONG_FRAME, f"thread {self.index} should end in {base}: {names}", inner)
 
     def check_caller(self, activation):
-        """GDB can find the right frames again after some wrong ones."""
+        """GDB can find the right frames again after some wrong ones. A generated caller has its
+        own check."""
         callers = self.frames[activation.frame.level + 1:]
-        if callers and callers[0].name == "??":
+        if callers and callers[0].name == "??" and not self.world.locate(callers[0].pc):
             raise Fault(WRONG_FRAME, f"{activation} has an unknown caller", activation.frame.pc)
 
     def check_activation(self, activation, frames, inner):

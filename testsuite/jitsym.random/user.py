@@ -86,9 +86,10 @@ class User:
             self.expect("the display", shown[1], here.total, here)
         return text, reached
 
-    def expect(self, what, value, expected, activation):
+    def expect(self, what, value, expected, activation=None):
         if value != str(expected):
-            raise Fault(WRONG_FRAME, f"{what} in {activation} should be {expected}: {value[-200:]}")
+            raise Fault(WRONG_FRAME, f"{what} in {activation or 'GDB'} should be {expected}: "
+                        + value[-200:], activation and self.oracle.place_of(activation))
 
     # Breakpoints
 
@@ -334,7 +335,7 @@ class User:
         self.saved_total = activation.total
 
     def read_saved_value(self):
-        self.expect("$saved.total", self.gdb.evaluate("$saved.total"), self.saved_total, "GDB")
+        self.expect("$saved.total", self.gdb.evaluate("$saved.total"), self.saved_total)
 
     def use_last_line(self):
         command = self.random.choice(["list", "list -", "info source", "info line", "info line +1"])

@@ -94,9 +94,10 @@ class World(Structure):
         return next((code.address for code in self.code if code.is_shadowed), None)
 
     def is_stale_place(self, function, address):
-        """Whether the function was there when it left a shared symfile, and is there no more."""
+        """Whether the function was there when it began to leave a shared symfile."""
         code = self.code[function.index]
-        return not 0 <= address - code.address < code.size and any(
+        is_there = code.version % 2 and 0 <= address - code.address < code.size
+        return not is_there and any(
             hole.function == function.index and 0 <= address - hole.address < hole.size
             for hole in self.shared_holes())
 
