@@ -137,3 +137,7 @@ def need_all_symfiles() -> bool:
 
 def sources() -> list[gdb.Objfile]:
     return [objfile for use in _live() for objfile in use.sources]
+
+
+def sources_of(point: gdb.Breakpoint) -> list[gdb.Objfile]:
+    return [objfile for use in _live() if use.point is point for objfile in use.sources]

@@ -78,6 +78,12 @@ def ignoring_errors(command: str, show: bool = False) -> None:
     execute(f"thread apply {thread.num} -s {command}" if thread else command, show)
 
 
+def fail() -> None:
+    """Runs a command that fails, unseen."""
+    with contextlib.suppress(gdb.error):
+        execute(f"output {_NO_EXPRESSION}")
+
+
 def _syntax_error() -> str:
     """Each language has its own words for it."""
     try:

@@ -8,11 +8,12 @@ type which no symfile has any more."""
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Iterator, NamedTuple
 
 import gdb
 
-from . import conditions, names, side_effects, text
+from . import conditions, global_names, names, running, side_effects, text
 
 _CLASSES = {
     gdb.BP_WATCHPOINT: gdb.WP_WRITE,
@@ -36,7 +37,14 @@ class _Watch(NamedTuple):
     is_global: bool  # it outlasts the frame
 
 
+class _Hit(NamedTuple):
+    point: gdb.Breakpoint
+    thread: gdb.InferiorThread
+    sources: list[gdb.Objfile]  # that the old value's type may be from
+
+
 _watches: list[_Watch] = []
+_hits: list[_Hit] = []
 _disabled: set[int] = set()  # by the user; during a call, GDB shows all as disabled
 _is_substituting = False
 
@@ -118,6 +126,17 @@ def held_objfiles() -> list[gdb.Objfile]:
     return [file for each in _watches if each.point.is_valid() for file in each.objfiles or []]
 
 
+def _objfiles_in_use(watch: _Watch) -> list[gdb.Objfile]:
+    hits = [hit for hit in _hits if hit.point is watch.point and _is_stopped(hit.thread)]
+    if running.is_in_call():  # GDB would not survive its deletion: see on_stop
+        hits = []
+    return (watch.objfiles or []) + [objfile for hit in hits for objfile in hit.sources]
+
+
+def _is_stopped(thread: gdb.InferiorThread) -> bool:
+    return bool(thread.is_valid() and thread.is_stopped())
+
+
 class _Settings(NamedTuple):
     number: int
     kind: int
@@ -176,8 +195,7 @@ def set_aside() -> Iterator[None]:
     selected = gdb.selected_thread()
     movable = [
         watch for watch in _watches
-        if watch.objfiles and watch.point.is_valid() and watch.thread.is_valid()
-        and watch.thread.is_stopped()
+        if _objfiles_in_use(watch) and watch.point.is_valid() and _is_stopped(watch.thread)
     ]
     saved = [(watch, watch.point.expression, _delete(watch.point)) for watch in movable]
     try:
@@ -200,7 +218,8 @@ def _let_go(is_going: conditions.ObjfileTest, may_lose_types: bool) -> None:
     _watches.clear()
     for watch in live:
         if (
-            watch.objfiles is None or is_going(watch.objfiles) or names.has_lost(watch.minimal)
+            watch.objfiles is None or is_going(_objfiles_in_use(watch))
+            or names.has_lost(watch.minimal)
             or (may_lose_types and not names.all_exist(watch.globals))
         ):
             _move_to_address(watch)
@@ -209,10 +228,28 @@ def _let_go(is_going: conditions.ObjfileTest, may_lose_types: bool) -> None:
     conditions.drop_those_with_variables_in(is_going)
 
 
+def _note_hits(points: list[gdb.Breakpoint]) -> None:
+    """Until a thread goes on from a hit, GDB 13 to 18 copy the old value for each call, even if its
+    type has gone. A command that fails drops that value, but also the breakpoints' commands."""
+    thread, is_non_stop = running.selected_thread(), gdb.parameter("non-stop")
+    _hits[:] = [
+        hit for hit in _hits if is_non_stop and hit.thread is not thread and _is_stopped(hit.thread)
+    ]
+    valid = [point for point in points if point.is_valid()]
+    watched = [watch.point for watch in _watches if watch.point in valid]
+    if not watched or not thread:
+        return
+    if any(text.or_unreadable(functools.partial(text.commands, point)) for point in valid):
+        _hits.extend(_Hit(point, thread, global_names.sources_of(point)) for point in watched)
+    else:
+        running.fail()
+
+
 def on_stop(event: gdb.StopEvent) -> None:
     """A call from this stop may free symbols. GDB 13 to 18 crash after one in which the watchpoint
     that they had stopped for was deleted, so that is moved now."""
     hits = event.breakpoints if isinstance(event, gdb.BreakpointEvent) else []
+    _note_hits(hits)
     for watch in [each for each in _watches if each.objfiles is None and each.point in hits]:
         if watch.point.is_valid():
             _move_to_address(watch)

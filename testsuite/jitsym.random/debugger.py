@@ -293,7 +293,8 @@ class Mi(Debugger):
     def set_breakpoint(self, location, condition, temporary):
         text = self.request(f"-break-insert -f {'-t ' * temporary}"
                             + (f"-c {quote(condition)} " if condition else "") + location)
-        number = re.search(r'\^done,bkpt={number="(\d+)"', text)
+        # A watchpoint that the script has set again is mentioned in the next result.
+        number = re.search(r'\^done,(?:wpt={.*?},)*bkpt={number="(\d+)"', text)
         return number and int(number[1]), text
 
     def watch(self, expression, level):

@@ -42,9 +42,8 @@ def excuse(fault, session):
         return GDB_ITSELF
     if plan.way.gdb_version < (15, 0) and AFTER_CTRL_C in str(fault):
         return GDB_ITSELF  # gdb-faults.exp has this one too
-    if (plan.way.gdb_version < (15, 0) and session.oracle.had_unreported_signal
-            and len(session.oracle.watchpoints) > 1 and world.threads > 1
-            and re.search(OTHER_THREADS_FRAMES, str(fault))):
+    if (plan.way.gdb_version < (15, 0) and session.oracle.had_thread_at_hook
+            and len(session.oracle.watchpoints) > 1 and re.search(OTHER_THREADS_FRAMES, str(fault))):
         return GDB_ITSELF  # and this one
     if session.oracle.stopped_a_slide and "changed code" in str(fault):
         return GDB_ITSELF  # and this one

@@ -6,6 +6,8 @@ from faults import AT_INLINED_CALL, DAMAGE, FALSE_STOP, MISSED_STOP, WRONG_FRAME
 from stacks import Stack
 from world import INLINED, PERMANENT
 
+HOOK_NAME = "__jit_debug_register_code"
+
 
 class Breakpoint:
     def __init__(self, function, statement, form, n, temporary):
@@ -80,7 +82,7 @@ class Oracle:
         self.breakpoints = {}
         self.watchpoints = {}
         self.interrupts = 0  # sent and not yet reported
-        self.was_interrupted_at_hook = self.stopped_a_slide = self.had_unreported_signal = False
+        self.was_interrupted_at_hook = self.stopped_a_slide = self.had_thread_at_hook = False
         self.stale_addresses = self.had_breakpoint = self.had_location_watchpoint = None
         self.fixed_addresses = set()  # of breakpoints by address
         self.world = self.stacks = self.current = None
@@ -163,7 +165,8 @@ class Oracle:
                         f"{stack.index} in {stack.here or stack.frames[0].name}")
         self.follow_breakpoints(table, versions)
         self.follow_watchpoints(table)
-        self.had_unreported_signal = bool(self.interrupts)
+        self.had_thread_at_hook = any(each.frames and each.frames[0].name == HOOK_NAME
+                                      for each in self.stacks if each is not stack)
         return reached
 
     def gdb_gave_up(self, number, table):
@@ -208,7 +211,7 @@ class Oracle:
                     for number, watchpoint in self.watchpoints.items()]
         if self.interrupts and re.search(r'signal SIGINT|signal-name="(SIGINT|0)"', text):
             self.interrupts -= 1
-            self.was_interrupted_at_hook |= stack.frames[0].name == "__jit_debug_register_code"
+            self.was_interrupted_at_hook |= stack.frames[0].name == HOOK_NAME
             reasons.append(True)
         if stack.here and stack.here.in_call:  # GDB stops when a call of its own returns
             stack.here.in_call = False
