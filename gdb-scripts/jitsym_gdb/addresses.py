@@ -28,6 +28,8 @@ def _say_disabled(number: int) -> None:
 
 def check(point: gdb.Breakpoint) -> None:
     """For one whose location starts with `*`."""
+    if not running.selected_thread():  # at `detach`, the symfiles go but the code stays
+        return
     if not point.enabled or not point.locations:
         _in_generated_code.pop(point.number, None)
         return

@@ -112,15 +112,9 @@ def note_freed(objfile: gdb.Objfile, has_process: bool) -> bool:
             _renew_catchpoint(use, has_process)
         else:
             use.sources.remove(objfile)
-            use.is_invalid |= not has_process or use.has_lost_a_name()
+            use.is_invalid = not has_process or use.has_lost_a_name()
             needs_reset = has_process
     return needs_reset
-
-
-def note_exit() -> None:
-    """After `detach`, GDB 14 to 16 may still read the process while they drop its symfiles."""
-    for use in _live():
-        use.is_invalid = use.is_in_code()
 
 
 def note_all_read_again() -> None:

@@ -196,9 +196,8 @@ class _Session:
         if not self.is_catching_up and self.awaits_stop:
             addresses.check_dprintfs()
 
-    def part_expressions_from(self, objfile: gdb.Objfile, is_readable: bool) -> None:
+    def part_expressions_from(self, objfile: gdb.Objfile, has_process: bool) -> None:
         """For a symfile that is going. Once the process has ended, GDB can read no other."""
-        has_process = is_readable or self.is_live()
         watches.note_freed(objfile, has_process and not self.is_catching_up)
         if not self.is_catching_up and global_names.note_freed(objfile, has_process):
             if self.is_live() and global_names.need_all_symfiles():
@@ -373,12 +372,14 @@ class _Session:
         if named:
             locations.part_from(*named)
         self.has_freed_lines |= bool(address) and not self.is_catching_up
-        is_readable = bool(address and symfile.header_at(address))
+        # After `detach`, GDB 14 to 18 may still read the process, but it has no thread.
+        has_thread = bool(running.selected_thread())
+        is_readable = has_thread and bool(address and symfile.header_at(address))
         self.awaits_reset |= is_readable
-        if span and self.registrars and not self.is_catching_up:
+        if span and has_thread and self.registrars and not self.is_catching_up:
             locations.read_conditions_again(*span)
         if overrides.is_generated(event.objfile):
-            self.part_expressions_from(event.objfile, is_readable)
+            self.part_expressions_from(event.objfile, is_readable or (has_thread and self.is_live()))
         # After a dlclose, GDB 18 would try to put our breakpoints back, and stop the program.
         name = text.or_unreadable(lambda: event.objfile.username)
         for registrar in list(self.registrars.values()):
@@ -412,7 +413,6 @@ class _Session:
         self.has_user, self.is_reload_postponed = True, False
         policy.note_stop()
         holds.forget()
-        global_names.note_exit()
         overrides.remove(running.execute)
         locations.forget()
         addresses.forget()

@@ -17,7 +17,7 @@ KNOWN_LIMIT = "freed from a shared symfile"
 AT_INLINED_CALL = ", where an inlined call has a breakpoint whose condition is false"
 AFTER_CTRL_C = ", at a stop whose report Ctrl-C has cut short"
 LINES_OUTLIVE_NAME = "breakpoint_free_objfile: Assertion"
-OTHER_THREADS_FRAMES = r"inline_frame_sniffer: Assertion|watchpoint \d+ is gone"
+MIXED_UP_FRAMES = r"inline_frame_sniffer: Assertion|watchpoint \d+ is gone"
 
 # Faults that the baseline has too, as patterns. jitsym.changes/gdb-faults.exp reproduces each.
 FAULTS_OF_GDB = [AT_INLINED_CALL]
@@ -43,7 +43,7 @@ def excuse(fault, session):
     if plan.way.gdb_version < (15, 0) and AFTER_CTRL_C in str(fault):
         return GDB_ITSELF  # gdb-faults.exp has this one too
     if (plan.way.gdb_version < (15, 0) and session.oracle.had_thread_at_hook
-            and len(session.oracle.watchpoints) > 1 and re.search(OTHER_THREADS_FRAMES, str(fault))):
+            and len(session.oracle.watchpoints) > 1 and re.search(MIXED_UP_FRAMES, str(fault))):
         return GDB_ITSELF  # and this one
     if session.oracle.stopped_a_slide and "changed code" in str(fault):
         return GDB_ITSELF  # and this one

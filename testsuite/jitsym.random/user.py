@@ -259,7 +259,7 @@ class User:
         self.gdb.console(f"python point = gdb.FinishBreakpoint({frame}, internal=True)")
         reached = self.resume("continue", goal=goal)[1]
         if reached and self.way.variables:
-            value = self.gdb.console("python print(point.return_value)").strip()
+            value = self.gdb.console("python print(point.return_value)").split()[-1]
             self.expect("the result", value, activation.function.total(activation.n), activation)
         self.gdb.console("python point.is_valid() and point.delete()")
 
