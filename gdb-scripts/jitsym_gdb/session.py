@@ -379,7 +379,8 @@ class _Session:
         if span and has_thread and self.registrars and not self.is_catching_up:
             locations.read_conditions_again(*span)
         if overrides.is_generated(event.objfile):
-            self.part_expressions_from(event.objfile, is_readable or (has_thread and self.is_live()))
+            has_process = is_readable or (has_thread and self.is_live())
+            self.part_expressions_from(event.objfile, has_process)
         # After a dlclose, GDB 18 would try to put our breakpoints back, and stop the program.
         name = text.or_unreadable(lambda: event.objfile.username)
         for registrar in list(self.registrars.values()):
