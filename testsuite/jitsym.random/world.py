@@ -96,7 +96,10 @@ class World(Structure):
     def is_stale_place(self, function, address):
         """Whether the function was there when it began to leave a shared symfile."""
         code = self.code[function.index]
-        is_there = code.version % 2 and 0 <= address - code.address < code.size
+        starts = [statement.start for statement in code.statements[:code.count]]
+        # It may be back in that place, with its lines elsewhere.
+        offsets = starts if code.is_shadowed else range(code.size)
+        is_there = code.version % 2 and address - code.address in offsets
         return not is_there and any(
             hole.function == function.index and 0 <= address - hole.address < hole.size
             for hole in self.shared_holes())
