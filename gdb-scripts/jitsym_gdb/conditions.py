@@ -10,7 +10,7 @@ from typing import Callable, Iterator, List, NamedTuple
 
 import gdb
 
-from . import names, targets, text
+from . import names, running, targets, text
 
 ObjfileTest = Callable[[List[gdb.Objfile]], bool]
 
@@ -72,7 +72,7 @@ def _select_frame_of(condition: _Condition) -> bool:
     if not condition.place:
         return False
     thread, frame = condition.place
-    if not thread.is_valid() or not thread.is_stopped():
+    if not running.is_stopped(thread):
         return False
     thread.switch()
     if frame.is_valid():

@@ -28,6 +28,10 @@ def selected_thread() -> gdb.InferiorThread | None:
         return None
 
 
+def is_stopped(thread: gdb.InferiorThread) -> bool:
+    return bool(thread.is_valid() and thread.is_stopped())
+
+
 def has_running_thread() -> bool:
     selected = selected_thread()
     if selected and selected.is_running():  # an all-stop remote target would refuse to list them

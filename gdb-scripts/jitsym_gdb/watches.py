@@ -127,14 +127,11 @@ def held_objfiles() -> list[gdb.Objfile]:
 
 
 def _objfiles_in_use(watch: _Watch) -> list[gdb.Objfile]:
-    hits = [hit for hit in _hits if hit.point is watch.point and _is_stopped(hit.thread)]
-    if running.is_in_call():  # GDB would not survive its deletion: see on_stop
-        hits = []
-    return (watch.objfiles or []) + [objfile for hit in hits for objfile in hit.sources]
-
-
-def _is_stopped(thread: gdb.InferiorThread) -> bool:
-    return bool(thread.is_valid() and thread.is_stopped())
+    own = watch.objfiles or []
+    if running.is_in_call():  # GDB would not survive the deletion of one that it has hit
+        return own
+    hits = [hit for hit in _hits if hit.point is watch.point and running.is_stopped(hit.thread)]
+    return own + [objfile for hit in hits for objfile in hit.sources]
 
 
 class _Settings(NamedTuple):
@@ -195,7 +192,7 @@ def set_aside() -> Iterator[None]:
     selected = gdb.selected_thread()
     movable = [
         watch for watch in _watches
-        if _objfiles_in_use(watch) and watch.point.is_valid() and _is_stopped(watch.thread)
+        if _objfiles_in_use(watch) and watch.point.is_valid() and running.is_stopped(watch.thread)
     ]
     saved = [(watch, watch.point.expression, _delete(watch.point)) for watch in movable]
     try:
@@ -233,7 +230,8 @@ def _note_hits(points: list[gdb.Breakpoint]) -> None:
     type has gone. A command that fails drops that value, but also the breakpoints' commands."""
     thread, is_non_stop = running.selected_thread(), gdb.parameter("non-stop")
     _hits[:] = [
-        hit for hit in _hits if is_non_stop and hit.thread is not thread and _is_stopped(hit.thread)
+        hit for hit in _hits
+        if is_non_stop and hit.thread is not thread and running.is_stopped(hit.thread)
     ]
     valid = [point for point in points if point.is_valid()]
     watched = [watch.point for watch in _watches if watch.point in valid]
